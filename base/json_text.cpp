@@ -1,0 +1,151 @@
+// Json to and from text, through RapidJSON.
+#include <fmt/core.h>
+#include <rapidjson/error/en.h>
+#include <rapidjson/memorystream.h>
+#include <rapidjson/prettywriter.h>
+#include <rapidjson/reader.h>
+#include <rapidjson/writer.h>
+
+#include <limits>
+#include <ostream>
+#include <stdexcept>
+
+#include "base/json.h"
+
+namespace rayferry {
+namespace {
+
+// Values pile up on one stack, so that each array and object is allocated once, at its final size.
+class Builder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Builder> {
+ public:
+  Builder() {
+    values_.reserve(32);
+    keys_.reserve(32);
+  }
+  Json take() { return std::move(values_.back()); }
+  bool too_deep() const { return depth_ > Json::kMaxDepth; }
+
+  bool Null() { return add(nullptr); }
+  bool Bool(bool value) { return add(value); }
+  bool Int(int value) { return add(value); }
+  bool Uint(unsigned value) { return add(std::int64_t{value}); }
+  bool Int64(std::int64_t value) { return add(value); }
+  bool Uint64(std::uint64_t value) {
+    if (value > std::numeric_limits<std::int64_t>::max()) return add(static_cast<double>(value));
+    return add(static_cast<std::int64_t>(value));
+  }
+  bool Double(double value) { return add(value); }
+  bool String(const char* text, rapidjson::SizeType size, bool /*copy*/) {
+    return add(std::string(text, size));
+  }
+  bool Key(const char* text, rapidjson::SizeType size, bool /*copy*/) {
+    keys_.emplace_back(text, size);
+    return true;
+  }
+  bool StartObject() { return ++depth_ <= Json::kMaxDepth; }
+  bool StartArray() { return StartObject(); }
+  bool EndObject(rapidjson::SizeType count) {
+    std::vector<Json::Member> members;
+    members.reserve(count);
+    for (std::size_t left = count; left > 0; --left) {
+      members.push_back({std::move(keys_[keys_.size() - left]), std::move(values_[values_.size() - left])});
+    }
+    keys_.resize(keys_.size() - count);
+    return close(count, Json::object(std::move(members)));
+  }
+  bool EndArray(rapidjson::SizeType count) {
+    const auto end = std::make_move_iterator(values_.end());
+    return close(count, Json::array(std::vector<Json>(end - count, end)));
+  }
+
+ private:
+  bool add(Json value) {
+    values_.push_back(std::move(value));
+    return true;
+  }
+  bool close(std::size_t count, Json container) {
+    --depth_;
+    values_.resize(values_.size() - count);
+    return add(std::move(container));
+  }
+
+  std::vector<Json> values_;
+  std::vector<std::string> keys_;
+  int depth_ = 0;
+};
+
+template <typename Writer>
+void write(Writer& out, const Json& value) {
+  const auto size = [](const std::string& text) { return static_cast<rapidjson::SizeType>(text.size()); };
+  switch (value.type()) {
+    case Json::Type::kNull:
+      out.Null();
+      break;
+    case Json::Type::kBool:
+      out.Bool(value.boolean());
+      break;
+    case Json::Type::kInteger:
+      out.Int64(value.integer());
+      break;
+    case Json::Type::kReal:
+      out.Double(value.real());
+      break;
+    case Json::Type::kString:
+      out.String(value.str().data(), size(value.str()));
+      break;
+    case Json::Type::kArray:
+      out.StartArray();
+      for (const Json& item : value.items()) write(out, item);
+      out.EndArray();
+      break;
+    case Json::Type::kObject:
+      out.StartObject();
+      for (const auto& [key, member] : value.members()) {
+        out.Key(key.data(), size(key));
+        write(out, member);
+      }
+      out.EndObject();
+      break;
+  }
+}
+
+}  // namespace
+
+Result<Json> Json::parse(std::string_view text) {
+  rapidjson::MemoryStream in(text.data(), text.size());
+  Builder builder;
+  rapidjson::Reader reader;
+  const auto result =
+      reader.Parse<rapidjson::kParseFullPrecisionFlag | rapidjson::kParseValidateEncodingFlag>(in, builder);
+  if (builder.too_deep()) return Error{fmt::format("JSON is nested deeper than {} levels", kMaxDepth)};
+  if (result.IsError()) {
+    return Error{
+        fmt::format("not JSON at byte {}: {}", result.Offset(), rapidjson::GetParseError_En(result.Code()))};
+  }
+  return builder.take();
+}
+
+std::string Json::dump() const {
+  rapidjson::StringBuffer buffer(nullptr, 4096);
+  rapidjson::Writer<rapidjson::StringBuffer> writer(buffer);
+  write(writer, *this);
+  return {buffer.GetString(), buffer.GetSize()};
+}
+
+std::string Json::pretty() const {
+  rapidjson::StringBuffer buffer;
+  rapidjson::PrettyWriter<rapidjson::StringBuffer> writer(buffer);
+  writer.SetIndent(' ', 2);
+  write(writer, *this);
+  return {buffer.GetString(), buffer.GetSize()};
+}
+
+std::ostream& operator<<(std::ostream& out, const Json& value) { return out << value.dump(); }
+
+Json operator""_json(const char* text, std::size_t size) {
+  auto parsed = Json::parse({text, size});
+  if (!parsed) throw std::invalid_argument(parsed.error());
+  return *parsed;
+}
+
+}  // namespace rayferry

@@ -1,0 +1,1 @@
+memory_dep = declare_dependency(dependencies: kube_dep)

@@ -1,0 +1,3 @@
+subdir('memory')
+subdir('standin')
+subdir('fleet')

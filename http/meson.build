@@ -1,0 +1,1 @@
+http_dep = declare_dependency(dependencies: kubeconfig_dep)

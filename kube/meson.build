@@ -1,0 +1,1 @@
+kube_dep = declare_dependency(dependencies: base_dep)

@@ -1,0 +1,1 @@
+kubeconfig_dep = declare_dependency(dependencies: base_dep)

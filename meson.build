@@ -1,0 +1,38 @@
+project(
+  'rayferry', 'cpp',
+  version: '0.1.0',
+  license: 'Apache-2.0',
+  meson_version: '>=1.0',
+  default_options: ['cpp_std=c++20', 'warning_level=2', 'buildtype=plain', 'optimization=2'],
+)
+
+cxx = meson.get_compiler('cpp')
+# Designated initialisers leave fields out on purpose.
+add_project_arguments(cxx.get_supported_arguments('-Wno-missing-field-initializers'), language: 'cpp')
+
+root = include_directories('.')
+fmt = dependency('fmt')
+doctest = dependency('doctest')
+# Test code gains nothing from optimisation, and builds three times faster without.
+unoptimised = ['optimization=0']
+
+# Each folder adds its tests: name -> {'sources': files, 'dependencies': list}.
+unit_tests = {}
+
+subdir('base')
+subdir('kubeconfig')
+subdir('http')
+subdir('kube')
+subdir('adapter')
+subdir('dispatcher')
+subdir('cli')
+
+if get_option('tests')
+  doctest_main = static_library('doctest_main', 'e2e/doctest_main.cpp', dependencies: doctest,
+                                override_options: unoptimised)
+  subdir('e2e')
+  foreach name, unit : unit_tests
+    test(name, executable(name + '_test', unit['sources'], dependencies: [unit['dependencies'], doctest],
+                          link_with: doctest_main, override_options: unoptimised))
+  endforeach
+endif
