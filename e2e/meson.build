@@ -1,3 +1,4 @@
+subdir('pki')
 subdir('memory')
 subdir('standin')
 subdir('fleet')
