@@ -1,5 +1,7 @@
 base_lib = static_library(
-  'base', 'chrono.cpp', 'json.cpp', 'json_text.cpp', 'log.cpp', 'text.cpp',
-  include_directories: root, dependencies: [fmt, dependency('RapidJSON'), dependency('spdlog')],
+  'base', 'base64.cpp', 'chrono.cpp', 'file.cpp', 'json.cpp', 'json_text.cpp', 'log.cpp', 'text.cpp', 'url.cpp',
+  'yaml.cpp',
+  include_directories: root,
+  dependencies: [fmt, dependency('RapidJSON'), dependency('spdlog'), dependency('yaml-cpp')],
 )
 base_dep = declare_dependency(link_with: base_lib, include_directories: root, dependencies: fmt)

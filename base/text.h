@@ -1,7 +1,10 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace rayferry {
@@ -9,8 +12,12 @@ namespace rayferry {
 std::string_view trim(std::string_view text);
 // The trimmed, non-empty pieces.
 std::vector<std::string> split(std::string_view text, char separator);
+// What stands before and after the first `separator`; with none, the whole text and nothing.
+std::pair<std::string_view, std::string_view> cut(std::string_view text, std::string_view separator);
 std::string join(const std::vector<std::string>& pieces, std::string_view separator);
 std::string lower(std::string_view text);
+// A whole decimal number, with nothing around it.
+std::optional<std::int64_t> parse_integer(std::string_view text);
 
 // At most `max_bytes`, cut between characters, with "..." to show a cut.
 std::string shorten(std::string_view text, std::size_t max_bytes);

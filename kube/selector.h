@@ -21,7 +21,10 @@ class Selector {
     std::string key;
     Operator op;
     std::vector<std::string> values;
+    bool met_by(const Json& label) const;
   };
+  class Parser;
+
   std::vector<Requirement> requirements_;
 };
 

@@ -1,0 +1,37 @@
+#include "base/file.h"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <cerrno>
+#include <cstdio>
+#include <memory>
+#include <system_error>
+
+#include "base/text.h"
+
+namespace rayferry {
+
+Result<std::string> read_file(const std::string& path) {
+  constexpr std::size_t kMaxMebibytes = 16;
+  const auto failure = [&](std::string_view cause) {
+    return Error{fmt::format("{}: {}", printable(path), cause)};
+  };
+  if (path.find('\0') != std::string::npos) return failure("not a file name");
+  const auto close = [](std::FILE* open) { std::fclose(open); };
+  const std::unique_ptr<std::FILE, decltype(close)> file(std::fopen(path.c_str(), "rbe"), close);
+  if (!file) return failure(std::generic_category().message(errno));
+
+  // A pipe has no size to ask for, so the limit is checked while reading.
+  std::string content;
+  std::array<char, 16384> block{};
+  while (const std::size_t size = std::fread(block.data(), 1, block.size(), file.get())) {
+    content.append(block.data(), size);
+    if (content.size() > kMaxMebibytes << 20U)
+      return failure(fmt::format("larger than {} MiB", kMaxMebibytes));
+  }
+  if (std::ferror(file.get()) != 0) return failure(std::generic_category().message(errno));
+  return content;
+}
+
+}  // namespace rayferry
