@@ -97,6 +97,8 @@ std::string printable(std::string_view text) {
   return result;
 }
 
+std::string in_quotes(std::string_view text) { return '"' + printable(shorten(text, 100)) + '"'; }
+
 std::string short_hash(std::string_view text) {
   std::uint32_t hash = 2166136261U;  // FNV-1a
   for (const char byte : text) hash = (hash ^ static_cast<unsigned char>(byte)) * 16777619U;

@@ -23,6 +23,8 @@ std::optional<std::int64_t> parse_integer(std::string_view text);
 std::string shorten(std::string_view text, std::size_t max_bytes);
 // One line that is safe for a log or a terminal: control characters and invalid UTF-8 become escapes.
 std::string printable(std::string_view text);
+// A name or value from outside, for an error: printable, short, and in double quotes.
+std::string in_quotes(std::string_view text);
 // Eight hex digits that stay the same across releases. For names, not for security.
 std::string short_hash(std::string_view text);
 

@@ -188,8 +188,8 @@ class Builder : public YAML::EventHandler {
       } else if (const auto [first, fresh] = lines.emplace(key.value.str(), key.mark.line + 1); fresh) {
         members.push_back({key.value.str(), value});
       } else {
-        throw Refusal(key.mark, fmt::format("the key \"{}\" is already set on line {}",
-                                            printable(shorten(key.value.str(), 64)), first->second));
+        throw Refusal(key.mark, fmt::format("the key {} is already set on line {}",
+                                            in_quotes(key.value.str()), first->second));
       }
     }
     members.insert(members.begin(), merged.rbegin(), merged.rend());

@@ -86,7 +86,7 @@ std::string with_suffix(Quantity count, int step, const std::array<std::string_v
 Result<Quantity> parse_quantity(const Json& value) {
   const std::string text = value.is_string() ? value.str() : value.dump();
   if (const auto quantity = parse(trim(text))) return *quantity;
-  return Error{fmt::format("\"{}\" is not a quantity such as 500m, 4 or 2Gi", printable(shorten(text, 64)))};
+  return Error{fmt::format("{} is not a quantity such as 500m, 4 or 2Gi", in_quotes(text))};
 }
 
 std::string format_quantity(Quantity quantity) {

@@ -25,8 +25,6 @@ bool is_label_key(std::string_view text) {
   return is_object_name(prefix) && !name.empty() && is_label_value(name);
 }
 
-std::string quoted(std::string_view text) { return '"' + printable(shorten(text, 80)) + '"'; }
-
 }  // namespace
 
 class Selector::Parser {
@@ -50,7 +48,7 @@ class Selector::Parser {
     const bool absent = skip("!");
     const std::string key = word();
     if (key.empty()) return expected("a label key");
-    if (!is_label_key(key)) return Error{quoted(key) + " is not a label key"};
+    if (!is_label_key(key)) return Error{in_quotes(key) + " is not a label key"};
     if (absent) return Requirement{key, Operator::kAbsent};
     if (rest_.empty() || rest_.starts_with(',')) return Requirement{key, Operator::kExists};
     if (skip("==") || skip("=")) return checked({key, Operator::kIn, {word()}});
@@ -60,7 +58,7 @@ class Selector::Parser {
 
     const std::string name = word();
     if (name != "in" && name != "notin") {
-      return Error{fmt::format("expected =, !=, in, notin, > or < after {}", quoted(key))};
+      return Error{fmt::format("expected =, !=, in, notin, > or < after {}", in_quotes(key))};
     }
     Requirement set{key, name == "in" ? Operator::kIn : Operator::kNotIn};
     if (!skip("(")) return expected("\"(\"");
@@ -74,8 +72,8 @@ class Selector::Parser {
   static Result<Requirement> checked(Requirement requirement) {
     const bool compares = requirement.op == Operator::kGreater || requirement.op == Operator::kLess;
     for (const std::string& value : requirement.values) {
-      if (!is_label_value(value)) return Error{quoted(value) + " is not a label value"};
-      if (compares && !parse_integer(value)) return Error{quoted(value) + " is not a whole number"};
+      if (!is_label_value(value)) return Error{in_quotes(value) + " is not a label value"};
+      if (compares && !parse_integer(value)) return Error{in_quotes(value) + " is not a whole number"};
     }
     return requirement;
   }
@@ -93,7 +91,7 @@ class Selector::Parser {
   }
 
   Error expected(std::string_view what) const {
-    return {fmt::format("expected {} at {}", what, rest_.empty() ? "the end" : quoted(rest_))};
+    return {fmt::format("expected {} at {}", what, rest_.empty() ? "the end" : in_quotes(rest_))};
   }
 
   std::string_view rest_;

@@ -40,7 +40,7 @@ struct Connection {
   std::string tls_server_name;
   Material certificate_authority;  // Empty: the system's roots.
   bool insecure_skip_tls_verify = false;
-  // Set for a kubeconfig from a Secret: a name that resolves to a link-local address is not dialled.
+  // Set for a worker's kubeconfig: a name that resolves to a link-local address is not dialled.
   bool refuse_link_local = false;
   std::optional<Url> proxy;  // Already chosen from proxy-url, HTTPS_PROXY and NO_PROXY.
 

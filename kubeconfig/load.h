@@ -16,6 +16,8 @@ struct Host {
   std::function<Result<std::string>(const std::string& path)> read_file;
   // Absolute, with symbolic links and ".." resolved as far as the path exists.
   std::function<std::string(const std::string& path)> real_path;
+  // A pipe, socket or device, which may never finish being read.
+  std::function<bool(const std::string& path)> is_stream = [](const std::string&) { return false; };
 };
 Host this_host();
 

@@ -1,1 +1,5 @@
-kubeconfig_dep = declare_dependency(dependencies: base_dep)
+kubeconfig_lib = static_library(
+  'kubeconfig', 'address.cpp', 'document.cpp', 'load.cpp', 'resolve.cpp',
+  dependencies: base_dep,
+)
+kubeconfig_dep = declare_dependency(link_with: kubeconfig_lib, dependencies: base_dep)
