@@ -45,7 +45,13 @@ class Json {
   // Of two members with one key, the last wins.
   static Json object(std::vector<Member> members);
 
-  static Result<Json> parse(std::string_view text);
+  // Names the members `key` of every object that is itself a member `parent`.
+  struct Omit {
+    std::string_view parent;
+    std::string_view key;
+  };
+  // What is omitted is checked but never built.
+  static Result<Json> parse(std::string_view text, Omit omit = {});
   std::string dump() const;
   std::string pretty() const;
 

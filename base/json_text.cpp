@@ -18,9 +18,10 @@ namespace {
 // Values pile up on one stack, so that each array and object is allocated once, at its final size.
 class Builder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Builder> {
  public:
-  Builder() {
+  explicit Builder(Json::Omit omit) : omit_(omit) {
     values_.reserve(32);
     keys_.reserve(32);
+    open_.reserve(16);
   }
   Json take() { return std::move(values_.back()); }
   bool too_deep() const { return depth_ > Json::kMaxDepth; }
@@ -36,42 +37,77 @@ class Builder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Builder> 
   }
   bool Double(double value) { return add(value); }
   bool String(const char* text, rapidjson::SizeType size, bool /*copy*/) {
-    return add(std::string(text, size));
+    return add(std::string_view(text, size));
   }
   bool Key(const char* text, rapidjson::SizeType size, bool /*copy*/) {
-    keys_.emplace_back(text, size);
+    if (omitting_at_ != 0) return true;
+    if (omits({text, size})) {
+      omitting_at_ = depth_;
+    } else {
+      keys_.emplace_back(text, size);
+    }
     return true;
   }
-  bool StartObject() { return ++depth_ <= Json::kMaxDepth; }
+  bool StartObject() {
+    if (omitting_at_ == 0) open_.push_back({values_.size(), keys_.size()});
+    return ++depth_ <= Json::kMaxDepth;
+  }
   bool StartArray() { return StartObject(); }
-  bool EndObject(rapidjson::SizeType count) {
+  bool EndObject(rapidjson::SizeType /*count*/) {
+    --depth_;
+    if (omitted()) return true;
+    const auto [first_value, first_key] = open_.back();
     std::vector<Json::Member> members;
-    members.reserve(count);
-    for (std::size_t left = count; left > 0; --left) {
-      members.push_back({std::move(keys_[keys_.size() - left]), std::move(values_[values_.size() - left])});
+    members.reserve(keys_.size() - first_key);
+    for (std::size_t i = 0; first_key + i < keys_.size(); ++i) {
+      members.push_back({std::move(keys_[first_key + i]), std::move(values_[first_value + i])});
     }
-    keys_.resize(keys_.size() - count);
-    return close(count, Json::object(std::move(members)));
+    keys_.resize(first_key);
+    return close(Json::object(std::move(members)));
   }
   bool EndArray(rapidjson::SizeType count) {
+    --depth_;
+    if (omitted()) return true;
     const auto end = std::make_move_iterator(values_.end());
-    return close(count, Json::array(std::vector<Json>(end - count, end)));
+    return close(Json::array(std::vector<Json>(end - count, end)));
   }
 
  private:
-  bool add(Json value) {
-    values_.push_back(std::move(value));
+  // Where the contents of an unfinished array or object start.
+  struct Start {
+    std::size_t value;
+    std::size_t key;
+  };
+
+  bool omits(std::string_view key) const {
+    if (key != omit_.key || key.empty()) return false;
+    const std::size_t first_key = open_.back().key;
+    return first_key > 0 && keys_[first_key - 1] == omit_.parent;
+  }
+  // Whether the value that has just ended is left out.
+  bool omitted() {
+    if (omitting_at_ == 0) return false;
+    if (omitting_at_ == depth_) omitting_at_ = 0;
     return true;
   }
-  bool close(std::size_t count, Json container) {
-    --depth_;
-    values_.resize(values_.size() - count);
-    return add(std::move(container));
+  template <typename T>
+  bool add(T value) {
+    if (!omitted()) values_.emplace_back(value);
+    return true;
+  }
+  bool close(Json container) {
+    values_.resize(open_.back().value);
+    open_.pop_back();
+    values_.push_back(std::move(container));
+    return true;
   }
 
+  Json::Omit omit_;
   std::vector<Json> values_;
   std::vector<std::string> keys_;
+  std::vector<Start> open_;
   int depth_ = 0;
+  int omitting_at_ = 0;  // The depth of the member that is being left out, if any.
 };
 
 template <typename Writer>
@@ -111,9 +147,9 @@ void write(Writer& out, const Json& value) {
 
 }  // namespace
 
-Result<Json> Json::parse(std::string_view text) {
+Result<Json> Json::parse(std::string_view text, Omit omit) {
   rapidjson::MemoryStream in(text.data(), text.size());
-  Builder builder;
+  Builder builder(omit);
   rapidjson::Reader reader;
   const auto result =
       reader.Parse<rapidjson::kParseFullPrecisionFlag | rapidjson::kParseValidateEncodingFlag>(in, builder);

@@ -17,6 +17,9 @@ struct Key {
   friend auto operator<=>(const Key&, const Key&) = default;
 };
 
+// For Json::parse: they are half of a typical object, and of no use to a controller.
+inline constexpr Json::Omit kManagedFields{"metadata", "managedFields"};
+
 const std::string& name(const Json& object);
 const std::string& ns(const Json& object);
 const std::string& uid(const Json& object);

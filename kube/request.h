@@ -26,7 +26,14 @@ struct Request {
   bool urgent = false;  // Goes ahead of requests that wait for a connection.
 };
 
+struct Selection {
+  std::string ns;  // Empty: all namespaces.
+  std::string labels;
+  std::string fields;
+};
+
 Request get(const Resource& resource, Key key);
+Request get_selected(const Resource& resource, const Selection& selection);
 Request get_path(std::string path);
 Request create(const Resource& resource, Json object);
 // Server-side apply, with force.

@@ -1,0 +1,195 @@
+#include "kube/api.h"
+
+#include <charconv>
+#include <map>
+#include <set>
+
+#include "base/log.h"
+#include "kube/wire.h"
+
+namespace rayferry::kube {
+namespace {
+
+constexpr int kBadRequest = 400;
+constexpr int kTooManyRequests = 429;
+constexpr int kMaxRepeats = 10;
+constexpr int kMaxRetryAfterSeconds = 60;
+constexpr std::size_t kMaxWarnings = 100;
+constexpr std::size_t kMaxWarningBytes = 512;
+
+Duration retry_after(const http::Response& response) {
+  const std::string text = http::header(response.headers, "Retry-After");
+  int seconds = 0;
+  std::from_chars(text.data(), text.data() + text.size(), seconds);
+  return std::chrono::seconds(std::clamp(seconds, 1, kMaxRetryAfterSeconds));
+}
+
+// So that the server gives up when we do.
+Request with_timeout(Request request, Duration timeout) {
+  request.timeout = timeout;
+  request.query.emplace_back("timeout",
+                             format_duration(std::chrono::ceil<std::chrono::milliseconds>(timeout)));
+  return request;
+}
+
+}  // namespace
+
+struct Api::State {
+  // Sorts urgent calls first, and then by age.
+  struct Ticket {
+    bool routine;
+    std::uint64_t number;
+    friend auto operator<=>(const Ticket&, const Ticket&) = default;
+  };
+  struct Call {
+    Request request;
+    std::function<void(Reply)> done;
+    Instant deadline;
+    int repeats = 0;
+    Handle pending;  // The exchange or, while the call waits, its deadline.
+  };
+
+  Clock& clock;
+  std::unique_ptr<http::Client> client;
+  ApiOptions options;
+  std::map<Ticket, Call> calls;
+  std::set<Ticket> waiting;  // The other calls are in flight.
+  std::uint64_t issued = 0;
+  Instant held_until = Instant::min();
+  Handle release;
+  std::set<std::string> warnings;
+
+  bool has_room() const { return std::cmp_less(calls.size() - waiting.size(), options.max_in_flight); }
+
+  void enqueue(Ticket ticket) {
+    waiting.insert(ticket);
+    start_waiting();
+    if (!waiting.contains(ticket)) return;
+    Call& call = calls.at(ticket);
+    call.pending = clock.after(call.deadline - clock.now(), [this, ticket] {
+      finish(ticket, {.error = "timed out before it could be sent: the server is slow or asks us to wait"});
+    });
+  }
+
+  void start_waiting() {
+    const Instant now = clock.now();
+    if (now < held_until) return;
+    for (auto next = waiting.begin(); next != waiting.end() && has_room();) {
+      const Ticket ticket = *next++;
+      if (const Duration left = calls.at(ticket).deadline - now; left > 0s) start(ticket, left);
+    }
+  }
+
+  void start(Ticket ticket, Duration timeout) {
+    waiting.erase(ticket);
+    Call& call = calls.at(ticket);
+    auto request = to_http(with_timeout(call.request, timeout), options.field_manager);
+    if (!request) {
+      call.pending = clock.after(0s, [this, ticket, error = request.error()] {
+        finish(ticket, {.code = kBadRequest, .error = error});
+      });
+      return;
+    }
+    auto done = [this, ticket, method = request->method](const http::Response& response) {
+      observe(method, response);
+      answered(ticket, response);
+    };
+    call.pending = client->send(std::move(*request), std::move(done));
+  }
+
+  void answered(Ticket ticket, const http::Response& response) {
+    Call& call = calls.at(ticket);
+    if (response.status == kTooManyRequests && held_until < call.deadline && call.repeats++ < kMaxRepeats) {
+      return enqueue(ticket);
+    }
+    finish(ticket,
+           to_reply(call.request, response, options.keep_managed_fields ? Json::Omit{} : kManagedFields));
+  }
+
+  void finish(Ticket ticket, Reply reply) {
+    const auto done = std::move(calls.at(ticket).done);
+    drop(ticket);
+    done(std::move(reply));
+  }
+
+  void drop(Ticket ticket) {
+    // The callback lives until the books are straight, since it may own the handles of other calls.
+    const auto call = calls.extract(ticket);
+    if (!call) return;
+    call.mapped().pending = {};
+    waiting.erase(ticket);
+    start_waiting();
+  }
+
+  void observe(std::string_view method, const http::Response& response) {
+    if (options.on_reply) options.on_reply(method, response.status);
+    if (response.status == kTooManyRequests) {
+      held_until = std::max(held_until, clock.now() + retry_after(response));
+      release = clock.after(held_until - clock.now(), [this] {
+        held_until = Instant::min();
+        start_waiting();
+      });
+    }
+    for (const auto& [name, value] : response.headers) {
+      if (warnings.size() >= kMaxWarnings || lower(name) != "warning") continue;
+      if (const auto [text, fresh] = warnings.insert(shorten(value, kMaxWarningBytes)); fresh) {
+        log::warn("the API server warns", {{"cluster", options.cluster}, {"warning", *text}});
+      }
+    }
+  }
+
+  Handle open_stream(const Request& request, http::Request wire, const http::StreamCallbacks& callbacks) {
+    const bool watch =
+        std::ranges::any_of(request.query, [](const auto& pair) { return pair.first == "watch"; });
+    const char* method = watch ? "WATCH" : "GET";
+    const auto opened = std::make_shared<bool>(false);
+    const auto on_open = [this, method, opened, next = callbacks.on_open] {
+      *opened = true;
+      observe(method, {.status = 200});
+      if (next) next();
+    };
+    const auto on_end = [this, method, opened, next = callbacks.on_end](http::Response response) {
+      if (!*opened) observe(method, response);
+      next(std::move(response));
+    };
+    return client->stream(std::move(wire), {on_open, callbacks.on_data, on_end});
+  }
+};
+
+Api::Api(Clock& clock, std::unique_ptr<http::Client> client, ApiOptions options)
+    : state_(std::make_shared<State>(State{clock, std::move(client), std::move(options)})) {}
+
+Api::~Api() = default;
+
+Handle Api::send(Request request, std::function<void(Reply)> done) {
+  const State::Ticket ticket{!request.urgent, ++state_->issued};
+  const Instant deadline = clock().now() + request.timeout;
+  state_->calls.emplace(ticket, State::Call{std::move(request), std::move(done), deadline});
+  state_->enqueue(ticket);
+  return Handle([weak = std::weak_ptr(state_), ticket] {
+    if (const auto state = weak.lock()) state->drop(ticket);
+  });
+}
+
+Handle Api::stream(const Request& request, http::StreamCallbacks callbacks) {
+  auto wire = to_http(request, state_->options.field_manager);
+  const Duration hold = std::max(state_->held_until, clock().now()) - clock().now();
+  if (wire && hold <= 0s) return state_->open_stream(request, std::move(*wire), callbacks);
+
+  const auto exchange = std::make_shared<Handle>();
+  const auto later = [weak = std::weak_ptr(state_), request, wire, callbacks, slot = exchange.get()] {
+    if (weak.expired()) return;
+    if (!wire) return callbacks.on_end({.status = kBadRequest, .body = wire.error()});
+    *slot = weak.lock()->open_stream(request, *wire, callbacks);
+  };
+  return Handle([exchange, timer = std::make_shared<Handle>(clock().after(hold, later))] {
+    *timer = {};
+    *exchange = {};
+  });
+}
+
+Clock& Api::clock() const { return state_->clock; }
+
+std::size_t Api::load() const { return state_->calls.size(); }
+
+}  // namespace rayferry::kube

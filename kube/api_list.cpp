@@ -1,0 +1,110 @@
+// Lists, page by page.
+#include <fmt/core.h>
+
+#include "kube/api.h"
+#include "kube/wire.h"
+
+namespace rayferry::kube {
+namespace {
+
+constexpr int kPageSize = 500;
+constexpr int kMaxPages = 2000;
+constexpr int kMaxRestarts = 2;
+
+bool is_list(const Json& page) {
+  return page["items"].is_array() || (!page["items"] && page["kind"].str().ends_with("List"));
+}
+
+struct Pager : std::enable_shared_from_this<Pager> {
+  Api* api = nullptr;
+  std::weak_ptr<void> api_alive;
+  Request request;
+  std::function<void(const std::vector<Json>&)> on_page;
+  std::function<void(Reply)> done;
+  std::string token;
+  int pages = 0;
+  bool cancelled = false;
+  Handle pending;
+
+  void ask() {
+    Request next = request;
+    next.query.emplace_back("limit", std::to_string(kPageSize));
+    if (!token.empty()) next.query.emplace_back("continue", token);
+    pending = api->send(std::move(next), [this](Reply reply) { shared_from_this()->take(std::move(reply)); });
+  }
+
+  void take(Reply reply) {
+    if (!reply.ok()) return done(std::move(reply));
+    if (!is_list(reply.body)) return fail("is not a list");
+    std::vector<Json> items = std::move(reply.body.edit("items").edit_items());
+    for (Json& item : items) {
+      if (name(item).empty()) return fail("holds an item without a name");
+      fill_type(item, request.resource);
+    }
+    const std::string previous = std::exchange(token, reply.body["metadata"]["continue"].str());
+    if (!token.empty() && (token == previous || ++pages >= kMaxPages)) return fail("does not end");
+    // The server prepares the next page while this one is digested.
+    if (!token.empty()) ask();
+    on_page(items);
+    if (token.empty() && !cancelled && !api_alive.expired()) done(std::move(reply));
+  }
+
+  void fail(std::string_view problem) const {
+    done({.error = fmt::format("the server's answer to a list of {} {}", request.resource.plural, problem)});
+  }
+};
+
+struct Collector : std::enable_shared_from_this<Collector> {
+  Api* api = nullptr;
+  Resource resource;
+  Selection selection;
+  std::function<void(Reply)> done;
+  std::vector<Json> items;
+  int restarts = 0;
+  Handle pending;
+
+  void start() {
+    items.clear();
+    pending = api->list_pages(
+        resource, selection,
+        [this](const auto& page) { items.insert(items.end(), page.begin(), page.end()); },
+        [this](Reply reply) { shared_from_this()->finish(std::move(reply)); });
+  }
+
+  void finish(Reply reply) {
+    if (reply.code == 410 && restarts++ < kMaxRestarts) return start();
+    if (reply.ok()) reply.body.set("items", Json::array(std::move(items)));
+    done(std::move(reply));
+  }
+};
+
+}  // namespace
+
+Handle Api::list_pages(const Resource& resource, const Selection& selection,
+                       std::function<void(const std::vector<Json>&)> on_page,
+                       std::function<void(Reply)> done) {
+  const auto pager = std::make_shared<Pager>();
+  pager->api = this;
+  pager->api_alive = state_;
+  pager->request = get_selected(resource, selection);
+  pager->request.timeout = 60s;
+  pager->on_page = std::move(on_page);
+  pager->done = std::move(done);
+  pager->ask();
+  return Handle([pager] {
+    pager->cancelled = true;
+    pager->pending = {};
+  });
+}
+
+Handle Api::list(const Resource& resource, const Selection& selection, std::function<void(Reply)> done) {
+  const auto collector = std::make_shared<Collector>();
+  collector->api = this;
+  collector->resource = resource;
+  collector->selection = selection;
+  collector->done = std::move(done);
+  collector->start();
+  return Handle([collector] { collector->pending = {}; });
+}
+
+}  // namespace rayferry::kube

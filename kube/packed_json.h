@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "base/json.h"
+
+namespace rayferry::kube {
+
+// A document kept as text, which takes a tenth of the memory. The few hundred that this thread has used last
+// stay parsed as well, so the objects that are being worked on cost nothing to read.
+class PackedJson {
+ public:
+  explicit PackedJson(const Json& document);
+  ~PackedJson();
+  PackedJson(PackedJson&& other) noexcept;
+  PackedJson& operator=(PackedJson&& other) noexcept;
+
+  Json unpack() const;
+  const std::string& text() const { return text_; }
+
+ private:
+  std::string text_;
+  mutable std::uint64_t ticket_;
+};
+
+}  // namespace rayferry::kube
