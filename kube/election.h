@@ -12,7 +12,7 @@ struct ElectionOptions {
   Key lease;
   std::string identity;  // Unique to this process.
   // Called with true on winning, and with false when renewal misses its deadline or another holder shows.
-  // After a loss the election goes on.
+  // After a loss the election goes on. It may resign, but must not destroy the election.
   std::function<void(bool leading)> on_change;
 };
 
