@@ -1,1 +1,15 @@
-http_dep = declare_dependency(dependencies: kubeconfig_dep)
+http_lib = static_library(
+  'http', 'client.cpp', 'credentials.cpp', 'dial.cpp', 'loop.cpp', 'plugin.cpp', 'server.cpp', 'socket.cpp',
+  'tls.cpp', 'tunnel.cpp', 'wire.cpp',
+  dependencies: [kubeconfig_dep, dependency('boost', version: '>=1.81'), dependency('openssl', version: '>=3.0'),
+                 dependency('threads')],
+)
+http_dep = declare_dependency(link_with: http_lib, dependencies: kubeconfig_dep)
+
+# Compiled into each test that needs it.
+http_test_rig = declare_dependency(sources: files('test_rig.cpp', '../e2e/pki/pki.cpp'),
+                                   dependencies: [http_dep, dependency('openssl')])
+unit_tests += {'http': {
+  'sources': files('client_test.cpp'),
+  'dependencies': [http_test_rig],
+}}

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "base/result.h"
+#include "kubeconfig/connection.h"
+
+namespace rayferry::http {
+
+// The talk with a proxy that ends in a byte stream to the server: CONNECT or SOCKS5, with no I/O.
+class Tunnel {
+ public:
+  struct Step {
+    std::string to_send;
+    bool is_open = false;
+  };
+
+  static std::unique_ptr<Tunnel> through(const kubeconfig::Url& proxy, const kubeconfig::Url& server);
+  virtual ~Tunnel() = default;
+
+  virtual Result<Step> start() = 0;
+  virtual Result<Step> feed(std::string_view bytes) = 0;
+};
+
+}  // namespace rayferry::http
