@@ -79,6 +79,12 @@ Reply Cluster::perform(const kube::Request& request, const std::string& writer) 
 
   const Json& before = write.change.before = get(request.resource, request.key);
   if (request.verb == Verb::kApply) return apply(write);
+  if (!before && request.verb == Verb::kReplace && request.resource == kube::kLeases) {
+    // Replacing a Lease creates it, unless a UID asks for the one that has gone.
+    if (!kube::uid(request.body).empty())
+      return conflict(request.resource, request.key.name, "the UID differs");
+    return create(write, Json(request.body).erase({"metadata", "resourceVersion"}));
+  }
   if (!before) return not_found(request.resource, request.key.name);
   switch (request.verb) {
     case Verb::kReplace:
