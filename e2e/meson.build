@@ -1,4 +1,5 @@
 subdir('pki')
+subdir('relay')
 subdir('memory')
 subdir('standin')
 subdir('fleet')

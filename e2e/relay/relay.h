@@ -1,0 +1,91 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "http/loop.h"
+
+namespace rayferry::relay {
+
+// What becomes of one request.
+struct Fault {
+  enum class Kind { kPass, kDropRequest, kDropReply, kDelay, kStall, kAnswer };
+
+  static Fault pass() { return {}; }
+  // The connection closes, and the server never hears of the request.
+  static Fault drop_request() { return {Kind::kDropRequest}; }
+  // The connection closes once the server has answered.
+  static Fault drop_reply() { return {Kind::kDropReply}; }
+  // The server gets the request after `time` or on release_delayed(), even if the caller has left by then.
+  static Fault delay(Duration time = Duration::max()) { return {Kind::kDelay, time}; }
+  // The connection stays open and silent, and the server never hears of the request.
+  static Fault stall() { return {Kind::kStall}; }
+  // The relay answers in the server's place, with a Status object.
+  static Fault answer(int status, http::Headers headers = {}) {
+    return {Kind::kAnswer, {}, status, std::move(headers)};
+  }
+
+  Kind kind = Kind::kPass;
+  Duration time{};
+  int status = 0;
+  http::Headers headers;
+};
+
+using Rule = std::function<Fault(const http::Request&)>;
+
+struct Seen {
+  http::Request request;
+  Fault::Kind fault = Fault::Kind::kPass;
+  int status = 0;  // The server's own answer, delivered or not; 0 until there is one.
+};
+
+// Sits on loopback between a client and an API server, and misbehaves on demand. It works only while its
+// loop runs. A failure to set it up throws std::runtime_error.
+class Relay {
+ public:
+  // `tls_dir` is for the front. The caller's Authorization header beats any that `upstream` would give.
+  Relay(http::Loop& loop, const kubeconfig::Connection& upstream, std::string tls_dir);
+  Relay(const Relay&) = delete;
+
+  int port() const { return port_; }
+  // "https://127.0.0.1:PORT"
+  std::string url() const;
+  // In order of arrival.
+  const std::vector<Seen>& seen() const { return seen_; }
+
+  // For requests from now on; null passes all.
+  void set_rule(Rule rule) { rule_ = std::move(rule); }
+  void release_delayed();
+  // Watches end. Other requests that were let through still reach the server.
+  void cut_all_connections();
+  // Cuts all connections, and refuses new ones until up(), which opens the same port.
+  void down();
+  void up();
+
+ private:
+  struct Call {
+    std::shared_ptr<http::Responder> reply;
+    Handle progress;
+    bool is_delayed = false;
+  };
+
+  // An id is an index into `seen_`.
+  void receive(http::Request request, std::shared_ptr<http::Responder> reply);
+  void forward(std::size_t id);
+  void forward_stream(std::size_t id, http::Request request);
+  void conclude(std::size_t id, http::Response response);
+
+  http::Loop& loop_;
+  std::string tls_dir_;
+  int port_ = 0;
+  Rule rule_;
+  std::vector<Seen> seen_;
+  std::unique_ptr<http::Client> upstream_;
+  std::unique_ptr<http::Server> front_;
+  std::map<std::size_t, Call> calls_;
+};
+
+}  // namespace rayferry::relay
