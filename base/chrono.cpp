@@ -7,6 +7,8 @@
 #include <cmath>
 #include <ctime>
 
+#include "base/text.h"
+
 namespace rayferry {
 namespace {
 
@@ -50,7 +52,7 @@ std::string up_to_seconds(WallTime time) {
 
 Result<Duration> parse_duration(std::string_view text) {
   if (text == "0") return Duration::zero();
-  const Error malformed{fmt::format("{:?} is not a duration such as 90s or 1h30m", text.substr(0, 64))};
+  const Error malformed{in_quotes(text) + " is not a duration such as 90s or 1h30m"};
   if (text.empty()) return malformed;
   long double total = 0;
   while (!text.empty()) {
@@ -82,12 +84,16 @@ std::optional<WallTime> parse_time(std::string_view text) {
   // Outside these years nanoseconds overflow.
   if (end == nullptr || parts.tm_year < 0 || parts.tm_year > 250) return {};
   std::string_view rest(end);
-  const auto fraction = decimal(take(rest, rest.find_first_not_of("0123456789."))).value_or(0);
+  const auto fraction =
+      decimal(rest.starts_with('.') ? take(rest, rest.find_first_not_of("0123456789", 1)) : "0");
   std::tm zone{};
   end = strptime(rest.data(), "%z", &zone);
-  if (end == nullptr || *end != '\0' || !(fraction < 1)) return {};
-  return WallTime(chrono::seconds(timegm(&parts) - zone.tm_gmtoff)) +
-         Duration(std::llroundl(fraction * 1e9L));
+  if (end != terminated.c_str() + terminated.size() || !fraction || !(*fraction <= 1)) return {};
+  const int written_day = parts.tm_mday;
+  const chrono::seconds seconds(timegm(&parts) - zone.tm_gmtoff);
+  // timegm carries a day that the month does not have into the next.
+  if (parts.tm_mday != written_day) return {};
+  return WallTime(seconds) + Duration(std::llroundl(*fraction * 1e9L));
 }
 
 std::string format_time(WallTime time) { return up_to_seconds(time) + "Z"; }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 namespace rayferry {
 namespace {
@@ -23,9 +24,12 @@ auto lower_bound(List& members, std::string_view key) {
 
 template <typename Keys>
 void erase_path(Json& root, const Keys& path) {
+  if (path.size() == 0) return;
+  // Looks first, since editing would create the parents and unshare them.
   const Json* found = &root;
-  for (const auto& key : path) found = &(*found)[key];
-  if (path.size() == 0 || found->is_null()) return;
+  for (auto key = path.begin(); key + 1 != path.end(); ++key) found = &(*found)[*key];
+  const auto place = lower_bound(found->members(), *(path.end() - 1));
+  if (place == found->members().end() || place->key != *(path.end() - 1)) return;
   Json* parent = &root;
   for (auto key = path.begin(); key + 1 != path.end(); ++key) parent = &parent->edit(*key);
   parent->erase(*(path.end() - 1));
@@ -33,7 +37,8 @@ void erase_path(Json& root, const Keys& path) {
 
 }  // namespace
 
-Json::Json(double value) : type_(Type::kReal), integer_(std::bit_cast<std::int64_t>(value)) {}
+Json::Json(double value)
+    : type_(std::isfinite(value) ? Type::kReal : Type::kNull), integer_(std::bit_cast<std::int64_t>(value)) {}
 Json::Json(std::string value)
     : type_(Type::kString), shared_(std::make_shared<std::string>(std::move(value))) {}
 Json::Json(std::string_view value) : Json(std::string(value)) {}
@@ -128,7 +133,7 @@ const Json& Json::at(std::span<const std::string> path) const {
 
 const Json& Json::find(std::string_view key, std::string_view value) const {
   for (const Json& candidate : items()) {
-    if (candidate[key].str() == value) return candidate;
+    if (const Json& member = candidate[key]; member.is_string() && member.str() == value) return candidate;
   }
   return none<Json>();
 }

@@ -29,7 +29,7 @@ class Json {
   Json(bool value) : type_(Type::kBool), integer_(value ? 1 : 0) {}
   Json(int value) : type_(Type::kInteger), integer_(value) {}
   Json(std::int64_t value) : type_(Type::kInteger), integer_(value) {}
-  Json(double value);
+  Json(double value);  // Null unless finite.
   Json(std::string value);
   Json(std::string_view value);
   Json(const char* value);

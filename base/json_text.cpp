@@ -6,11 +6,13 @@
 #include <rapidjson/reader.h>
 #include <rapidjson/writer.h>
 
-#include <limits>
+#include <cmath>
+#include <cstdlib>
 #include <ostream>
 #include <stdexcept>
 
 #include "base/json.h"
+#include "base/text.h"
 
 namespace rayferry {
 namespace {
@@ -24,22 +26,22 @@ class Builder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Builder> 
     open_.reserve(16);
   }
   Json take() { return std::move(values_.back()); }
-  bool too_deep() const { return depth_ > Json::kMaxDepth; }
+  const std::string& refusal() const { return refusal_; }
 
   bool Null() { return add(nullptr); }
   bool Bool(bool value) { return add(value); }
-  bool Int(int value) { return add(value); }
-  bool Uint(unsigned value) { return add(std::int64_t{value}); }
-  bool Int64(std::int64_t value) { return add(value); }
-  bool Uint64(std::uint64_t value) {
-    if (value > std::numeric_limits<std::int64_t>::max()) return add(static_cast<double>(value));
-    return add(static_cast<std::int64_t>(value));
+  // RapidJSON's own conversion misreads some numbers, such as 0e100.
+  bool RawNumber(const char* text, rapidjson::SizeType size, bool /*copy*/) {
+    if (const auto whole = parse_integer({text, size})) return add(*whole);
+    const double real = std::strtod(std::string(text, size).c_str(), nullptr);
+    return std::isfinite(real) ? add(real) : refuse("JSON holds a number that is too large");
   }
-  bool Double(double value) { return add(value); }
   bool String(const char* text, rapidjson::SizeType size, bool /*copy*/) {
+    if (!whole_characters({text, size})) return false;
     return add(std::string_view(text, size));
   }
   bool Key(const char* text, rapidjson::SizeType size, bool /*copy*/) {
+    if (!whole_characters({text, size})) return false;
     if (omitting_at_ != 0) return true;
     if (omits({text, size})) {
       omitting_at_ = depth_;
@@ -50,7 +52,8 @@ class Builder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Builder> 
   }
   bool StartObject() {
     if (omitting_at_ == 0) open_.push_back({values_.size(), keys_.size()});
-    return ++depth_ <= Json::kMaxDepth;
+    return ++depth_ <= Json::kMaxDepth ||
+           refuse(fmt::format("JSON is nested deeper than {} levels", Json::kMaxDepth));
   }
   bool StartArray() { return StartObject(); }
   bool EndObject(rapidjson::SizeType /*count*/) {
@@ -79,6 +82,17 @@ class Builder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Builder> 
     std::size_t key;
   };
 
+  bool refuse(std::string cause) {
+    refusal_ = std::move(cause);
+    return false;
+  }
+  // RapidJSON turns an escaped low surrogate that stands alone into invalid UTF-8.
+  bool whole_characters(std::string_view text) {
+    for (auto at = text.find('\xED'); at < text.size() - 1; at = text.find('\xED', at + 1)) {
+      if (static_cast<unsigned char>(text[at + 1]) >= 0xA0) return refuse("JSON holds half a surrogate pair");
+    }
+    return true;
+  }
   bool omits(std::string_view key) const {
     if (key != omit_.key || key.empty()) return false;
     const std::size_t first_key = open_.back().key;
@@ -103,6 +117,7 @@ class Builder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Builder> 
   }
 
   Json::Omit omit_;
+  std::string refusal_;
   std::vector<Json> values_;
   std::vector<std::string> keys_;
   std::vector<Start> open_;
@@ -152,12 +167,14 @@ Result<Json> Json::parse(std::string_view text, Omit omit) {
   Builder builder(omit);
   rapidjson::Reader reader;
   const auto result =
-      reader.Parse<rapidjson::kParseFullPrecisionFlag | rapidjson::kParseValidateEncodingFlag>(in, builder);
-  if (builder.too_deep()) return Error{fmt::format("JSON is nested deeper than {} levels", kMaxDepth)};
+      reader.Parse<rapidjson::kParseNumbersAsStringsFlag | rapidjson::kParseValidateEncodingFlag>(in,
+                                                                                                  builder);
+  if (!builder.refusal().empty()) return Error{builder.refusal()};
   if (result.IsError()) {
     return Error{
         fmt::format("not JSON at byte {}: {}", result.Offset(), rapidjson::GetParseError_En(result.Code()))};
   }
+  if (in.Tell() < text.size()) return Error{fmt::format("not JSON at byte {}: a NUL character", in.Tell())};
   return builder.take();
 }
 

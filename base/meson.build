@@ -5,3 +5,7 @@ base_lib = static_library(
   dependencies: [fmt, dependency('RapidJSON'), dependency('spdlog'), dependency('yaml-cpp')],
 )
 base_dep = declare_dependency(link_with: base_lib, include_directories: root, dependencies: fmt)
+
+unit_tests += {
+  'base': {'sources': files('chrono_test.cpp', 'json_test.cpp', 'text_test.cpp'), 'dependencies': [base_dep]},
+}

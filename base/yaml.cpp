@@ -7,6 +7,7 @@
 #include <yaml-cpp/parser.h>
 
 #include <algorithm>
+#include <bit>
 #include <charconv>
 #include <cmath>
 #include <map>
@@ -68,6 +69,31 @@ bool is_utf8(const std::string& text) {
          Json::parse(Json(text).dump());
 }
 
+// yaml-cpp reads the escapes \N and \_ as single Latin-1 bytes.
+std::string with_escapes_mended(const std::string& text) {
+  std::string result;
+  int bytes_to_follow = 0;
+  for (const char letter : text) {
+    if (bytes_to_follow == 0 && (letter == '\x85' || letter == '\xA0')) result += '\xC2';
+    bytes_to_follow = std::max({bytes_to_follow, std::countl_one(static_cast<unsigned char>(letter)), 1}) - 1;
+    result += letter;
+  }
+  return result;
+}
+
+// yaml-cpp does not take a lone CR for a line end, and misses an unclosed quote if the last line is blank.
+std::string prepared(std::string_view original) {
+  std::string text(original);
+  const bool utf16 = original.substr(0, 4).find('\0') != std::string_view::npos;
+  if (utf16) return text;
+  for (auto at = text.find('\r'); at != std::string::npos; at = text.find('\r', at + 1)) {
+    if (text[at + 1] != '\n') text[at] = '\n';
+  }
+  const std::size_t last = text.find_last_not_of(" \t");
+  if (last != std::string::npos && text[last] == '\n') text.erase(last + 1).append("#");
+  return text;
+}
+
 // Well-formed text that we do not take, as opposed to yaml-cpp's syntax errors.
 struct Refusal : YAML::Exception {
   using YAML::Exception::Exception;
@@ -87,7 +113,8 @@ class Builder : public YAML::EventHandler {
   void OnDocumentEnd() override {}
   void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override { add({.mark = mark}, anchor); }
   void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
-                const std::string& text) override {
+                const std::string& scanned) override {
+    const std::string text = with_escapes_mended(scanned);
     if (!is_utf8(text)) throw Refusal(mark, "the text is not UTF-8");
     const bool plain = is_one_of(tag, {"?", "tag:yaml.org,2002:bool", "tag:yaml.org,2002:int",
                                        "tag:yaml.org,2002:float", "tag:yaml.org,2002:null"});
@@ -243,7 +270,7 @@ Error at_line(const YAML::Mark& mark, std::string_view cause) {
 }  // namespace
 
 Result<std::vector<Json>> parse_yaml_documents(std::string_view text) {
-  std::istringstream in{std::string(text)};
+  std::istringstream in(prepared(text));
   Builder builder;
   try {
     YAML::Parser parser(in);

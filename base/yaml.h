@@ -14,6 +14,7 @@ namespace rayferry {
 Result<std::vector<Json>> parse_yaml_documents(std::string_view text);
 // For a text of one document; null if there is none.
 Result<Json> parse_yaml(std::string_view text);
+// Reads back the same, except that Unicode's noncharacters, such as U+FFFF, become U+FFFD.
 std::string to_yaml(const Json& value);
 
 }  // namespace rayferry

@@ -1,0 +1,214 @@
+// Json, and its two written forms: JSON and YAML.
+#include "base/json.h"
+
+#include <doctest/doctest.h>
+#include <fmt/core.h>
+
+#include <bit>
+#include <cmath>
+
+#include "base/dice.h"
+#include "base/yaml.h"
+
+namespace rayferry {
+namespace {
+
+using namespace std::string_view_literals;
+
+std::string awkward_text(Dice& dice) {
+  return dice.text(4, {"a",  "no", "null", "0", "1",  "e3",     ".",      "-",      "--",     "_",
+                       " ",  ":",  "#",    "'", "\"", "\\",     "\n",     "\r",     "\t",     "\0"sv,
+                       "<<", "*",  "&",    "!", "|",  ">",      "%",      "@",      ",",      "[",
+                       "}",  "?",  "~",    "é", "😀", "\u0085", "\u00a0", "\u2028", "\ufeff", "\x7f"});
+}
+
+Json any_value(Dice& dice, int depth, bool with_nulls = true) {
+  Json value = Json::object();
+  switch (dice.below(depth > 0 ? 8 : 5)) {
+    case 0:
+      return with_nulls && dice.below(2) == 0 ? Json() : Json(dice.below(2) == 0);
+    case 1:
+      return static_cast<std::int64_t>(dice.bits()) >> dice.below(64);
+    case 2:
+      if (const auto real = std::bit_cast<double>(dice.bits()); std::isfinite(real)) return real;
+      return 0.5;
+    case 3:
+    case 4:
+      return awkward_text(dice);
+    case 5:
+      value = Json::array();
+      for (auto left = dice.below(4); left > 0; --left) value.push(any_value(dice, depth - 1, with_nulls));
+      return value;
+    default:
+      for (auto left = dice.below(4); left > 0; --left) {
+        const std::string key = awkward_text(dice);
+        value.set(key, any_value(dice, depth - 1, with_nulls));
+      }
+      return value;
+  }
+}
+
+Json yaml(std::string_view text) {
+  const auto value = parse_yaml(text);
+  REQUIRE_MESSAGE(value, value.error());
+  return *value;
+}
+
+std::string nested(std::size_t depth, std::string_view core = "") {
+  return std::string(depth, '[').append(core).append(depth, ']');
+}
+
+TEST_CASE("reading what is absent or of another type gives an empty value") {
+  const Json value = R"({"n": 1, "list": [{"name": "a"}, {}]})"_json;
+  CHECK(value["x"]["y"].item(3).is_null());
+  CHECK(value["n"].str().empty());
+  CHECK(value["n"].items().empty());
+  CHECK(value["list"].integer(7) == 7);
+  CHECK(value["list"].find("name", "a") == value["list"].item(0));
+  CHECK(value["list"].find("name", "").is_null());
+}
+
+TEST_CASE("editing a copy leaves the original alone") {
+  const Json original = R"({"a": {"b": [1], "c": 2}})"_json;
+  Json copy = original;
+  copy.edit({"a", "b"}).push(2);
+  copy.erase({"a", "c"}).set({"d", "e"}, "f");
+  CHECK(original == R"({"a": {"b": [1], "c": 2}})"_json);
+  CHECK(copy == R"({"a": {"b": [1, 2]}, "d": {"e": "f"}})"_json);
+  copy = copy["a"];
+  CHECK(copy == R"({"b": [1, 2]})"_json);
+}
+
+TEST_CASE("erasing a path removes a null member too, and creates nothing") {
+  Json value = R"({"a": {"b": null}, "n": 1})"_json;
+  value.erase({"a", "b"}).erase({"x", "y"}).erase({"n", "y"});
+  CHECK(value == R"({"a": {}, "n": 1})"_json);
+}
+
+TEST_CASE("JSON is written with sorted keys, of which the last duplicate wins") {
+  CHECK(R"({"b": 1, "a": 2, "b": 9223372036854775807})"_json.dump() == R"({"a":2,"b":9223372036854775807})");
+  CHECK("[1]"_json.pretty() == "[\n  1\n]");
+  CHECK(Json::array({std::nan(""), HUGE_VAL}).dump() == "[null,null]");
+}
+
+TEST_CASE("malformed JSON is refused") {
+  for (const std::string_view text : {""sv, "{"sv, "[1,]"sv, "1 2"sv, "\"\xff\""sv, "{}\0junk"sv, "1e999"sv,
+                                      "9e308"sv, R"("\udc00")"sv, R"({"\udc00":1})"sv}) {
+    CHECK_MESSAGE(!Json::parse(text), std::string(text));
+  }
+}
+
+TEST_CASE("numbers at the edge of a double are read exactly") {
+  CHECK("0e100"_json.real() == 0);
+  CHECK("1e-400"_json.real() == 0);
+  CHECK("5e-324"_json.real() == 5e-324);
+  CHECK("18446744073709551616"_json.real() == 0x1p64);
+}
+
+TEST_CASE("an omitted member is left out only under its parent") {
+  CHECK(*Json::parse(R"({"k": 1, "p": {"a": 2.5, "k": [{"k": 3}, "x"], "z": 4}})", {"p", "k"}) ==
+        R"({"k": 1, "p": {"a": 2.5, "z": 4}})"_json);
+}
+
+TEST_CASE("nesting is bounded") {
+  CHECK(Json::parse(nested(Json::kMaxDepth)));
+  CHECK(Json::parse(nested(1'000'000)).error() == "JSON is nested deeper than 256 levels");
+  CHECK(parse_yaml(nested(Json::kMaxDepth)));
+  CHECK(parse_yaml(nested(5000)).error() == "line 1: nested deeper than 256 levels");
+  CHECK(parse_yaml("- &a " + nested(200) + "\n- " + nested(200, "*a")).error() ==
+        "line 2: nested deeper than 256 levels");
+}
+
+TEST_CASE("a merge patch holds only what changed") {
+  CHECK(merge_diff(R"({"a": {"b": 1, "c": 2}, "d": [1], "e": 1})"_json,
+                   R"({"a": {"b": 1}, "d": [1, 2], "e": 1})"_json) ==
+        R"({"a": {"c": null}, "d": [1, 2]})"_json);
+}
+
+TEST_CASE("property: a merge patch leads from any value to any other") {
+  for (int seed = 0; seed < 1000; ++seed) {
+    CAPTURE(seed);
+    Dice dice(seed);
+    const Json from = any_value(dice, 3, false);
+    const Json to = any_value(dice, 3, false);
+    REQUIRE(merge_patched(from, merge_diff(from, to)) == to);
+  }
+}
+
+TEST_CASE("property: any value survives JSON and YAML") {
+  for (int seed = 0; seed < 3000; ++seed) {
+    CAPTURE(seed);
+    Dice dice(seed);
+    const Json value = any_value(dice, 3);
+    CAPTURE(value);
+    REQUIRE(*Json::parse(value.dump()) == value);
+    REQUIRE(yaml(value.pretty()) == value);
+    REQUIRE(yaml(to_yaml(value)) == value);
+  }
+}
+
+TEST_CASE("YAML scalars are typed as Kubernetes types them") {
+  CHECK(yaml("[yes, Off, y, ~, null, 0644, 0x1F, 0b11, 1_000, -7, +7, 089, 1e3, 2.0, .5]").dump() ==
+        "[true,false,true,null,null,420,31,3,1000,-7,7,89,1000,2,0.5]");
+  CHECK(yaml("['true', \"1\", !!str 2, 500m, 1.2.3, 2024-01-02, 1:30, nan, 0x, 1e]") ==
+        R"(["true", "1", "2", "500m", "1.2.3", "2024-01-02", "1:30", "nan", "0x", "1e"])"_json);
+  CHECK(yaml("{on: 1, 80: 2}") == R"({"on": 1, "80": 2})"_json);
+}
+
+TEST_CASE("YAML reads the same however it was saved") {
+  const Json clean = R"({"a": "b\nc\n", "d": 1})"_json;
+  CHECK(yaml("\ufeff# note\r\n---\r\na: |\r\n  b\r\n  c\r\nd: 1 # one\r\n---\r\n") == clean);
+  CHECK(yaml("a: |\r  b\r  c\rd: 1\r") == clean);
+  CHECK(yaml("\ufeff{\n\t\"a\":\"b\\nc\\n\",\n\t\"d\":1\n}") == clean);
+  CHECK(yaml("\xff\xfe"
+             "d\0:\0 \0"
+             "1\0\r\0\n\0"sv) == R"({"d": 1})"_json);
+  CHECK(yaml(R"({"a": "\ud83d\ude00"})")["a"] == "😀");
+  CHECK(yaml(R"("\_\N")") == "\u00a0\u0085");
+  CHECK(yaml("# nothing\n").is_null());
+}
+
+TEST_CASE("own keys win over merged ones, and earlier merges over later") {
+  CHECK(yaml("[&a {p: 1, q: 1}, &b {q: 2, r: 2}, {p: 3, <<: [*a, *b]}]").item(2) ==
+        R"({"p":3,"q":1,"r":2})"_json);
+  CHECK(yaml("'<<': 1") == R"({"<<": 1})"_json);
+}
+
+TEST_CASE("empty YAML documents are skipped") {
+  CHECK(*parse_yaml_documents("---\na: 1\n---\n# none\n---\nb: 2\n") ==
+        R"([{"a": 1}, {"b": 2}])"_json.items());
+  CHECK(parse_yaml("a: 1\n---\nb: 2").error() == "expected one YAML document, found 2");
+}
+
+TEST_CASE("bad YAML is refused with its line") {
+  CHECK(parse_yaml("a: 1\nb: 2\na: 3").error() == "line 3: the key \"a\" is already set on line 1");
+  CHECK(parse_yaml("&a [*a]").error() == "line 1: an alias refers to a value that contains it");
+  CHECK(parse_yaml("<<: 1").error() == "line 1: << takes a mapping or a list of mappings");
+  CHECK(parse_yaml("[a]: 1").error() == "line 1: a key must be text");
+  CHECK(parse_yaml("a: caf\xe9").error() == "line 1: the text is not UTF-8");
+  CHECK(parse_yaml("a: \"\\q\"").error() == "line 1: not YAML: unknown escape character");
+  CHECK(parse_yaml(",").error() == "line 1: not YAML: unexpected character");
+}
+
+TEST_CASE("a quote that is never closed does not swallow the rest of the file") {
+  CHECK(!parse_yaml("a: \"b\nc: d\n"));
+  CHECK(!parse_yaml("a: 'b\nc: d\n"));
+  CHECK(yaml("a: |+\n  b\n\n")["a"] == "b\n\n");
+  CHECK(yaml("a: |\n  b")["a"] == "b");
+}
+
+TEST_CASE("aliases cannot expand without bound") {
+  std::string text = "- &a0 lol\n";
+  for (int i = 0; i < 64; ++i) text += fmt::format("- &a{0} [*a{1}, *a{1}]\n", i + 1, i);
+  CHECK(parse_yaml(text).error().ends_with("aliases expand to more than 16 MiB"));
+}
+
+TEST_CASE("YAML is written in block style, with quotes only where they matter") {
+  CHECK(to_yaml(R"({"a": [{"b": "no", "c": "500m"}], "d": {}, "e": null, "f": "12:30"})"_json) ==
+        "a:\n  - b: \"no\"\n    c: 500m\nd: {}\ne: null\nf: \"12:30\"\n");
+  const Json long_key = Json().set(std::string(2000, 'k'), 1);
+  CHECK(yaml(to_yaml(long_key)) == long_key);
+}
+
+}  // namespace
+}  // namespace rayferry
