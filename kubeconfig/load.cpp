@@ -156,7 +156,9 @@ Host this_host() {
       .real_path =
           [](const std::string& path) {
             std::error_code error;
-            return fs::weakly_canonical(fs::absolute(path, error), error).string();
+            // The first pass turns "missing/../link" into "link" without following it.
+            const fs::path without_dots = fs::weakly_canonical(fs::absolute(path, error), error);
+            return fs::weakly_canonical(without_dots, error).string();
           },
       .is_stream =
           [](const std::string& path) {

@@ -3,3 +3,5 @@ kubeconfig_lib = static_library(
   dependencies: base_dep,
 )
 kubeconfig_dep = declare_dependency(link_with: kubeconfig_lib, dependencies: base_dep)
+
+unit_tests += {'kubeconfig': {'sources': files('load_test.cpp'), 'dependencies': [kubeconfig_dep]}}
