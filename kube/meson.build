@@ -19,3 +19,7 @@ kube_lib = static_library(
   dependencies: base_dep,
 )
 kube_dep = declare_dependency(link_with: kube_lib, dependencies: base_dep)
+
+unit_tests += {
+  'kube_syntax': {'sources': files('quantity_test.cpp', 'selector_test.cpp'), 'dependencies': [kube_dep]},
+}
