@@ -120,6 +120,12 @@ void ApiServer::handle(const http::Request& request, std::shared_ptr<http::Respo
   responder->send(read_list(call, *filter));
 }
 
+void ApiServer::get_in_ahead_of(const http::Request& request) {
+  const std::optional<Route> route = parse_route(split_target(request.target).path);
+  const Collection* found = route ? collection(route->api_version, route->plural) : nullptr;
+  if (found != nullptr) touch(found->served.resource, route->key, "rival");
+}
+
 http::Response ApiServer::describe(const std::string& path) {
   if (path == "/healthz" || path == "/livez" || path == "/readyz") return {.status = 200, .body = "ok"};
   if (std::exchange(catalogue_version_, layout_version()) != layout_version()) catalogue_ = catalogue(*this);

@@ -22,6 +22,9 @@ class ApiServer : public Cluster {
   void handle(const http::Request& request, std::shared_ptr<http::Responder> responder,
               const std::string& writer = {});
 
+  // Touches the object that `request` is about, so that a resourceVersion in the request is stale.
+  void get_in_ahead_of(const http::Request& request);
+
   std::size_t open_watches() const { return watches_.size(); }
 
  private:

@@ -249,6 +249,16 @@ Json Cluster::put(const kube::Resource& resource, Json object, const std::string
                                                            : write(Verb::kReplace, current, "status");
 }
 
+void Cluster::touch(const kube::Resource& resource, const kube::Key& key, const std::string& writer) {
+  const Json before = get(resource, key);
+  if (!before) return;
+  const kube::Request request;
+  Write write{request,
+              collections_.at(resource),
+              {resource, before, Json(before).erase({"metadata", "resourceVersion"}), writer}};
+  commit(write);
+}
+
 Handle Cluster::admit(Admission admission) {
   return admissions_.add([admission = std::move(admission)](Change& change, std::optional<Reply>& refusal) {
     if (!refusal) refusal = admission(change);

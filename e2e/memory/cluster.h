@@ -52,6 +52,9 @@ class Cluster {
   // Creates or overwrites, status included, and returns the result. Throws std::runtime_error if refused.
   Json put(const kube::Resource& resource, Json object, const std::string& writer = "test");
 
+  // Gives the object a new resourceVersion and nothing else, as a change to its managedFields does.
+  void touch(const kube::Resource& resource, const kube::Key& key, const std::string& writer = "test");
+
   // Sees each write before it is validated, and may edit `after` or return a refusal. It must not write.
   using Admission = std::function<std::optional<kube::Reply>(Change& change)>;
   Handle admit(Admission admission);

@@ -256,11 +256,11 @@ void watching(Session& s) {
 
 void watch_upkeep(Session& s) {
   const std::string start = kube::version(s.create("a"));
-  const std::string unseen = kube::version(s.create("unselected"));
   s.watch({{"resourceVersion", start},
            {"labelSelector", "colour"},
            {"allowWatchBookmarks", "true"},
            {"timeoutSeconds", "5"}});
+  const std::string unseen = kube::version(s.create("unselected"));
   const Json bookmark = s.next_event();
   CHECK(bookmark["type"] == "BOOKMARK");
   CHECK_FALSE(kube::newer(unseen, kube::version(bookmark["object"])));

@@ -102,7 +102,9 @@ void Exchange::dispatch(http::Request request, Fate fate) {
       return forward(std::move(request), delay, false);
     }
     case Fate::kConflict:
-      return answer(to_response(failure(409, "Conflict", "the object has been modified")));
+      link_->fabric.carry(
+          transit, [link = link_, request] { link->fabric.find(link->host)->get_in_ahead_of(request); });
+      return forward(std::move(request), transit, true);
     case Fate::kExpired:
       if (!is_watch(request)) return answer(to_response(expired()));
       return answer({.status = 200, .body = watch_event("ERROR", expired().body.dump())});

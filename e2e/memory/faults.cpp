@@ -58,7 +58,7 @@ std::string_view describe(Fate fate) {
     case Fate::kLateWrite:
       return "will take effect after its timeout";
     case Fate::kConflict:
-      return "will get a false 409";
+      return "will lose a race";
     case Fate::kExpired:
       return "will get 410";
     case Fate::kThrottled:

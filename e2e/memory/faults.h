@@ -15,7 +15,7 @@ enum class Fate {
   kLostRequest,  // Never arrives. The caller sees a reset or a timeout.
   kLostReply,    // Takes effect. The caller sees a reset or a timeout.
   kLateWrite,    // Takes effect after the caller's timeout, even if the caller is gone by then.
-  kConflict,     // 409, no effect.
+  kConflict,     // The writer "rival" touches the object first: 409 if the request has a resourceVersion.
   kExpired,      // 410, for a watch or a later page of a list.
   kThrottled,    // 429 with Retry-After, no effect.
   kErrorBefore,  // 5xx, no effect.

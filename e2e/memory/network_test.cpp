@@ -85,11 +85,13 @@ TEST_CASE_FIXTURE(Rig, "a 429 says when to retry") {
   CHECK(http::header(response->headers, "Retry-After") == "7");
 }
 
-TEST_CASE_FIXTURE(Rig, "a false conflict changes nothing") {
-  add("a");
+TEST_CASE_FIXTURE(Rig, "a conflict is a real one, so it spares a write that has no resourceVersion") {
+  const Json made = server.put(kube::kConfigMaps, config_map("a"));
+  const std::string target = kMaps + std::string("/a");
   set({.conflict = 1});
-  CHECK(finish(start({.method = "DELETE", .target = kMaps + std::string("/a")})) == 409);
-  CHECK(created());
+  CHECK(finish(start({.method = "PUT", .target = target, .body = made.dump()})) == 409);
+  CHECK(kube::newer(kube::version(server.get(kube::kConfigMaps, kube::key(made))), kube::version(made)));
+  CHECK(finish(start({.method = "DELETE", .target = target})) == 200);
 }
 
 TEST_CASE_FIXTURE(Rig,

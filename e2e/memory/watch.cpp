@@ -42,6 +42,7 @@ Watch::Watch(Cluster& cluster, Collection& collection, WatchOptions options,
              std::shared_ptr<http::Responder> responder, std::function<void()> on_end)
     : cluster_(cluster),
       resource_(collection.served.resource),
+      opened_at_(cluster.version()),
       options_(std::move(options)),
       responder_(std::move(responder)),
       on_end_(std::make_shared<std::function<void()>>(std::move(on_end))) {
@@ -87,7 +88,7 @@ void Watch::send(const Commit& commit) {
 }
 
 void Watch::send_bookmark() {
-  if (!options_.bookmarks) return;
+  if (!options_.bookmarks || cluster_.version() == opened_at_) return;
   Json mark = Json::object({{"apiVersion", resource_.api_version()}, {"kind", resource_.kind}});
   mark.set({"metadata", "resourceVersion"}, std::to_string(cluster_.version()));
   responder_->write(watch_event("BOOKMARK", mark.dump()));

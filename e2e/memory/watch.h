@@ -53,6 +53,7 @@ class Watch {
 
   Cluster& cluster_;
   kube::Resource resource_;
+  std::uint64_t opened_at_;  // As on a real server, no bookmark comes until something is newer.
   WatchOptions options_;
   std::shared_ptr<http::Responder> responder_;
   std::shared_ptr<std::function<void()>> on_end_;
