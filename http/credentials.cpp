@@ -10,13 +10,15 @@ namespace {
 // A projected token is replaced while it still has at least two minutes to live.
 constexpr Duration kRereadInterval = 50s;
 
-// As in client-go, a file beats data given in place, which serves if the file does not.
-Result<std::string> read(const kubeconfig::Material& material) {
+// A file beats data given in place. If it cannot be read, the last good text serves, or else that data.
+Result<std::string> read(const kubeconfig::Material& material, const std::string& last_good) {
   if (material.file.empty()) return material.data;
   auto text = read_file(material.file);
   if (text && trim(*text).empty()) text = Error{printable(material.file) + ": the file is empty"};
-  if (!text && !material.data.empty()) return material.data;
-  return text;
+  const std::string& fallback = last_good.empty() ? material.data : last_good;
+  if (text || fallback.empty()) return text;
+  log::warn("keeping the last good credentials", {{"error", text.error()}});
+  return fallback;
 }
 
 }  // namespace
@@ -29,14 +31,14 @@ Credentials::Credentials(Clock& clock, const kubeconfig::Connection& connection,
                    connection.client_certificate.empty() && connection.basic_auth.empty()) {}
 
 Result<Credentials::Sources> Credentials::read_sources() const {
-  const auto authority = read(connection_.certificate_authority);
+  const auto authority = read(connection_.certificate_authority, sources_.authority);
   if (!authority) return Error{"certificate-authority: " + authority.error()};
   if (grant_) return Sources{*authority, grant_->identity, grant_->token};
-  const auto certificate = read(connection_.client_certificate);
+  const auto certificate = read(connection_.client_certificate, sources_.identity.certificate);
   if (!certificate) return Error{"client-certificate: " + certificate.error()};
-  const auto key = read(connection_.client_key);
+  const auto key = read(connection_.client_key, sources_.identity.key);
   if (!key) return Error{"client-key: " + key.error()};
-  const auto token = read(connection_.token);
+  const auto token = read(connection_.token, sources_.token);
   if (!token) return Error{"tokenFile: " + token.error()};
   return Sources{*authority, {*certificate, *key}, std::string(trim(*token))};
 }
