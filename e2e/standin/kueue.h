@@ -16,6 +16,8 @@ struct KueueOptions {
   std::optional<Duration> pods_ready_timeout;
   // The wait after the first such eviction. It doubles with each further one.
   Duration requeue_delay = 1s;
+  // How long the counts in a ClusterQueue's status may lag, as they do in Kueue.
+  Duration status_delay = 1s;
 };
 
 // Stands in for Kueue 0.19 with its MultiKueue controller off, on one cluster, for as long as it lives.

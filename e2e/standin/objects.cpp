@@ -15,7 +15,7 @@ Json pod_template(const JobSpec& spec) {
   return Json().set({"spec", "containers"}, Json::array({container}));
 }
 
-Json ray_cluster_spec(const JobSpec& spec) {
+Json head_only_cluster(const JobSpec& spec) {
   return Json().set("headGroupSpec",
                     Json::object({{"rayStartParams", Json::object()}, {"template", pod_template(spec)}}));
 }
@@ -104,15 +104,15 @@ Json priority_class(const std::string& name, int value) {
 Json ray_job(const JobSpec& spec) {
   Json body = R"({"entrypoint": "python -c 'print(42)'", "submissionMode": "HTTPMode",
                   "shutdownAfterJobFinishes": true})"_json;
-  return job(kube::kRayJobs, spec, body.set("rayClusterSpec", ray_cluster_spec(spec)));
+  return job(kube::kRayJobs, spec, body.set("rayClusterSpec", head_only_cluster(spec)));
 }
 
-Json ray_cluster(const JobSpec& spec) { return job(kube::kRayClusters, spec, ray_cluster_spec(spec)); }
+Json ray_cluster(const JobSpec& spec) { return job(kube::kRayClusters, spec, head_only_cluster(spec)); }
 
 Json ray_service(const JobSpec& spec) {
   return job(
       kube::kRayServices, spec,
-      Json::object({{"rayClusterConfig", ray_cluster_spec(spec)}, {"serveConfigV2", "applications: []"}}));
+      Json::object({{"rayClusterConfig", head_only_cluster(spec)}, {"serveConfigV2", "applications: []"}}));
 }
 
 Json batch_job(const JobSpec& spec) { return job(kube::kBatchJobs, spec, batch_job_spec(spec)); }

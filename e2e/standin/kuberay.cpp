@@ -1,0 +1,257 @@
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "e2e/standin/jobs.h"
+#include "e2e/standin/operate.h"
+
+namespace rayferry::standin {
+namespace {
+
+using kube::kRayClusters;
+using kube::kRayJobs;
+using kube::kRayServices;
+
+constexpr const char* kFinalizer = "ray.io/rayjob-finalizer";
+
+// Differs from one run to the next, and needs no chance.
+std::string generated_name(const Json& job, const std::string& seed) {
+  return kube::name(job) + "-" + short_hash(kube::uid(job) + seed).substr(3);
+}
+
+Json child_cluster(const Json& parent, const std::string& name) {
+  Json child = object(kRayClusters, {kube::ns(parent), name}).set("spec", ray_cluster_spec(parent));
+  for (const char* key : {"labels", "annotations"}) {
+    if (const Json& values = parent["metadata"][key]) child.set({"metadata", key}, values);
+  }
+  child.edit({"metadata", "labels"})
+      .set("ray.io/originated-from-cr-name", kube::name(parent))
+      .set("ray.io/originated-from-crd", parent["kind"]);
+  return controlled_by(child, parent);
+}
+
+bool is_interactive(const Json& job) { return job["spec"]["submissionMode"].str() == "InteractiveMode"; }
+
+// Empty for a valid job.
+std::string invalidity(const Json& job) {
+  const Json& spec = job["spec"];
+  const std::string& name = kube::name(job);
+  const bool shuts_down = spec["shutdownAfterJobFinishes"].boolean();
+  const bool retries = spec["backoffLimit"].integer() > 0;
+  const std::pair<bool, const char*> rules[] = {
+      {name.size() > 47, "the name is longer than 47 characters"},
+      {name.find('.') != std::string::npos || name < "a", "the name is not a DNS-1035 label"},
+      {is_suspended(job) && !shuts_down, "suspend needs shutdownAfterJobFinishes"},
+      {is_suspended(job) && selects_cluster(job), "clusterSelector does not support suspend"},
+      {!ray_cluster_spec(job) && !selects_cluster(job),
+       "one of rayClusterSpec and clusterSelector must be set"},
+      {selects_cluster(job) && !spec["clusterSelector"]["ray.io/cluster"],
+       "clusterSelector lacks ray.io/cluster"},
+      {selects_cluster(job) && retries, "clusterSelector does not support backoffLimit"},
+      {selects_cluster(job) && spec["submissionMode"].str() == "SidecarMode",
+       "clusterSelector does not support SidecarMode"},
+      {is_interactive(job) && retries, "InteractiveMode does not support backoffLimit"},
+      {spec["ttlSecondsAfterFinished"].integer() > 0 && !shuts_down,
+       "ttlSecondsAfterFinished needs shutdownAfterJobFinishes"},
+      {spec["activeDeadlineSeconds"].integer(1) <= 0, "activeDeadlineSeconds must be positive"},
+      {spec["backoffLimit"].integer() < 0, "backoffLimit must not be negative"},
+  };
+  for (const auto& [broken, text] : rules) {
+    if (broken) return text;
+  }
+  return "";
+}
+
+// A null value clears its field.
+Step write(const Json& job, std::vector<Json::Member> fields) {
+  return save_status(kRayJobs, job,
+                     merge_patched(job, Json().set("status", Json::object(std::move(fields)))));
+}
+
+Step enter(const Json& job, const Json& state, std::vector<Json::Member> fields = {}) {
+  fields.push_back({"jobDeploymentStatus", state});
+  return write(job, std::move(fields));
+}
+
+Step initialize(const Json& job, WallTime now) {
+  if (!kube::has_finalizer(job, kFinalizer))
+    return save(kRayJobs, job, kube::with_finalizer(job, kFinalizer));
+  const Json& spec = job["spec"];
+  Json id = spec["jobId"].str().empty() ? generated_name(job, "id" + kube::version(job)) : spec["jobId"];
+  const Json cluster = selects_cluster(job) ? spec["clusterSelector"]["ray.io/cluster"]
+                                            : generated_name(job, kube::version(job));
+  return enter(job, "Initializing",
+               {{"jobId", is_interactive(job) ? Json() : id},
+                {"rayClusterName", cluster},
+                {"startTime", format_time(now)}});
+}
+
+Step await_cluster(const Json& job, const Json& cluster) {
+  if (!cluster && !selects_cluster(job)) {
+    return kube::create(kRayClusters, child_cluster(job, job["status"]["rayClusterName"].str()));
+  }
+  if (!is_active(cluster) || held_at(job, "Initializing")) return {};
+  return enter(job, is_interactive(job) ? "Waiting" : "Running",
+               {{"dashboardURL", fmt::format("{}-head-svc.{}.svc.cluster.local:8265", kube::name(cluster),
+                                             kube::ns(cluster))},
+                {"rayClusterStatus", cluster["status"]}});
+}
+
+Step fail(const Json& job, const std::string& reason, const std::string& message, WallTime now) {
+  const std::int64_t failed = job["status"]["failed"].integer() + 1;
+  const bool by_itself = reason == "AppFailed";
+  const bool retry = by_itself && failed <= job["spec"]["backoffLimit"].integer();
+  return enter(job, retry ? "Retrying" : "Failed",
+               {{"endTime", retry ? Json() : format_time(now)},
+                {"failed", failed},
+                {"jobStatus", by_itself ? "FAILED" : job["status"]["jobStatus"]},
+                {"message", message},
+                {"reason", reason}});
+}
+
+Step follow_program(const Json& job, const Program& program, WallTime now) {
+  if (!program.started) return {};
+  if (!program.exit) return write(job, {{"jobStatus", "RUNNING"}});
+  const auto& [outcome, message] = *program.exit;
+  if (outcome == Outcome::kFailed) return fail(job, "AppFailed", message, now);
+  const bool succeeded = outcome == Outcome::kSucceeded;
+  return enter(job, "Complete",
+               {{"endTime", format_time(now)},
+                {"jobStatus", succeeded ? "SUCCEEDED" : "STOPPED"},
+                {"message", message},
+                {"succeeded", succeeded ? 1 : 0}});
+}
+
+// Initializing or Running. Suspension comes first, as in KubeRay, even if the program has just ended.
+Operation advance(const Json& job, const Json& cluster, const Program& program, WallTime now) {
+  if (is_suspended(job)) return {program.started, enter(job, "Suspending")};
+  std::optional<Duration> left;
+  if (const Json& limit = job["spec"]["activeDeadlineSeconds"]) {
+    left = parse_time(job["status"]["startTime"].str()).value_or(now) +
+           std::chrono::seconds(limit.integer()) - now;
+    if (left <= 0s)
+      return {false, fail(job, "DeadlineExceeded", "The RayJob has passed activeDeadlineSeconds", now)};
+  }
+  const bool running = job["status"]["jobDeploymentStatus"].str() == "Running";
+  Step step = running ? follow_program(job, program, now) : await_cluster(job, cluster);
+  step.again = left;
+  return {running, step};
+}
+
+Step tear_down(const Json& job, const Json& child, const Json& next_state) {
+  if (child) return kube::deleting(child) ? Step() : kube::remove(kRayClusters, child);
+  std::vector<Json::Member> cleared;
+  for (const char* key :
+       {"jobId", "rayClusterName", "dashboardURL", "jobStatus", "reason", "message", "rayClusterStatus"}) {
+    cleared.push_back({key, nullptr});
+  }
+  return enter(job, next_state, cleared);
+}
+
+Step clean_up(const Json& job, const Json& child, WallTime now) {
+  const Json& spec = job["spec"];
+  const Json& policy = spec["deletionStrategy"][ending(job)->success ? "onSuccess" : "onFailure"]["policy"];
+  const std::string& chosen = (policy ? policy : spec["deletionPolicy"]).str();
+  const Json& end = job["status"]["endTime"];
+  if (chosen == "DeleteSelf" || kube::annotation(job, kDeleteSelf) == "true") {
+    return after_ttl(job, end, kube::remove(kRayJobs, job), now);
+  }
+  const bool shuts_down =
+      chosen.empty() ? spec["shutdownAfterJobFinishes"].boolean() : chosen == "DeleteCluster";
+  if (!shuts_down || !child || kube::deleting(child)) return {};
+  return after_ttl(job, end, kube::remove(kRayClusters, child), now);
+}
+
+Json cluster_status(Json cluster, bool ready, WallTime now) {
+  std::int64_t workers = 0;
+  for (const Json& group : cluster["spec"]["workerGroupSpecs"].items())
+    workers += group["replicas"].integer();
+  const Json up = ready && workers > 0 ? Json(workers) : Json();
+  cluster.set(
+      "status",
+      merge_patched(cluster["status"],
+                    Json::object({{"availableWorkerReplicas", up},
+                                  {"desiredWorkerReplicas", workers > 0 ? Json(workers) : Json()},
+                                  {"head", Json().set("serviceName", kube::name(cluster) + "-head-svc")},
+                                  {"observedGeneration", cluster["metadata"]["generation"]},
+                                  {"readyWorkerReplicas", up},
+                                  {"state", ready ? "ready" : "suspended"}})));
+  for (const kube::Condition& condition :
+       {kube::Condition{"HeadPodReady", ready, ready ? "HeadPodRunningAndReady" : "HeadPodNotFound"},
+        {"RayClusterProvisioned", ready,
+         ready ? "AllPodRunningAndReadyFirstTime" : "RayClusterPodsProvisioning"},
+        {"RayClusterSuspended", !ready, "RayClusterSuspended"}}) {
+    cluster = kube::with_condition(cluster, condition, now);
+  }
+  return cluster;
+}
+
+Step report_service(const Json& service, const Json& ready_cluster, WallTime now) {
+  const bool ready = !ready_cluster.is_null();
+  Json next = kube::with_condition(
+      service, {"Ready", ready, ready ? "NonZeroServeEndpoints" : "ZeroServeEndpoints"}, now);
+  Json& status = next.edit("status");
+  if (ready) {
+    status.set("serviceStatus", "Running").set("numServeEndpoints", 1);
+    status.edit("activeServiceStatus")
+        .set("rayClusterName", kube::name(ready_cluster))
+        .set("rayClusterStatus", ready_cluster["status"]);
+  } else {
+    status.erase("serviceStatus").erase("numServeEndpoints").erase("activeServiceStatus");
+  }
+  return save_status(kRayServices, service, next);
+}
+
+}  // namespace
+
+Operation operate_ray_job(const Json& job, const Program& program, const View& view) {
+  if (kube::deleting(job)) {
+    if (!kube::has_finalizer(job, kFinalizer)) return {};
+    return {false, save(kRayJobs, job, kube::without_finalizer(job, kFinalizer))};
+  }
+  const std::string& state = job["status"]["jobDeploymentStatus"].str();
+  if (state == "ValidationFailed") return {program.started};
+  if (const std::string fault = invalidity(job); !fault.empty()) {
+    return {program.started,
+            enter(job, "ValidationFailed",
+                  {{"message", "The RayJob is invalid: " + fault}, {"reason", "ValidationFailed"}})};
+  }
+  if (state.empty()) return {false, initialize(job, view.now)};
+  if (state == "Suspended") return {false, is_suspended(job) ? Step() : enter(job, nullptr)};
+  if (state == "Waiting") {
+    const Json& id = job["spec"]["jobId"];
+    return {false, id.str().empty() ? Step() : enter(job, "Running", {{"jobId", id}})};
+  }
+  const Json cluster = view.get(kRayClusters.kind, {kube::ns(job), job["status"]["rayClusterName"].str()});
+  const Json child = selects_cluster(job) ? Json() : cluster;
+  if (state == "Initializing" || state == "Running") return advance(job, cluster, program, view.now);
+  if (state == "Retrying") return {false, tear_down(job, child, nullptr)};
+  if (state == "Suspending" && !held_at(job, state)) return {false, tear_down(job, child, "Suspended")};
+  if (ending(job)) return {false, clean_up(job, child, view.now)};
+  return {program.started};
+}
+
+Operation operate_ray_cluster(const Json& cluster, const Program& program, WallTime now) {
+  // Its pods go only once the object has. A child's annotations are stale copies of its parent's.
+  const bool held =
+      !parent_reference(cluster) && held_at(cluster, is_suspended(cluster) ? "Suspending" : "Initializing");
+  if (kube::deleting(cluster) || held) return {program.started};
+  const bool run = !is_suspended(cluster);
+  return {run, save_status(kRayClusters, cluster, cluster_status(cluster, run, now))};
+}
+
+Operation operate_ray_service(const Json& service, const Program& program, const View& view) {
+  const bool suspended = is_suspended(service);
+  if (kube::deleting(service) || held_at(service, suspended ? "Suspending" : "Initializing"))
+    return {program.started};
+  const std::string name = generated_name(service, "");
+  const Json child = view.get(kRayClusters.kind, {kube::ns(service), name});
+  if (child && !kube::deleting(child) && (suspended || is_suspended(child))) {
+    return {!suspended && program.started, kube::remove(kRayClusters, child)};
+  }
+  const bool ready = !suspended && is_active(child);
+  const Step step = report_service(service, ready ? child : Json(), view.now);
+  if (step.write || child || suspended) return {ready, step};
+  return {false, kube::create(kRayClusters, child_cluster(service, name))};
+}
+
+}  // namespace rayferry::standin

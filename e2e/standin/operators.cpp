@@ -1,0 +1,130 @@
+#include "e2e/standin/operators.h"
+
+#include <algorithm>
+#include <map>
+
+#include "e2e/standin/jobs.h"
+#include "e2e/standin/operate.h"
+
+namespace rayferry::standin {
+namespace {
+
+// How a job's annotations say its program ends.
+struct Script {
+  std::optional<Duration> run_time;
+  Exit exit;
+};
+
+Script script_of(const Json& job, std::optional<Duration> default_run_time) {
+  const std::string& outcome = kube::annotation(job, kOutcome);
+  Script script{outcome.empty() ? default_run_time : 0s, {Outcome::kSucceeded, "Job finished successfully."}};
+  if (outcome == "fail") {
+    script.exit = {Outcome::kFailed, "Job entrypoint command failed with exit code 1"};
+  } else if (outcome == "stop") {
+    script.exit = {Outcome::kStopped, "Job was intentionally stopped."};
+  } else if (!outcome.empty() && outcome != "succeed") {
+    return {0s, {Outcome::kFailed, std::string(kOutcome) + ": expected succeed, fail or stop"}};
+  }
+  if (const std::string& text = kube::annotation(job, kRunFor); !text.empty()) {
+    const auto run_time = parse_duration(text);
+    if (!run_time) return {0s, {Outcome::kFailed, std::string(kRunFor) + ": " + run_time.error()}};
+    script.run_time = *run_time;
+  }
+  return script;
+}
+
+Operation operate(const Json& job, const Program& program, const View& view) {
+  if (!job || job["spec"]["managedBy"].str() == kMultiKueue) return {};
+  const bool paused = kube::annotation(job, kPaused) == "true" && !parent_reference(job);
+  if (paused && !kube::deleting(job)) return {program.started};
+  const std::string& kind = job["kind"].str();
+  if (kind == kube::kRayJobs.kind) return operate_ray_job(job, program, view);
+  if (kind == kube::kRayClusters.kind) return operate_ray_cluster(job, program, view.now);
+  if (kind == kube::kRayServices.kind) return operate_ray_service(job, program, view);
+  return operate_batch(job, program, view.now);
+}
+
+}  // namespace
+
+Step after_ttl(const Json& job, const Json& end, Step step, WallTime now) {
+  const std::chrono::seconds ttl(job["spec"]["ttlSecondsAfterFinished"].integer());
+  const Duration left = parse_time(end.str()).value_or(now) + ttl - now;
+  return left > 0s ? left : step;
+}
+
+struct Operators::State {
+  struct Run {
+    Json job;  // As it was at the start.
+    Instant since;
+    std::optional<Exit> exit;
+    std::optional<Handle> real;  // From the Runner.
+  };
+
+  State(kube::Api& api, OperatorOptions chosen)
+      : clock(api.clock()),
+        options(std::move(chosen)),
+        loop(api, [this](const Task& task, const View& view) { return reconcile(task, view); }) {
+    for (const kube::Resource& kind : options.kinds) loop.watch(kind);
+  }
+
+  Step reconcile(const Task& task, const View& view) {
+    const Json job = view.get(task.kind, task.key);
+    if (parent_reference(job)) return operate(job, {}, view).step;
+    if (runs.contains(task) && kube::uid(runs.at(task).job) != kube::uid(job)) forget(task);
+    if (!runs.contains(task)) {
+      const Operation operation = operate(job, {}, view);
+      if (!operation.run) return operation.step;
+      start(task, job);
+    }
+    Run& run = runs.at(task);
+    const std::optional<Duration> left = play(run, job);
+    Operation operation = operate(job, {true, run.exit}, view);
+    if (!operation.run) {
+      forget(task);
+    } else if (left) {
+      operation.step.again = std::min(*left, operation.step.again.value_or(*left));
+    }
+    return operation.step;
+  }
+
+  void start(const Task& task, const Json& job) {
+    Run& run = runs[task] = {job, clock.now()};
+    if (options.on_start) options.on_start(job);
+    if (options.runner == nullptr || task.kind != kube::kRayJobs.kind) return;
+    run.real = options.runner->run(job, [this, task](Exit exit) {
+      end(runs.at(task), std::move(exit));
+      loop.wake(task);
+    });
+  }
+
+  // Ends the program if its script says so, or returns how long it still has.
+  std::optional<Duration> play(Run& run, const Json& job) {
+    const std::string& kind = job["kind"].str();
+    if (run.exit || run.real || kind == kube::kRayClusters.kind || kind == kube::kRayServices.kind) return {};
+    const Script script = script_of(job, options.default_run_time);
+    if (!script.run_time) return {};
+    const Duration left = run.since + *script.run_time - clock.now();
+    if (left > 0s) return left;
+    end(run, script.exit);
+    return {};
+  }
+
+  void end(Run& run, Exit exit) const {
+    if (run.exit) return;
+    run.exit = std::move(exit);
+    if (options.on_stop) options.on_stop(run.job);
+  }
+
+  void forget(const Task& task) { end(runs.extract(task).mapped(), {Outcome::kStopped}); }
+
+  Clock& clock;
+  OperatorOptions options;
+  std::map<Task, Run> runs;
+  Loop loop;
+};
+
+Operators::Operators(kube::Api& api, OperatorOptions options)
+    : state_(std::make_unique<State>(api, std::move(options))) {}
+Operators::~Operators() = default;
+
+}  // namespace rayferry::standin
