@@ -190,6 +190,12 @@ TEST_CASE("bad YAML is refused with its line") {
   CHECK(parse_yaml(",").error() == "line 1: not YAML: unexpected character");
 }
 
+TEST_CASE("a syntax error points at what an editor or a paste left behind") {
+  CHECK(parse_yaml("```yaml\na: 1\n```\n").error().ends_with("(line 1 is a Markdown fence)"));
+  CHECK(parse_yaml("a:\u00a01\nb: 2\n").error().ends_with("(line 1 holds a no-break space)"));
+  CHECK(parse_yaml("a:\n- b: 1\n\tc: 2\n").error().ends_with("(line 3 is indented with a tab)"));
+}
+
 TEST_CASE("a quote that is never closed does not swallow the rest of the file") {
   CHECK(!parse_yaml("a: \"b\nc: d\n"));
   CHECK(!parse_yaml("a: 'b\nc: d\n"));

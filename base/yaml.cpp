@@ -263,6 +263,19 @@ void emit(YAML::Emitter& out, const Json& value) {
   }
 }
 
+// What editors and pasting leave behind. yaml-cpp fails some way after it, in words that do not name it.
+std::string likely_cause(std::string_view text) {
+  for (int number = 1; !text.empty(); ++number, text = cut(text, "\n").second) {
+    const std::string_view line = cut(text, "\n").first;
+    const std::string_view indentation = line.substr(0, line.find_first_not_of(" \t"));
+    const auto hint = [&](std::string_view what) { return fmt::format(" (line {} {})", number, what); };
+    if (line.starts_with("```")) return hint("is a Markdown fence");
+    if (line.find("\u00a0") != std::string_view::npos) return hint("holds a no-break space");
+    if (indentation.find('\t') != std::string_view::npos) return hint("is indented with a tab");
+  }
+  return "";
+}
+
 Error at_line(const YAML::Mark& mark, std::string_view cause) {
   return {fmt::format("line {}: {}", std::max(mark.line, 0) + 1, cause)};
 }
@@ -283,7 +296,7 @@ Result<std::vector<Json>> parse_yaml_documents(std::string_view text) {
     // yaml-cpp does not take all of JSON: surrogate pairs, for one.
     if (const auto json = Json::parse(text)) return std::vector<Json>(1, *json);
     // What follows a colon in its messages is a piece of the input.
-    return at_line(error.mark, fmt::format("not YAML: {}", cut(error.msg, ":").first));
+    return at_line(error.mark, fmt::format("not YAML: {}{}", cut(error.msg, ":").first, likely_cause(text)));
   }
 }
 

@@ -116,6 +116,8 @@ void Document::add(std::string_view text, const std::string& source, const std::
 
 Selection Document::select(const std::string& context) const {
   const std::string sources = join(sources_, ", ");
+  if (clusters_.empty() && contexts_.empty())
+    throw Mistake(sources + ": is empty: it has no cluster and no context");
   if (contexts_.empty()) throw Mistake(sources + ": contexts: there are none");
   if (context.empty() && current_.fields.is_null()) throw Mistake(sources + ": current-context: is not set");
   if (!context.empty() && !contexts_.contains(context)) {

@@ -177,7 +177,8 @@ TEST_CASE_FIXTURE(Machine, "a mistake names the file, the field and the cause, a
   const std::string cluster = R"(clusters["c"].cluster.)";
   const std::string user = R"(users["u"].user.)";
   const Pairs cases = {
-      {"", "contexts: there are none"},
+      {"", "is empty: it has no cluster and no context"},
+      {"clusters: [{name: c}]", "contexts: there are none"},
       {"s3cret", "not a kubeconfig: expected a mapping with clusters, users and contexts"},
       {"kind: Secret", "kind: must be Config"},
       {"users: {a: b}", "users: must be a list"},
