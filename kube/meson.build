@@ -22,4 +22,17 @@ kube_dep = declare_dependency(link_with: kube_lib, dependencies: base_dep)
 
 unit_tests += {
   'kube_syntax': {'sources': files('quantity_test.cpp', 'selector_test.cpp'), 'dependencies': [kube_dep]},
+  'kube': {
+    'sources': files(
+      'api_test.cpp',
+      'cache_test.cpp',
+      'discovery_test.cpp',
+      'events_test.cpp',
+      'informer_test.cpp',
+      'object_test.cpp',
+      'schema_test.cpp',
+      'watch_framer_test.cpp',
+    ),
+    'dependencies': [kube_dep],
+  },
 }
