@@ -17,29 +17,27 @@ std::vector<Key> Cache::keys() const {
 void Cache::begin_list() {
   ++list_;
   overflowed_ = false;
-  // The list will show every write that has been answered. Trusting it over remembered versions also gets us
-  // past a server that was restored from a backup.
-  leads_.clear();
 }
 
 void Cache::listed(const Json& object) {
   const Key at = key(object);
-  if (behind(at, object)) return;
+  // A list shows every write that was answered before it began. Trusting it over those also gets us past a
+  // server that was restored from a backup.
+  if (behind(at, object) && leads_.at(at).list == list_) return;
   leads_.erase(at);
   put(at, object);
 }
 
 void Cache::end_list(std::string list_version) {
   position_ = std::move(list_version);
+  std::erase_if(leads_, [&](const auto& item) {
+    const Lead& lead = item.second;
+    return lead.list != list_ || (lead.removed_uid.empty() && !newer(lead.version, position_));
+  });
   std::vector<Key> vanished;
   for (const auto& [key, entry] : entries_) {
-    if (entry.list == list_) continue;
-    const auto lead = leads_.find(key);
-    if (lead == leads_.end() || !newer(lead->second.version, position_)) vanished.push_back(key);
+    if (entry.list != list_ && !leads_.contains(key)) vanished.push_back(key);
   }
-  std::erase_if(leads_, [&](const auto& lead) {
-    return lead.second.removed_uid.empty() && !newer(lead.second.version, position_);
-  });
   for (const Key& key : vanished) erase(key, nullptr);
 }
 
@@ -55,14 +53,14 @@ void Cache::wrote(const Json& object) {
   const Key at = key(object);
   if (!newer(version(object), position_) || behind(at, object) || !newer(version(object), version(get(at))))
     return;
-  leads_[at] = {.version = version(object)};
+  leads_[at] = {list_, version(object)};
   put(at, object);
 }
 
 void Cache::removed(const Key& key, const std::string& uid, const Json& last) {
   const Json cached = get(key);
   if (uid.empty() || kube::uid(cached) != uid) return;
-  leads_[key] = {version(cached), uid};
+  leads_[key] = {list_, version(cached), uid};
   erase(key, last);
 }
 

@@ -47,10 +47,11 @@ class Cache {
  private:
   struct Entry {
     PackedJson object;
-    std::uint64_t list;  // The last list that began before the object was seen.
+    std::uint64_t list;  // The last list that held the object, or that the watch showed it after.
   };
   // What own writes have shown of a key, and the watch has not yet.
   struct Lead {
+    std::uint64_t list;  // The last list that began before the reply came.
     std::string version;
     std::string removed_uid;
   };

@@ -86,6 +86,15 @@ TEST_CASE_FIXTURE(Observed, "a list under way does not undo own writes") {
   CHECK(changes() == "4>");
 }
 
+TEST_CASE_FIXTURE(Observed, "a late reply during a list does not undo an earlier own deletion") {
+  cache.wrote(object_at("a", 3));
+  cache.removed(kA, "u1", nullptr);
+  cache.begin_list();
+  cache.wrote(object_at("a", 2));
+  cache.end_list("4");
+  CHECK(changes() == ">3 3>");
+}
+
 TEST_CASE_FIXTURE(Observed, "a server restored from a backup is believed") {
   cache.wrote(object_at("a", 900));
   list({object_at("a", 5)}, 5);

@@ -13,3 +13,4 @@ contract_dep = declare_dependency(link_with: contract_lib, dependencies: kube_de
 
 unit_tests += {'memory': {'sources': files('api_server_test.cpp', 'network_test.cpp'),
                           'dependencies': [memory_dep, contract_dep]}}
+unit_tests += {'election': {'sources': files('../../kube/election_test.cpp'), 'dependencies': [memory_dep]}}
