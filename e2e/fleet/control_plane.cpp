@@ -1,0 +1,125 @@
+#include "e2e/fleet/control_plane.h"
+
+#include <fmt/core.h>
+
+#include "base/base64.h"
+#include "base/yaml.h"
+
+namespace rayferry::fleet {
+namespace {
+
+struct Etcd {
+  std::string url = fmt::format("http://127.0.0.1:{}", reserve_port());
+  std::string peer_url = fmt::format("http://127.0.0.1:{}", reserve_port());
+  Process process{go_program({"etcd", "--data-dir=" + scratch("etcd"), "--listen-client-urls=" + url,
+                              "--advertise-client-urls=" + url, "--listen-peer-urls=" + peer_url,
+                              "--initial-advertise-peer-urls=" + peer_url,
+                              "--initial-cluster=default=" + peer_url, "--unsafe-no-fsync",
+                              // Debian's etcd cannot report progress on request, which watch caches wait for.
+                              "--experimental-watch-progress-notify-interval=250ms"}),
+                  scratch("etcd.log")};
+};
+
+Etcd& etcd() {
+  static Etcd instance;
+  return instance;
+}
+
+// A name may come again, after a test has had a cluster of its own.
+std::string unused_folder(const std::string& name) {
+  static std::map<std::string, int> uses;
+  const int use = ++uses[name];
+  return scratch(use == 1 ? name : fmt::format("{}-{}", name, use));
+}
+
+}  // namespace
+
+std::string write_identity(const std::string& folder, const pki::Identity& identity) {
+  write_file(folder + "/tls.key", identity.key);
+  write_file(folder + "/tls.crt", identity.certificate);
+  return folder;
+}
+
+ControlPlane::ControlPlane(const std::string& name)
+    : folder_(unused_folder(name)),
+      authority_(pki::make_authority(name)),
+      cluster_(name, write_credentials(name)) {
+  spawn_api_server();
+}
+
+// Returns the admin's kubeconfig.
+std::string ControlPlane::write_credentials(const std::string& name) const {
+  write_file(file("ca.crt"), authority_.certificate);
+  write_identity(tls_dir(), pki::issue(authority_, name, {}, {"127.0.0.1", "localhost"}));
+  write_file(file("tokens.key"), pki::make_authority("tokens").key);
+  const pki::Identity proxy_authority = pki::make_authority("front-proxy-ca");
+  write_file(file("proxy/ca.crt"), proxy_authority.certificate);
+  write_identity(file("proxy"), pki::issue(proxy_authority, "front-proxy-client", {}, {}));
+
+  const pki::Identity admin = pki::issue(authority_, "admin", {"system:masters"}, {});
+  const Json user = Json::object(
+      {{"client-certificate-data", to_base64(admin.certificate)}, {"client-key-data", to_base64(admin.key)}});
+  const std::string server = fmt::format("https://127.0.0.1:{}", port_);
+  return write_file(file("kubeconfig"), to_yaml(make_kubeconfig(name, server, authority_.certificate, user)));
+}
+
+void ControlPlane::spawn_api_server() {
+  api_server_.emplace(go_program({
+                          "kube-apiserver",
+                          "--etcd-servers=" + etcd().url,
+                          "--etcd-prefix=" + folder_,
+                          "--bind-address=127.0.0.1",
+                          "--advertise-address=127.0.0.1",
+                          fmt::format("--secure-port={}", port_),
+                          "--endpoint-reconciler-type=none",
+                          "--service-cluster-ip-range=10.0.0.0/24",
+                          "--tls-cert-file=" + file("tls/tls.crt"),
+                          "--tls-private-key-file=" + file("tls/tls.key"),
+                          "--client-ca-file=" + file("ca.crt"),
+                          "--authorization-mode=RBAC",
+                          "--service-account-issuer=https://" + cluster_.name() + ".invalid",
+                          "--service-account-key-file=" + file("tokens.key"),
+                          "--service-account-signing-key-file=" + file("tokens.key"),
+                          "--requestheader-client-ca-file=" + file("proxy/ca.crt"),
+                          "--requestheader-allowed-names=front-proxy-client",
+                          "--requestheader-username-headers=X-Remote-User",
+                          "--requestheader-group-headers=X-Remote-Group",
+                          "--requestheader-extra-headers-prefix=X-Remote-Extra-",
+                          "--proxy-client-cert-file=" + file("proxy/tls.crt"),
+                          "--proxy-client-key-file=" + file("proxy/tls.key"),
+                          // No controller gives a namespace its default ServiceAccount.
+                          "--disable-admission-plugins=ServiceAccount",
+                          "--feature-gates=WatchList=false",
+                      }),
+                      file("kube-apiserver.log"));
+}
+
+void ControlPlane::start_api_server() {
+  if (!api_server_) spawn_api_server();
+  const auto ready = [&] {
+    etcd().process.require_running();
+    api_server_->require_running();
+    // As a stream, because the answer is not JSON.
+    bool done = false;
+    int status = 0;
+    const Handle probe = cluster_.api().stream(kube::get_path("/readyz"), {.on_data = [](std::string_view) {},
+                                                                           .on_end =
+                                                                               [&](http::Response response) {
+                                                                                 status = response.status;
+                                                                                 done = true;
+                                                                               }});
+    loop().run_until([&] { return done; });
+    return status == 200;
+  };
+  await("the API server of " + cluster_.name(), ready, 5 * kPatience);
+}
+
+void ControlPlane::start_garbage_collector() {
+  garbage_collector_.emplace(
+      go_program({"kube-controller-manager", "--kubeconfig=" + cluster_.kubeconfig_file(),
+                  "--controllers=garbagecollector", "--leader-elect=false", "--secure-port=0",
+                  "--kube-api-qps=500", "--kube-api-burst=1000"}),
+      file("kube-controller-manager.log"));
+}
+
+}  // namespace rayferry::fleet

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "e2e/fleet/cluster.h"
+
+namespace rayferry::fleet {
+
+// A job kind that only a configuration file can teach rayferry. It has no operator.
+inline const kube::Resource kWidgets{"example.com", "v1", "Widget", "widgets"};
+
+// The current upstream releases if CRD_DIR is set; otherwise none.
+std::vector<std::string> default_crd_folders();
+
+// Installs the CRDs in `folders` (absolute, or under CRD_DIR), and small ones of our own for every API group
+// that they do not cover. Leaves out the kinds in `without`. Returns once all are served.
+void install_crds(const Cluster& cluster, const std::vector<std::string>& folders,
+                  const std::vector<kube::Resource>& without);
+
+}  // namespace rayferry::fleet

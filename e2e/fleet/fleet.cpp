@@ -1,0 +1,66 @@
+#include "e2e/fleet/fleet.h"
+
+#include <algorithm>
+
+namespace rayferry::fleet {
+
+LocalCluster::LocalCluster(ClusterOptions options, std::vector<Run>& runs)
+    : ControlPlane(options.name), options_(std::move(options)), runs_(runs) {}
+
+void LocalCluster::start() {
+  start_api_server();
+  install_crds(cluster(), options_.crd_folders, options_.without_crds);
+  cluster().create(standin::object(kube::kNamespaces, {"", kKueueNamespace}));
+  start_garbage_collector();
+  if (options_.has_kueue) restart_kueue(options_.kueue);
+  if (options_.has_operators) start_operators();
+}
+
+void LocalCluster::restart_kueue(const KueueOptions& options) {
+  stop_kueue();
+  kueue_ = Kueue::start(*this, options);
+  kueue_options_ = options;
+}
+
+void LocalCluster::restore() {
+  start_api_server();
+  if (options_.has_kueue && (!kueue_ || kueue_options_ != options_.kueue)) restart_kueue(options_.kueue);
+}
+
+void LocalCluster::start_operators() {
+  const auto on_start = [this](const Json& job) {
+    const bool overlapped = std::ranges::any_of(runs_, [&](const Run& run) {
+      return run.active && kube::key(run.job) == kube::key(job) && run.job["kind"] == job["kind"];
+    });
+    runs_.push_back({.cluster = options_.name, .job = job, .overlapped = overlapped});
+  };
+  const auto on_stop = [this](const Json& job) {
+    for (Run& run : runs_) run.active = run.active && kube::uid(run.job) != kube::uid(job);
+  };
+  operators_api_ = cluster().new_api({.field_manager = "operators"});
+  operators_ = std::make_unique<standin::Operators>(
+      *operators_api_, standin::OperatorOptions{.kinds = served_job_kinds(cluster()),
+                                                .default_run_time = options_.default_run_time,
+                                                .on_start = on_start,
+                                                .on_stop = on_stop,
+                                                .runner = options_.runner});
+}
+
+Fleet::Fleet(const std::vector<ClusterOptions>& clusters) { add(clusters); }
+
+void Fleet::add(const std::vector<ClusterOptions>& clusters) {
+  std::list<LocalCluster> added;
+  for (const auto& options : clusters) added.emplace_back(options, runs_);
+  for (auto& cluster : added) cluster.start();
+  clusters_.splice(clusters_.end(), added);
+}
+
+LocalCluster* Fleet::find(const std::string& name) {
+  const auto found = std::find_if(clusters_.rbegin(), clusters_.rend(),
+                                  [&](const LocalCluster& local) { return local.cluster().name() == name; });
+  return found == clusters_.rend() ? nullptr : &*found;
+}
+
+std::vector<ClusterOptions> usual_clusters() { return {{.name = "manager"}, {.name = "w1"}, {.name = "w2"}}; }
+
+}  // namespace rayferry::fleet
