@@ -1,0 +1,34 @@
+# shellcheck shell=bash
+# Shared by the scripts in this folder, which it moves to the top of the checkout.
+set -euo pipefail
+
+# Paths that the user gave are relative to where the script was started.
+absolute() { if [[ $1 == /* ]]; then echo "$1"; else echo "$started_in/$1"; fi; }
+started_in=$PWD
+for variable in CRD_DIR KUBEBUILDER_ASSETS; do
+  [[ -z ${!variable:-} ]] || export "$variable=$(absolute "${!variable}")"
+done
+for variable in KUEUE_BIN RAYFERRY_BIN; do
+  [[ ${!variable:-} != */* ]] || export "$variable=$(absolute "${!variable}")"
+done
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+# Where hack/setup puts the programs that Debian lacks.
+tools=${XDG_CACHE_HOME:-$HOME/.cache}/rayferry
+export PATH=${KUBEBUILDER_ASSETS:+$KUBEBUILDER_ASSETS:}$PATH:$tools/kubernetes/bin
+
+step() { printf '\n==> %s\n' "$*"; }
+have() { command -v "$1" >/dev/null; }
+die() {
+  echo "$(basename "$0"): $*" >&2
+  exit 1
+}
+
+configure() { [[ -f build/build.ninja ]] || meson setup build; }
+
+# One compiler per core: ninja's default of two more only costs memory.
+build() {
+  step "Building"
+  configure
+  ninja -C build -j "$(getconf _NPROCESSORS_ONLN)" "$@"
+}
