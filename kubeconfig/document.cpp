@@ -76,7 +76,7 @@ std::vector<std::string> Section::texts(std::string_view field) const {
 }
 
 std::string Section::path(std::string_view field) const {
-  const std::string written = text(field);
+  std::string written = text(field);
   if (written.empty() || written.starts_with('/')) return written;
   return folder + '/' + written.substr(written.starts_with("./") ? 2 : 0);
 }
