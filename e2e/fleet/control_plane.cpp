@@ -16,7 +16,7 @@ struct Etcd {
                               "--initial-advertise-peer-urls=" + peer_url,
                               "--initial-cluster=default=" + peer_url, "--unsafe-no-fsync",
                               // Debian's etcd cannot report progress on request, which watch caches wait for.
-                              "--experimental-watch-progress-notify-interval=250ms"}),
+                              "--experimental-watch-progress-notify-interval=500ms"}),
                   scratch("etcd.log")};
 };
 
@@ -42,7 +42,7 @@ std::string write_identity(const std::string& folder, const pki::Identity& ident
 
 ControlPlane::ControlPlane(const std::string& name)
     : folder_(unused_folder(name)),
-      authority_(pki::make_authority(name)),
+      authority_(pki::make_authority(name + "-ca")),
       cluster_(name, write_credentials(name)) {
   spawn_api_server();
 }
@@ -90,28 +90,30 @@ void ControlPlane::spawn_api_server() {
                           // No controller gives a namespace its default ServiceAccount.
                           "--disable-admission-plugins=ServiceAccount",
                           "--feature-gates=WatchList=false",
+                          // Each resource costs CPU even when it is idle.
+                          "--runtime-config=autoscaling/v1=false,autoscaling/v2=false,certificates.k8s.io/"
+                          "v1=false,resource.k8s.io/v1=false,storage.k8s.io/v1=false",
                       }),
                       file("kube-apiserver.log"));
 }
 
 void ControlPlane::start_api_server() {
   if (!api_server_) spawn_api_server();
-  const auto ready = [&] {
+  http::Response answer;
+  const auto client = must(loop().client(cluster_.connection()));
+  const bool ready = holds_within(3 * kPatience, [&] {
     etcd().process.require_running();
     api_server_->require_running();
-    // As a stream, because the answer is not JSON.
-    bool done = false;
-    int status = 0;
-    const Handle probe = cluster_.api().stream(kube::get_path("/readyz"), {.on_data = [](std::string_view) {},
-                                                                           .on_end =
-                                                                               [&](http::Response response) {
-                                                                                 status = response.status;
-                                                                                 done = true;
-                                                                               }});
-    loop().run_until([&] { return done; });
-    return status == 200;
-  };
-  await("the API server of " + cluster_.name(), ready, 5 * kPatience);
+    bool answered = false;
+    const Handle probe = client->send({.target = "/readyz"}, [&](http::Response response) {
+      answer = std::move(response);
+      answered = true;
+    });
+    loop().run_until([&] { return answered; });
+    return answer.status == 200;
+  });
+  if (!ready)
+    throw std::runtime_error(cluster_.name() + " has not become ready: " + answer.error + answer.body);
 }
 
 void ControlPlane::start_garbage_collector() {
