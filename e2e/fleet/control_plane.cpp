@@ -92,7 +92,7 @@ void ControlPlane::spawn_api_server() {
                           "--feature-gates=WatchList=false",
                           // Each resource costs CPU even when it is idle.
                           "--runtime-config=autoscaling/v1=false,autoscaling/v2=false,certificates.k8s.io/"
-                          "v1=false,resource.k8s.io/v1=false,storage.k8s.io/v1=false",
+                          "v1=false,resource.k8s.io/v1=false",
                       }),
                       file("kube-apiserver.log"));
 }
