@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <initializer_list>
 #include <iosfwd>
 #include <memory>
@@ -52,6 +53,10 @@ class Json {
   };
   // What is omitted is checked but never built.
   static Result<Json> parse(std::string_view text, Omit omit = {});
+  // Hands over the items of the top-level array `key` one by one, and leaves that array empty in the result,
+  // so that a long list is never held whole. Some may have been handed over before an error.
+  static Result<Json> parse_items(std::string_view text, std::string_view key, Omit omit,
+                                  const std::function<void(Json)>& on_item);
   std::string dump() const;
   std::string pretty() const;
 

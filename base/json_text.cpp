@@ -20,7 +20,8 @@ namespace {
 // Values pile up on one stack, so that each array and object is allocated once, at its final size.
 class Builder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Builder> {
  public:
-  explicit Builder(Json::Omit omit) : omit_(omit) {
+  Builder(Json::Omit omit, std::string_view items_key, const std::function<void(Json)>& on_item)
+      : omit_(omit), items_key_(items_key), on_item_(on_item) {
     values_.reserve(32);
     keys_.reserve(32);
     open_.reserve(16);
@@ -55,7 +56,11 @@ class Builder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Builder> 
     return ++depth_ <= Json::kMaxDepth ||
            refuse(fmt::format("JSON is nested deeper than {} levels", Json::kMaxDepth));
   }
-  bool StartArray() { return StartObject(); }
+  bool StartArray() {
+    if (depth_ == 1)
+      in_items_ = on_item_ && omitting_at_ == 0 && !keys_.empty() && keys_.back() == items_key_;
+    return StartObject();
+  }
   bool EndObject(rapidjson::SizeType /*count*/) {
     --depth_;
     if (omitted()) return true;
@@ -68,11 +73,12 @@ class Builder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Builder> 
     keys_.resize(first_key);
     return close(Json::object(std::move(members)));
   }
-  bool EndArray(rapidjson::SizeType count) {
-    --depth_;
+  bool EndArray(rapidjson::SizeType /*count*/) {
+    if (--depth_ == 1) in_items_ = false;
     if (omitted()) return true;
-    const auto end = std::make_move_iterator(values_.end());
-    return close(Json::array(std::vector<Json>(end - count, end)));
+    const auto first = values_.begin() + static_cast<std::ptrdiff_t>(open_.back().value);
+    return close(Json::array(
+        std::vector<Json>(std::make_move_iterator(first), std::make_move_iterator(values_.end()))));
   }
 
  private:
@@ -106,17 +112,24 @@ class Builder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Builder> 
   }
   template <typename T>
   bool add(T value) {
-    if (!omitted()) values_.emplace_back(value);
+    if (omitted()) return true;
+    if (in_items_ && depth_ == 2) {
+      on_item_(std::move(value));
+    } else {
+      values_.emplace_back(std::move(value));
+    }
     return true;
   }
   bool close(Json container) {
     values_.resize(open_.back().value);
     open_.pop_back();
-    values_.push_back(std::move(container));
-    return true;
+    return add(std::move(container));
   }
 
   Json::Omit omit_;
+  std::string_view items_key_;
+  const std::function<void(Json)>& on_item_;
+  bool in_items_ = false;
   std::string refusal_;
   std::vector<Json> values_;
   std::vector<std::string> keys_;
@@ -162,9 +175,12 @@ void write(Writer& out, const Json& value) {
 
 }  // namespace
 
-Result<Json> Json::parse(std::string_view text, Omit omit) {
+Result<Json> Json::parse(std::string_view text, Omit omit) { return parse_items(text, {}, omit, nullptr); }
+
+Result<Json> Json::parse_items(std::string_view text, std::string_view key, Omit omit,
+                               const std::function<void(Json)>& on_item) {
   rapidjson::MemoryStream in(text.data(), text.size());
-  Builder builder(omit);
+  Builder builder(omit, key, on_item);
   rapidjson::Reader reader;
   const auto result =
       reader.Parse<rapidjson::kParseNumbersAsStringsFlag | rapidjson::kParseValidateEncodingFlag>(in,

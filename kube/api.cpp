@@ -59,6 +59,7 @@ struct Api::State {
   Handle release;
   std::set<std::string> warnings;
 
+  Json::Omit omit() const { return options.keep_managed_fields ? Json::Omit{} : kManagedFields; }
   bool has_room() const { return std::cmp_less(calls.size() - waiting.size(), options.max_in_flight); }
 
   void enqueue(Ticket ticket) {
@@ -90,20 +91,19 @@ struct Api::State {
       });
       return;
     }
-    auto done = [this, ticket, method = request->method](const http::Response& response) {
+    auto done = [this, ticket, method = request->method](http::Response response) {
       observe(method, response);
-      answered(ticket, response);
+      answered(ticket, std::move(response));
     };
     call.pending = client->send(std::move(*request), std::move(done));
   }
 
-  void answered(Ticket ticket, const http::Response& response) {
+  void answered(Ticket ticket, http::Response response) {
     Call& call = calls.at(ticket);
     if (response.status == kTooManyRequests && held_until < call.deadline && call.repeats++ < kMaxRepeats) {
       return enqueue(ticket);
     }
-    finish(ticket,
-           to_reply(call.request, response, options.keep_managed_fields ? Json::Omit{} : kManagedFields));
+    finish(ticket, to_reply(call.request, std::move(response), omit()));
   }
 
   void finish(Ticket ticket, Reply reply) {
@@ -187,6 +187,8 @@ Handle Api::stream(const Request& request, http::StreamCallbacks callbacks) {
     *exchange = {};
   });
 }
+
+Json::Omit Api::omit() const { return state_->omit(); }
 
 Clock& Api::clock() const { return state_->clock; }
 

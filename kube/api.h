@@ -33,10 +33,9 @@ class Api {
   Handle send(Request request, std::function<void(Reply)> done);
   // All pages of a consistent list. On success the body is {"items": [...]}, each with kind and apiVersion.
   Handle list(const Resource& resource, const Selection& selection, std::function<void(Reply)> done);
-  // The same, one page at a time; `done` gets the failure or the list's metadata. A 410 means start again.
-  Handle list_pages(const Resource& resource, const Selection& selection,
-                    std::function<void(const std::vector<Json>& items)> on_page,
-                    std::function<void(Reply)> done);
+  // The same, one item at a time; `done` gets the failure or the list's metadata. A 410 means start again.
+  Handle list_each(const Resource& resource, const Selection& selection,
+                   std::function<void(Json item)> on_item, std::function<void(Reply)> done);
   // A get whose body comes in pieces, such as a watch or a pod's log.
   Handle stream(const Request& request, http::StreamCallbacks callbacks);
 
@@ -45,6 +44,8 @@ class Api {
   std::size_t load() const;
 
  private:
+  Json::Omit omit() const;
+
   struct State;
   std::shared_ptr<State> state_;
 };

@@ -19,7 +19,8 @@ struct Pager : std::enable_shared_from_this<Pager> {
   Api* api = nullptr;
   std::weak_ptr<void> api_alive;
   Request request;
-  std::function<void(const std::vector<Json>&)> on_page;
+  Json::Omit omit;
+  std::function<void(Json)> on_item;
   std::function<void(Reply)> done;
   std::string token;
   int pages = 0;
@@ -33,20 +34,24 @@ struct Pager : std::enable_shared_from_this<Pager> {
     pending = api->send(std::move(next), [this](Reply reply) { shared_from_this()->take(std::move(reply)); });
   }
 
+  bool abandoned() const { return cancelled || api_alive.expired(); }
+
   void take(Reply reply) {
     if (!reply.ok()) return done(std::move(reply));
-    if (!is_list(reply.body)) return fail("is not a list");
-    std::vector<Json> items = std::move(reply.body.edit("items").edit_items());
-    for (Json& item : items) {
-      if (name(item).empty()) return fail("holds an item without a name");
+    bool nameless = false;
+    const auto page = Json::parse_items(reply.body.str(), "items", omit, [&](Json item) {
+      nameless = nameless || name(item).empty();
+      if (nameless || abandoned()) return;
       fill_type(item, request.resource);
-    }
-    const std::string previous = std::exchange(token, reply.body["metadata"]["continue"].str());
-    if (!token.empty() && (token == previous || ++pages >= kMaxPages)) return fail("does not end");
-    // The server prepares the next page while this one is digested.
-    if (!token.empty()) ask();
-    on_page(items);
-    if (token.empty() && !cancelled && !api_alive.expired()) done(std::move(reply));
+      on_item(std::move(item));
+    });
+    if (abandoned()) return;
+    if (!page || !is_list(*page)) return fail("is not a list");
+    if (nameless) return fail("holds an item without a name");
+    const std::string previous = std::exchange(token, (*page)["metadata"]["continue"].str());
+    if (token.empty()) return done({.code = reply.code, .body = *page});
+    if (token == previous || ++pages >= kMaxPages) return fail("does not end");
+    ask();
   }
 
   void fail(std::string_view problem) const {
@@ -65,9 +70,8 @@ struct Collector : std::enable_shared_from_this<Collector> {
 
   void start() {
     items.clear();
-    pending = api->list_pages(
-        resource, selection,
-        [this](const auto& page) { items.insert(items.end(), page.begin(), page.end()); },
+    pending = api->list_each(
+        resource, selection, [this](Json item) { items.push_back(std::move(item)); },
         [this](Reply reply) { shared_from_this()->finish(std::move(reply)); });
   }
 
@@ -80,15 +84,16 @@ struct Collector : std::enable_shared_from_this<Collector> {
 
 }  // namespace
 
-Handle Api::list_pages(const Resource& resource, const Selection& selection,
-                       std::function<void(const std::vector<Json>&)> on_page,
-                       std::function<void(Reply)> done) {
+Handle Api::list_each(const Resource& resource, const Selection& selection, std::function<void(Json)> on_item,
+                      std::function<void(Reply)> done) {
   const auto pager = std::make_shared<Pager>();
   pager->api = this;
   pager->api_alive = state_;
   pager->request = get_selected(resource, selection);
   pager->request.timeout = 60s;
-  pager->on_page = std::move(on_page);
+  pager->request.unparsed = true;
+  pager->omit = omit();
+  pager->on_item = std::move(on_item);
   pager->done = std::move(done);
   pager->ask();
   return Handle([pager] {

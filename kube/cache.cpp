@@ -26,6 +26,8 @@ void Cache::listed(const Json& object) {
   if (behind(at, object) && leads_.at(at).list == list_) return;
   leads_.erase(at);
   put(at, object);
+  // Its memory is then used for the next item while still in the processor's cache.
+  if (const auto entry = entries_.find(at); entry != entries_.end()) entry->second.object.shed();
 }
 
 void Cache::end_list(std::string list_version) {

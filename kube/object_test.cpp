@@ -49,5 +49,13 @@ TEST_CASE("parsing leaves out managedFields under metadata only") {
   CHECK_FALSE(Json::parse(R"({"metadata":{"managedFields":)" + std::string(100'000, '['), kManagedFields));
 }
 
+TEST_CASE("only the items of the top-level list are handed over") {
+  Json items;
+  const auto rest = Json::parse_items(R"({"a":[1],"items":[{"items":[2]},[3],"é"],"z":{"items":[4]}})",
+                                      "items", {}, [&](Json item) { items.push(std::move(item)); });
+  CHECK(items == R"([{"items":[2]},[3],"é"])"_json);
+  CHECK(*rest == R"({"a":[1],"items":[],"z":{"items":[4]}})"_json);
+}
+
 }  // namespace
 }  // namespace rayferry::kube

@@ -39,8 +39,11 @@ Recent& recent() {
 
 PackedJson::PackedJson(const Json& document) : text_(document.dump()), ticket_(recent().add(document)) {}
 
-PackedJson::~PackedJson() {
+PackedJson::~PackedJson() { shed(); }
+
+void PackedJson::shed() {
   if (Json* parsed = ring != nullptr ? ring->find(ticket_) : nullptr) *parsed = nullptr;
+  ticket_ = 0;
 }
 
 PackedJson::PackedJson(PackedJson&& other) noexcept

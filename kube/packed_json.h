@@ -17,6 +17,8 @@ class PackedJson {
   PackedJson& operator=(PackedJson&& other) noexcept;
 
   Json unpack() const;
+  // Frees the parsed form, for a document that will not be read soon.
+  void shed();
   const std::string& text() const { return text_; }
 
  private:

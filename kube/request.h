@@ -23,7 +23,8 @@ struct Request {
   std::vector<std::pair<std::string, std::string>> query;
   std::string path;  // If set, used in place of resource, key and subresource: "/version".
   Duration timeout = 30s;
-  bool urgent = false;  // Goes ahead of requests that wait for a connection.
+  bool urgent = false;    // Goes ahead of requests that wait for a connection.
+  bool unparsed = false;  // The body of a success is given as a string.
 };
 
 struct Selection {

@@ -33,11 +33,9 @@ Watcher::Watcher(Api& api, Resource resource, Selection selection, Cache& cache,
 
 void Watcher::list() {
   cache_.begin_list();
-  const auto on_page = [this](const std::vector<Json>& items) {
-    for (const Json& item : items) cache_.listed(item);
-  };
-  pending_ =
-      api_.list_pages(resource_, selection_, on_page, [this](Reply reply) { listed(std::move(reply)); });
+  pending_ = api_.list_each(
+      resource_, selection_, [this](const Json& item) { cache_.listed(item); },
+      [this](Reply reply) { listed(std::move(reply)); });
 }
 
 void Watcher::listed(Reply reply) {

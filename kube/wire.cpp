@@ -92,11 +92,12 @@ Result<http::Request> to_http(const Request& request, std::string_view field_man
   return out;
 }
 
-Reply to_reply(const Request& request, const http::Response& response, Json::Omit omit) {
+Reply to_reply(const Request& request, http::Response response, Json::Omit omit) {
   if (response.status == 0)
     return {.error = response.error.empty() ? "no answer" : printable(response.error)};
-  auto parsed = Json::parse(response.body, omit);
   Reply reply{.code = response.status};
+  if (reply.ok() && request.unparsed) return {.code = reply.code, .body = std::move(response.body)};
+  auto parsed = Json::parse(response.body, omit);
   if (parsed && parsed->is_object()) reply.body = std::move(*parsed);
 
   if (reply.ok()) {

@@ -13,7 +13,7 @@ namespace rayferry::kube {
 Result<http::Request> to_http(const Request& request, std::string_view field_manager);
 
 // A success that should hold an object but does not counts as no answer.
-Reply to_reply(const Request& request, const http::Response& response, Json::Omit omit = kManagedFields);
+Reply to_reply(const Request& request, http::Response response, Json::Omit omit = kManagedFields);
 
 // For the Status of a failure, such as that of a watch's ERROR event.
 Reply failure_reply(int code, Json status);
