@@ -21,8 +21,8 @@ Duration term(const Json& lease) {
   return std::chrono::seconds(std::clamp<std::int64_t>(seconds, 1, INT32_MAX));
 }
 
-Request replace(Json lease) {
-  return {.verb = Verb::kReplace, .resource = kLeases, .key = key(lease), .body = std::move(lease)};
+Request replace(const Json& lease) {
+  return {.verb = Verb::kReplace, .resource = kLeases, .key = key(lease), .body = lease};
 }
 
 Request claim(const Json& lease, const ElectionOptions& options, WallTime now) {
@@ -33,14 +33,14 @@ Request claim(const Json& lease, const ElectionOptions& options, WallTime now) {
     spec.set("leaseTransitions", lease ? lease["spec"]["leaseTransitions"].integer() % INT32_MAX + 1 : 0);
   }
   spec.set("leaseDurationSeconds", kLeaseSeconds).set("renewTime", format_micro_time(now));
-  if (lease) return replace(std::move(next));
+  if (lease) return replace(next);
   next.set("metadata", Json::object({{"name", options.lease.name}, {"namespace", options.lease.ns}}));
   return create(kLeases, std::move(next));
 }
 
 Request release(Json lease) {
   lease.edit("spec").set("holderIdentity", "").set("leaseDurationSeconds", 1);
-  return replace(std::move(lease));
+  return replace(lease);
 }
 
 }  // namespace
