@@ -1,0 +1,3 @@
+adapter_lib = static_library('adapter', 'built_in.cpp', 'custom.cpp', 'field.cpp', 'kind.cpp', 'pods.cpp',
+                             dependencies: kube_dep)
+adapter_dep = declare_dependency(link_with: adapter_lib, dependencies: kube_dep)

@@ -1,0 +1,82 @@
+#include "adapter/kind.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "kube/object.h"
+
+namespace rayferry::adapter {
+namespace {
+
+bool shows(const Json& job, const std::vector<Sign>& signs) {
+  return std::ranges::any_of(signs, [&](const Sign& sign) {
+    return sign.field.any(job, [&](const Json& value) { return std::ranges::count(sign.values, value) > 0; });
+  });
+}
+
+}  // namespace
+
+bool Kind::is_inactive(const Json& job) const {
+  return std::ranges::none_of(inactive, [&](const auto& rest) {
+    return rest.first.any(job, [&](const Json& value) {
+      return value != rest.second && !(value.is_string() && value.str().empty());
+    });
+  });
+}
+
+bool Kind::is_invalid(const Json& job) const { return shows(job, invalid); }
+bool Kind::is_over(const Json& job) const { return shows(job, finished) || is_invalid(job); }
+bool Kind::can_be_suspended(const Json& job) const { return !shows(job, ignores_suspend); }
+std::string Kind::host_of(const Json& job) const { return host.of(job).str(); }
+
+Json Kind::portable(Json job) const {
+  job.erase("status").erase_at(managed_by.steps());
+  for (const Field& field : dropped) job = field.replaced(std::move(job), nullptr);
+  return job;
+}
+
+Json Kind::with_edits_of(Json copy, const Json& job) const {
+  for (const Field& field : forwarded) {
+    const Json& value = field.of(job);
+    if (value == field.of(copy)) continue;
+    value ? copy.edit_at(field.steps()) = value : copy.erase_at(field.steps());
+  }
+  return copy;
+}
+
+Json Kind::with_status_of(Json job, const Json& copy, WallTime now) const {
+  if (copy["status"].members().empty()) return job;
+  Json status = fit_status != nullptr ? fit_status(job, copy, now) : copy["status"];
+  return job.set("status", std::move(status));
+}
+
+Json Kind::made_inactive(Json job) const {
+  if (is_inactive(job)) return job;
+  for (const auto& [field, value] : inactive) job = field.replaced(std::move(job), value);
+  return job;
+}
+
+WallTime end_time(const Json& job) {
+  WallTime latest = kube::created(job);
+  const auto consider = [&](const Json& time) {
+    latest = std::max(latest, parse_time(time.str()).value_or(latest));
+  };
+  const Json& status = job["status"];
+  consider(status["endTime"]);
+  consider(status["completionTime"]);
+  for (const Json& condition : status["conditions"].items()) consider(condition["lastTransitionTime"]);
+  return latest;
+}
+
+const Kind* find_kind(const std::vector<Kind>& kinds, std::string_view name) {
+  const std::string wanted = lower(name);
+  for (const Kind& kind : kinds) {
+    const std::string& group = kind.resource.group;
+    for (const std::string& word : {lower(kind.name()), kind.resource.plural}) {
+      if (wanted == word || wanted == word + "." + group || wanted == group + "/" + word) return &kind;
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace rayferry::adapter

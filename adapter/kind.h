@@ -1,0 +1,71 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "adapter/field.h"
+#include "base/chrono.h"
+#include "base/result.h"
+#include "kube/resource.h"
+
+namespace rayferry::adapter {
+
+// The value of managedBy that hands a job to a dispatcher. KubeRay allows no other but its own.
+inline constexpr std::string_view kManagedBy = "kueue.x-k8s.io/multikueue";
+
+// Holds if the field has one of the values.
+struct Sign {
+  Field field;
+  std::vector<Json> values;
+};
+
+// All that differs between job kinds, as one row of data.
+struct Kind {
+  kube::Resource resource;
+  Field managed_by = "spec.managedBy";
+  Field suspend = "spec.suspend";
+  // What these fields hold, unless they are absent or empty, while nothing runs.
+  std::vector<std::pair<Field, Json>> inactive;
+  // Each list holds if any of its signs does.
+  std::vector<Sign> finished;
+  std::vector<Sign> invalid;          // The operator will never run it.
+  std::vector<Sign> ignores_suspend;  // Only deletion stops it.
+  std::vector<Field> dropped;         // Left off the copy.
+  std::vector<Field> forwarded;       // Edits on the manager reach the running copy.
+  Field host;                         // Names an existing RayCluster to run on.
+  bool runs_elastic = false;          // It scales without Kueue's workload slices.
+  // For a kind whose API server validates status changes.
+  Json (*fit_status)(const Json& job, const Json& copy, WallTime now) = nullptr;
+
+  const std::string& name() const { return resource.kind; }
+
+  bool is_managed(const Json& job) const { return managed_by.of(job).str() == kManagedBy; }
+  bool is_suspended(const Json& job) const { return suspend.of(job).boolean(); }
+  bool is_inactive(const Json& job) const;
+  bool is_invalid(const Json& job) const;
+  // Finished or invalid: it must never run again.
+  bool is_over(const Json& job) const;
+  bool can_be_suspended(const Json& job) const;
+  // The RayCluster that it runs on; empty for a job that brings its own pods.
+  std::string host_of(const Json& job) const;
+
+  // The job as a worker's operator will take it.
+  Json portable(Json job) const;
+  Json with_edits_of(Json copy, const Json& job) const;
+  Json with_status_of(Json job, const Json& copy, WallTime now) const;
+  Json made_inactive(Json job) const;
+};
+
+// When a job that is over came to its end, as near as its status tells.
+WallTime end_time(const Json& job);
+
+const std::vector<Kind>& built_in_kinds();
+// By kind or plural, in any case, with or without the group: "RayJob", "rayjobs.ray.io", "ray.io/rayjob".
+const Kind* find_kind(const std::vector<Kind>& kinds, std::string_view name);
+// One row of the configuration's custom-kinds.
+Result<Kind> parse_kind(const Json& row);
+
+}  // namespace rayferry::adapter

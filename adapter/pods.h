@@ -1,0 +1,24 @@
+#pragma once
+
+#include <compare>
+#include <set>
+#include <string>
+
+#include "base/json.h"
+
+// What can be told about the pods of any kind of job, by finding the templates in its spec.
+namespace rayferry::adapter {
+
+// Takes back what Kueue added to the pod templates on admission, using the Workload's pod sets.
+Json before_admission(Json job, const Json& pod_sets);
+
+struct Reference {
+  std::string kind;  // "ConfigMap" or "Secret".
+  std::string name;
+  friend auto operator<=>(const Reference&, const Reference&) = default;
+};
+
+enum class Optional { kIncluded, kLeftOut };
+std::set<Reference> references(const Json& job, Optional optional = Optional::kIncluded);
+
+}  // namespace rayferry::adapter

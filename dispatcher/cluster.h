@@ -1,0 +1,60 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+
+#include "dispatcher/quota.h"
+#include "kube/schema.h"
+
+namespace rayferry::dispatcher {
+
+// What admins have said about a worker, on its MultiKueueCluster.
+struct ClusterSettings {
+  Json labels;
+  std::int64_t tier = 100;
+  bool cordoned = false;
+  std::string manager_queue;  // Set if this entry is the manager itself.
+  std::string problem;        // An annotation is malformed, so it gets nothing new.
+
+  static ClusterSettings of(const Json& multikueue_cluster);
+  friend bool operator==(const ClusterSettings&, const ClusterSettings&) = default;
+};
+
+struct Health {
+  enum State { kConnecting, kActive, kInactive };
+  State state = kConnecting;
+  std::string reason = "Connecting";  // As in the Active condition.
+  std::string message = "no answer yet";
+  friend bool operator==(const Health&, const Health&) = default;
+};
+
+// How well one resource of a cluster can be seen.
+struct Sight {
+  bool known = false;  // The cache may be taken for the truth.
+  std::string problem;
+  std::shared_ptr<const kube::Schema> schema;
+  friend bool operator==(const Sight&, const Sight&) = default;
+};
+
+// What a decision knows about one cluster.
+struct Cluster {
+  std::string name;  // Empty for the manager.
+  ClusterSettings settings;
+  Health health;
+  Instant lost_since;                   // Unless active.
+  std::map<std::string, Sight> sights;  // By kind, for those that it serves and we watch.
+  Quota quota;
+  std::set<kube::Key> ray_clusters;  // All that it has, once a job has asked for one.
+  Sight ray_clusters_sight;
+
+  bool active() const { return health.state == Health::kActive; }
+  bool is_manager() const { return !settings.manager_queue.empty(); }
+  // Null if it does not serve that kind.
+  const Sight* sight(const std::string& kind) const;
+  // Whether we can tell which objects of that kind it has, be it none for lack of the CRD.
+  bool knows(const std::string& kind) const;
+};
+
+}  // namespace rayferry::dispatcher

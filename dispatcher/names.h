@@ -1,0 +1,46 @@
+#pragma once
+
+#include <string_view>
+
+// Every name that rayferry reads from objects or stores in them.
+namespace rayferry::dispatcher {
+
+// The controllerName of an AdmissionCheck.
+inline constexpr std::string_view kOurController = "rayferry.io/dispatcher";
+inline constexpr std::string_view kMultiKueueController = "kueue.x-k8s.io/multikueue";
+inline constexpr std::string_view kLeaseName = "rayferry";
+
+// Kueue's.
+inline constexpr std::string_view kOriginLabel = "kueue.x-k8s.io/multikueue-origin";
+inline constexpr std::string_view kQueueLabel = "kueue.x-k8s.io/queue-name";
+inline constexpr std::string_view kJobUidLabel = "kueue.x-k8s.io/job-uid";
+inline constexpr std::string_view kPrebuiltWorkload = "kueue.x-k8s.io/prebuilt-workload-name";
+inline constexpr std::string_view kElasticJob = "kueue.x-k8s.io/elastic-job";
+inline constexpr std::string_view kInUseFinalizer = "kueue.x-k8s.io/resource-in-use";
+
+// Annotations that users and admins write.
+inline constexpr std::string_view kClusters = "rayferry.io/clusters";
+inline constexpr std::string_view kClusterSelector = "rayferry.io/cluster-selector";
+inline constexpr std::string_view kOnWorkerLost = "rayferry.io/on-worker-lost";
+inline constexpr std::string_view kKeepFinished = "rayferry.io/keep-finished";
+inline constexpr std::string_view kTier = "rayferry.io/tier";
+inline constexpr std::string_view kCordoned = "rayferry.io/cordoned";
+inline constexpr std::string_view kManagerQueue = "rayferry.io/manager-queue";
+// A label, on ConfigMaps and Secrets.
+inline constexpr std::string_view kCopyLabel = "rayferry.io/copy";
+
+// Annotations that rayferry writes on the manager's job.
+inline constexpr std::string_view kAttempt = "rayferry.io/attempt";
+inline constexpr std::string_view kPastAttempts = "rayferry.io/past-attempts";
+
+// Annotations that rayferry writes on copies.
+inline constexpr std::string_view kJobMark = "rayferry.io/job";  // "RayJob/name"
+inline constexpr std::string_view kJobUidMark = "rayferry.io/job-uid";
+inline constexpr std::string_view kClusterMark = "rayferry.io/cluster";
+inline constexpr std::string_view kAttemptMark = "rayferry.io/attempt-id";  // Job copies.
+inline constexpr std::string_view kNeedsMark = "rayferry.io/needs";         // "ConfigMap/a,Secret/b"
+inline constexpr std::string_view kSourceMark = "rayferry.io/source";       // Workload copies.
+// Keeps a job copy until its result has reached the manager.
+inline constexpr std::string_view kResultFinalizer = "rayferry.io/result";
+
+}  // namespace rayferry::dispatcher

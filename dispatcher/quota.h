@@ -1,0 +1,115 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "kube/object.h"
+#include "kube/quantity.h"
+
+namespace rayferry::dispatcher {
+
+// What a Workload with a reservation asks for.
+struct Demand {
+  struct PodSet {
+    std::map<std::string, kube::Quantity> requests;  // Of all its pods together.
+    Json node_selector;
+    Json tolerations;
+  };
+  std::vector<PodSet> pod_sets;
+  std::int64_t priority = 0;
+  bool shrinks = false;  // It may be admitted with fewer pods.
+
+  static Demand of(const Json& workload);
+  // The same for demands that every queue treats alike.
+  std::string shape() const;
+};
+
+// Whether a worker's queue has room for a demand.
+struct Room {
+  enum Answer { kFree, kBorrowed, kUnknown, kFull, kNever };
+  Answer answer = kUnknown;
+  double share_left = 0;  // Of the scarcest resource, once the demand is met.
+  std::string reason;     // If full or never.
+  // If full, what an offer could gain by waiting there.
+  bool may_preempt = false;
+  bool contested = false;  // Others use that queue, or it keeps a strict order.
+
+  bool promising() const { return answer <= kUnknown; }
+};
+
+// One cluster's queues, and how much of them is taken. The counts in a ClusterQueue's status lag by a second,
+// so our own copies are counted as they come and go, and the status only tells what others use.
+class Quota {
+ public:
+  // A LocalQueue, ClusterQueue, Cohort or ResourceFlavor has changed. Returns whether more than its counts
+  // has.
+  bool changed(const Json& before, const Json& after);
+  // One of our Workload copies has changed. Returns whether that freed any quota.
+  bool copy_changed(const Json& before, const Json& after, Instant now);
+  // Counts an offer from now until the worker answers it, or it is cancelled.
+  void expect(const kube::Key& copy, const std::string& queue, const Demand& demand, Instant now);
+  void cancel(const kube::Key& copy);
+  // Whether the objects above are all there. While they are not, room is unknown.
+  void set_readable(bool readable);
+  bool readable() const { return readable_; }
+
+  Room room(const kube::Key& local_queue, const Demand& demand) const;
+  // When this process offered that copy, unless the worker has declined it.
+  std::optional<Instant> offered_at(const kube::Key& copy) const;
+  // Since when offers have waited with no answer to any.
+  std::optional<Instant> silent_since() const;
+
+  // Null if there is none.
+  Json cluster_queue_of(const kube::Key& local_queue) const;
+  std::vector<Json> cluster_queues() const;
+  // The root of the ClusterQueue's cohorts; empty if it has none.
+  std::string cohort_of(const Json& cluster_queue) const;
+
+ private:
+  using Slot = std::pair<std::string, std::string>;  // Flavor and resource.
+  using Usage = std::map<Slot, kube::Quantity>;
+  struct Limit {
+    kube::Quantity nominal = 0;
+    kube::Quantity kept = 0;  // The part that is never lent.
+    std::optional<kube::Quantity> borrowing;
+  };
+  struct Queue {
+    Json object;
+    std::map<Slot, Limit> limits;
+    Usage ours;
+    Usage others;
+    std::map<std::int64_t, int> priorities;  // How many of our claims have each.
+    int declined = 0;                        // Our offers that wait there.
+    bool others_wait = false;
+  };
+  struct Claim {
+    enum Stage { kOffered, kDeclined, kReserved };
+    Stage stage = kOffered;
+    std::string queue;
+    Usage usage;
+    std::int64_t priority = 0;
+    std::optional<Instant> offered_at;
+  };
+  struct Fit;
+  enum class Load { kPresent, kNone };
+
+  const Queue* find(const kube::Key& local_queue) const;
+  kube::Quantity available(const Queue& queue, const Slot& slot, Load load) const;
+  Fit fit(const Queue& queue, const Demand& demand, Load load) const;
+  void recount(Queue& queue);
+  void book(const Claim& claim, int sign);
+  void put(const kube::Key& copy, Claim claim);
+
+  bool readable_ = false;
+  std::map<kube::Key, Json> local_queues_;
+  std::map<std::string, Queue> queues_;
+  std::map<std::string, Queue> cohorts_;
+  std::map<std::string, Json> flavors_;
+  std::map<kube::Key, Claim> claims_;
+  int unanswered_ = 0;
+  Instant last_heard_;
+};
+
+}  // namespace rayferry::dispatcher
