@@ -27,6 +27,9 @@ subdir('adapter')
 subdir('dispatcher')
 subdir('cli')
 
+rayferry = executable('rayferry', 'cli/main.cpp', dependencies: cli_dep, link_with: parse_lib, install: true)
+install_symlink('kubectl-rayferry', pointing_to: 'rayferry', install_dir: get_option('bindir'))
+
 if get_option('tests')
   doctest_main = static_library('doctest_main', 'e2e/doctest_main.cpp', dependencies: doctest,
                                 override_options: unoptimised)

@@ -1,0 +1,13 @@
+cli_sources = files(
+  'command.cpp',
+  'session.cpp',
+  'version.cpp',
+)
+cli_dependencies = [adapter_dep, http_dep, get_variable('dispatcher_dep', [])]
+cli_lib = static_library('cli', cli_sources, dependencies: cli_dependencies,
+                         cpp_args: '-DRAYFERRY_VERSION="@0@"'.format(meson.project_version()))
+cli_dep = declare_dependency(link_with: cli_lib, dependencies: cli_dependencies)
+
+# It runs once, and takes far longer to compile with optimisation.
+parse_lib = static_library('parse', 'parse.cpp', dependencies: [base_dep, dependency('CLI11')],
+                           override_options: unoptimised)

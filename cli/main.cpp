@@ -1,0 +1,14 @@
+#include "base/log.h"
+#include "cli/commands.h"
+#include "cli/parse.h"
+
+int main(int argc, char** argv) {
+  using namespace rayferry;
+  using namespace rayferry::cli;
+  // Only `run` keeps a log; the other commands say what matters in their output.
+  log::configure(log::Level::kOff, log::Format::kText);
+  const std::vector<Command> commands = {
+      version_command(),
+  };
+  return parse_and_run(commands, argc, argv);
+}
