@@ -1,0 +1,9 @@
+world_lib = static_library('world', 'process.cpp', 'world.cpp', dependencies: adapter_dep)
+world_dep = declare_dependency(
+  link_with: world_lib,
+  dependencies: [get_variable('dispatcher_dep', disabler()), standin_dep, memory_dep],
+)
+
+if is_variable('dispatcher_dep')
+  unit_tests += {'simulation': {'sources': files('world_test.cpp'), 'dependencies': [world_dep]}}
+endif

@@ -1,0 +1,138 @@
+#include "e2e/simulation/process.h"
+
+#include <deque>
+#include <stdexcept>
+
+namespace rayferry::simulation {
+namespace {
+
+// Holds callbacks back while it is shut, and then lets them through in order, one per step.
+class Gate {
+ public:
+  explicit Gate(Clock& clock) : clock_(clock) {}
+
+  bool shut() const { return shut_; }
+  void set_shut(bool shut) {
+    shut_ = shut;
+    release();
+  }
+
+  // `callback`, to be run only while `wanted` lives.
+  template <typename... Args>
+  std::function<void(Args...)> guard(std::weak_ptr<void> wanted, std::function<void(Args...)> callback) {
+    if (!callback) return {};
+    return [this, wanted = std::move(wanted), callback = std::move(callback)](Args... args) {
+      if (!shut_ && held_.empty()) return callback(std::move(args)...);
+      held_.emplace_back([wanted, callback, ... args = kept(args)] {
+        if (!wanted.expired()) callback(args...);
+      });
+    };
+  }
+
+ private:
+  static std::string kept(std::string_view piece) { return std::string(piece); }
+  static http::Response kept(const http::Response& response) { return response; }
+
+  void release() {
+    if (shut_ || held_.empty()) return;
+    timer_ = clock_.after({}, [this] {
+      if (shut_) return;
+      const auto next = std::move(held_.front());
+      held_.pop_front();
+      release();
+      next();
+    });
+  }
+
+  Clock& clock_;
+  bool shut_ = false;
+  std::deque<std::function<void()>> held_;
+  Handle timer_;
+};
+
+// A handle that owns `inner`.
+Handle keeping(std::shared_ptr<Handle> inner) {
+  return Handle([inner = std::move(inner)] {});
+}
+
+class GatedClient : public http::Client {
+ public:
+  GatedClient(Gate& gate, std::unique_ptr<http::Client> client) : gate_(gate), client_(std::move(client)) {}
+
+  Handle send(http::Request request, std::function<void(http::Response)> done) override {
+    return stream(std::move(request), {.on_end = std::move(done)});
+  }
+
+  Handle stream(http::Request request, http::StreamCallbacks callbacks) override {
+    const auto exchange = std::make_shared<Handle>();
+    *exchange = client_->stream(std::move(request), {gate_.guard(exchange, std::move(callbacks.on_open)),
+                                                     gate_.guard(exchange, std::move(callbacks.on_data)),
+                                                     gate_.guard(exchange, std::move(callbacks.on_end))});
+    return Handle([weak = std::weak_ptr(open_), id = open_->emplace(++last_id_, exchange).first->first] {
+      if (const auto open = weak.lock()) open->extract(id);
+    });
+  }
+
+ private:
+  using Exchanges = std::map<std::uint64_t, std::shared_ptr<Handle>>;
+
+  Gate& gate_;
+  std::unique_ptr<http::Client> client_;
+  std::shared_ptr<Exchanges> open_ = std::make_shared<Exchanges>();
+  std::uint64_t last_id_ = 0;
+};
+
+}  // namespace
+
+// All that reaches the process from outside comes through one gate.
+class Process::Machine : public Clock, public http::Network {
+ public:
+  Machine(Clock& clock, http::Network& network) : gate(clock), clock_(clock), network_(network) {}
+
+  Instant now() const override { return clock_.now(); }
+  WallTime wall() const override { return clock_.wall(); }
+  double random() override { return clock_.random(); }
+  Handle after(Duration delay, std::function<void()> callback) override {
+    const auto timer = std::make_shared<Handle>();
+    *timer = clock_.after(delay, gate.guard(timer, std::move(callback)));
+    return keeping(timer);
+  }
+
+  Result<std::unique_ptr<http::Client>> client(const kubeconfig::Connection& connection) override {
+    auto inner = network_.client(connection);
+    if (!inner) return inner;
+    return std::unique_ptr<http::Client>(std::make_unique<GatedClient>(gate, std::move(*inner)));
+  }
+
+  Gate gate;
+
+ private:
+  Clock& clock_;
+  http::Network& network_;
+};
+
+Process::Process(memory::Fabric& fabric, dispatcher::Options options,
+                 dispatcher::ControllerOptions controller)
+    : name(controller.identity),
+      network(fabric, name),
+      machine_(std::make_unique<Machine>(fabric.clock(), network)),
+      environment_{.clock = *machine_,
+                   .network = *machine_,
+                   .host = {.getenv = [](const std::string&) { return std::string(); },
+                            .exists = [](const std::string&) { return false; },
+                            .read_file = [](const std::string&) { return Error{"no such file"}; },
+                            .real_path = [](const std::string& path) { return path; }},
+                   .manager = {.server = {"https", "manager", 443}},
+                   .options = std::move(options)} {
+  auto created = dispatcher::Controller::create(environment_, std::move(controller));
+  if (!created) throw std::runtime_error(created.error());
+  controller_ = std::move(*created);
+}
+
+Process::~Process() = default;
+
+void Process::pause() { machine_->gate.set_shut(true); }
+void Process::resume() { machine_->gate.set_shut(false); }
+bool Process::paused() const { return machine_->gate.shut(); }
+
+}  // namespace rayferry::simulation

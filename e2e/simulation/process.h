@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "dispatcher/controller.h"
+#include "e2e/memory/network.h"
+
+namespace rayferry::simulation {
+
+// One running rayferry, with links of its own. Destroying it is kill -9.
+class Process {
+ public:
+  // It writes under the name `controller.identity`. Throws std::runtime_error if it cannot start.
+  Process(memory::Fabric& fabric, dispatcher::Options options, dispatcher::ControllerOptions controller);
+  ~Process();
+  Process(const Process&) = delete;
+  Process& operator=(const Process&) = delete;
+
+  // As SIGSTOP and SIGCONT do: time passes, and its timers and replies wait.
+  void pause();
+  void resume();
+  bool paused() const;
+
+  const std::string name;
+  memory::Network network;
+  dispatcher::Controller& controller() const { return *controller_; }
+
+ private:
+  class Machine;
+  std::unique_ptr<Machine> machine_;
+  dispatcher::Environment environment_;
+  std::unique_ptr<dispatcher::Controller> controller_;
+};
+
+}  // namespace rayferry::simulation

@@ -1,0 +1,190 @@
+#include "e2e/simulation/world.h"
+
+#include <fmt/core.h>
+
+#include <stdexcept>
+
+#include "base/log.h"
+#include "e2e/standin/jobs.h"
+#include "e2e/standin/kueue.h"
+#include "e2e/standin/operators.h"
+
+namespace rayferry::simulation {
+namespace {
+
+std::optional<kube::Reply> webhooks(memory::Change& change) {
+  if (!change.after) return std::nullopt;
+  auto admitted = standin::admit(change.resource, change.before, change.after);
+  if (!admitted) return kube::Reply{403, Json().set("message", admitted.error()), admitted.error()};
+  change.after = std::move(*admitted);
+  return std::nullopt;
+}
+
+std::vector<memory::ServedResource> served(const std::vector<kube::Resource>& kinds) {
+  std::vector<memory::ServedResource> all = memory::standard_resources();
+  all.push_back({standin::kJobSets});
+  std::erase_if(all, [&](const memory::ServedResource& each) {
+    return standin::job_kind(each.resource.kind) != nullptr && std::ranges::count(kinds, each.resource) == 0;
+  });
+  return all;
+}
+
+void add_queue(memory::Cluster& cluster, standin::QueueSpec queue, const std::string& name) {
+  queue.name = name;
+  cluster.put(kube::kResourceFlavors, standin::resource_flavor(queue.flavor));
+  cluster.put(kube::kClusterQueues, standin::cluster_queue(queue));
+  cluster.put(kube::kLocalQueues, standin::local_queue({"default", name}, name));
+}
+
+std::string kubeconfig_for(const std::string& host) {
+  return fmt::format(
+      "{{current-context: c, contexts: [{{name: c, context: {{cluster: c, user: u}}}}], "
+      "clusters: [{{name: c, cluster: {{server: 'https://{}'}}}}], users: [{{name: u, user: {{token: "
+      "t}}}}]}}",
+      host);
+}
+
+std::string describe(const std::string& cluster, const memory::Change& change) {
+  const Json& object = change.after ? change.after : change.before;
+  const char* verb = !change.before ? "creates" : !change.after ? "deletes" : "changes";
+  Json shown = change.before ? merge_diff(change.before, object) : Json().set("metadata", object["metadata"]);
+  shown.erase({"metadata", "resourceVersion"}).erase({"spec", "rayClusterSpec"}).erase({"spec", "template"});
+  return fmt::format("{}: {} {} {} {} (version {}) {}", cluster, change.writer, verb, change.resource.kind,
+                     kube::name(object), kube::version(object), change.after ? shown.dump() : "");
+}
+
+}  // namespace
+
+struct World::Site {
+  Site(World& world, memory::ApiServer& cluster)
+      : admission(cluster.admit(webhooks)),
+        api(world.clock, world.standins_.client(cluster.name())),
+        kueue(api, {.kinds = world.layout.kinds}),
+        operators(api, {.kinds = world.layout.kinds,
+                        .on_start = [&](const Json& job) { started(world, cluster.name(), job); },
+                        .on_stop = [&](const Json& job) { stopped(world, job); }}) {
+    if (!world.layout.trace) return;
+    tracing = cluster.observe([&](const memory::Change& change) {
+      if (change.resource != kube::kLeases) world.note(describe(cluster.name(), change));
+    });
+  }
+
+  static void started(World& world, const std::string& cluster, const Json& job) {
+    world.note(fmt::format("{}: {} STARTS", cluster, kube::name(job)));
+    world.on_run.notify(world.runs.emplace_back(Run{cluster, job}));
+  }
+
+  static void stopped(World& world, const Json& job) {
+    for (Run& run : world.runs) {
+      if (kube::uid(run.job) != kube::uid(job) || std::exchange(run.stopped, true)) continue;
+      world.note(fmt::format("{}: {} STOPS", run.cluster, kube::name(job)));
+      world.on_run.notify(run);
+    }
+  }
+
+  Handle admission, tracing;
+  kube::Api api;
+  standin::Kueue kueue;
+  standin::Operators operators;
+};
+
+World::World(Layout chosen) : layout(std::move(chosen)), clock(layout.seed) {
+  log::configure(layout.trace ? log::Level::kInfo : log::Level::kOff, log::Format::kText);
+  if (layout.trace) {
+    log::redirect([this](std::string_view line) { note(fmt::format("log: {}", trim(line))); });
+    fabric.trace = [this](const std::string& line) {
+      if (!line.starts_with("stand-in")) note(line);
+    };
+  }
+  add_site(kManager);
+  std::vector<std::string> names;
+  for (const Worker& worker : layout.workers) {
+    add_worker(worker);
+    names.push_back(worker.name);
+  }
+  const std::string controller(layout.options.replace_multikueue ? dispatcher::kMultiKueueController
+                                                                 : dispatcher::kOurController);
+  manager().put(kube::kMultiKueueConfigs, standin::multikueue_config(kQueue, names));
+  manager().put(kube::kAdmissionChecks, standin::admission_check(kQueue, controller, kQueue));
+  standin::QueueSpec queue = layout.queue;
+  queue.checks.push_back(kQueue);
+  add_queue(manager(), queue, kQueue);
+}
+
+World::~World() {
+  processes.clear();
+  log::redirect(nullptr);
+  log::configure(log::Level::kOff, log::Format::kText);
+}
+
+void World::add_site(const std::string& name) {
+  clusters_.push_back(&fabric.add({.name = name, .resources = served(layout.kinds)}));
+  sites_.push_back(std::make_unique<Site>(*this, *clusters_.back()));
+}
+
+void World::add_worker(const Worker& worker) {
+  Json entry = standin::multikueue_cluster(worker.name, worker.name);
+  if (worker.annotations) entry.set({"metadata", "annotations"}, worker.annotations);
+  manager().put(kube::kMultiKueueClusters, entry);
+  if (const std::string& local = kube::annotation(entry, dispatcher::kManagerQueue); !local.empty()) {
+    return add_queue(manager(), worker.queue, local);
+  }
+  add_site(worker.name);
+  add_queue(cluster(worker.name), worker.queue, kQueue);
+  manager().put(kube::kSecrets, standin::kubeconfig_secret({layout.options.kueue_namespace, worker.name},
+                                                           kubeconfig_for(worker.name)));
+}
+
+Process& World::start(dispatcher::ControllerOptions options) {
+  if (options.identity.empty()) options.identity = fmt::format("rayferry-{}", ++started_);
+  note(options.identity + " starts");
+  return processes.emplace_back(fabric, layout.options, std::move(options));
+}
+
+void World::crash(const Process& process) {
+  note(process.name + " is gone");
+  processes.remove_if([gone = &process](const Process& each) { return &each == gone; });
+}
+
+Json World::submit(standin::JobSpec spec, const kube::Resource& kind) {
+  if (spec.queue.empty()) spec.queue = kQueue;
+  spec.managed_by = standin::kMultiKueue;
+  return manager().put(kind, standin::job_of_kind(kind, spec), "user");
+}
+
+kube::Reply World::patch(const std::string& on, const Json& object, const Json& patch) {
+  kube::Request request = kube::merge_patch(resource_of(object), kube::key(object), patch);
+  if (patch["status"]) request.subresource = "status";
+  return cluster(on).perform(request, "user");
+}
+
+kube::Reply World::remove(const std::string& on, const Json& object) {
+  return cluster(on).perform(kube::remove(resource_of(object), object), "user");
+}
+
+memory::ApiServer& World::cluster(const std::string& name) const {
+  if (memory::ApiServer* found = fabric.find(name)) return *found;
+  throw std::invalid_argument("there is no cluster named " + name);
+}
+
+Json World::job(const std::string& name, const std::string& on, const kube::Resource& kind) const {
+  return cluster(on).get(kind, {"default", name});
+}
+
+Json World::workload(const Json& job, const std::string& on) const {
+  return cluster(on).get(kube::kWorkloads, standin::workload_key(job));
+}
+
+const kube::Resource& World::resource_of(const Json& object) const {
+  for (const auto& [resource, collection] : manager().collections()) {
+    if (resource.kind == object["kind"].str()) return resource;
+  }
+  throw std::invalid_argument("there is no kind named " + object["kind"].dump());
+}
+
+void World::note(std::string_view line) const {
+  if (!layout.trace) return;
+  layout.trace(fmt::format("{:9.3f} {}", std::chrono::duration<double>(clock.elapsed()).count(), line));
+}
+
+}  // namespace rayferry::simulation

@@ -1,0 +1,35 @@
+#include "e2e/simulation/world.h"
+
+#include <doctest/doctest.h>
+
+#include "e2e/standin/operators.h"
+
+namespace rayferry::simulation {
+namespace {
+
+TEST_CASE("a job runs once on a worker, and its result reaches the manager") {
+  World world;
+  world.start();
+  world.submit({.annotations = Json().set(standin::kRunFor, "5s")});
+  world.clock.advance(1min);
+
+  REQUIRE(world.runs.size() == 1);
+  CHECK(world.job()["status"]["jobDeploymentStatus"] == "Complete");
+  CHECK_FALSE(world.job("job", world.runs[0].cluster));
+}
+
+TEST_CASE("a paused process does nothing until it is resumed") {
+  World world;
+  Process& process = world.start({.leader_elect = false});
+  world.clock.advance(5s);
+  process.pause();
+  world.submit();
+  world.clock.advance(1min);
+  CHECK(world.runs.empty());
+
+  process.resume();
+  CHECK(world.clock.run_until([&] { return world.runs.size() == 1; }, 1min));
+}
+
+}  // namespace
+}  // namespace rayferry::simulation
