@@ -1,9 +1,15 @@
+# Apart, because the end-to-end tests grant the same.
+permissions_dep = declare_dependency(
+  link_with: static_library('permissions', 'permissions.cpp', dependencies: adapter_dep),
+  dependencies: adapter_dep,
+)
+
 cli_sources = files(
   'command.cpp',
   'session.cpp',
   'version.cpp',
 )
-cli_dependencies = [adapter_dep, http_dep, get_variable('dispatcher_dep', [])]
+cli_dependencies = [permissions_dep, http_dep, get_variable('dispatcher_dep', [])]
 cli_lib = static_library('cli', cli_sources, dependencies: cli_dependencies,
                          cpp_args: '-DRAYFERRY_VERSION="@0@"'.format(meson.project_version()))
 cli_dep = declare_dependency(link_with: cli_lib, dependencies: cli_dependencies)

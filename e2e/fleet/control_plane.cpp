@@ -119,8 +119,9 @@ void ControlPlane::start_api_server() {
 void ControlPlane::start_garbage_collector() {
   garbage_collector_.emplace(
       go_program({"kube-controller-manager", "--kubeconfig=" + cluster_.kubeconfig_file(),
-                  "--controllers=garbagecollector", "--leader-elect=false", "--secure-port=0",
-                  "--kube-api-qps=500", "--kube-api-burst=1000"}),
+                  "--controllers=garbagecollector,serviceaccount-token",
+                  "--service-account-private-key-file=" + file("tokens.key"), "--leader-elect=false",
+                  "--secure-port=0", "--kube-api-qps=500", "--kube-api-burst=1000"}),
       file("kube-controller-manager.log"));
 }
 

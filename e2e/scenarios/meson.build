@@ -7,5 +7,5 @@ executable(
     '-DBUILD_DIR="@0@"'.format(meson.project_build_root()),
     '-DSOURCE_DIR="@0@"'.format(meson.project_source_root()),
   ],
-  dependencies: [fleet_dep, relay_dep, doctest], override_options: unoptimised,
+  dependencies: [permissions_dep, fleet_dep, relay_dep, doctest], override_options: unoptimised,
 )

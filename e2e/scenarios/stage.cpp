@@ -3,16 +3,26 @@
 #include <algorithm>
 #include <iostream>
 
+#include "cli/permissions.h"
+
 namespace rayferry::scenarios {
 namespace {
 
 constexpr const char* kSentinel = "sentinel-";
 constexpr const char* kAccount = "rayferry-e2e";
 
+// On a worker the controller has just what `rayferry join` grants, so every scenario shows that to be enough.
 std::string grant_access(const fleet::Cluster& cluster) {
+  auto kinds = adapter::built_in_kinds();
+  kinds.push_back({.resource = fleet::kWidgets});
+  Json role = R"({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole"})"_json;
+  role.set({"metadata", "name"}, kAccount).set("rules", cli::rbac_rules(cli::worker_permissions(kinds)));
+  if (cluster.name() == "manager")
+    role.set("rules", R"([{"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}])"_json);
+  cluster.apply(role);
   Json binding = R"({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRoleBinding",
-    "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "cluster-admin"}})"_json;
-  binding.set({"metadata", "name"}, kAccount);
+    "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole"}})"_json;
+  binding.set({"metadata", "name"}, kAccount).set({"roleRef", "name"}, kAccount);
   binding.edit("subjects")
       .push(Json::object({{"kind", "ServiceAccount"}, {"name", kAccount}, {"namespace", cluster.ns()}}));
   cluster.apply(binding);

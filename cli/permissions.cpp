@@ -1,0 +1,36 @@
+#include "cli/permissions.h"
+
+namespace rayferry::cli {
+
+std::vector<Permission> worker_permissions(const std::vector<adapter::Kind>& kinds) {
+  const std::vector<std::string> manage{"get", "list", "watch", "create", "patch", "delete"};
+  std::vector<Permission> all{{"", kube::kWorkloads, "", manage},
+                              {"", kube::kWorkloads, "status", {"patch"}}};
+  for (const adapter::Kind& kind : kinds) all.push_back({"", kind.resource, "", manage});
+  for (const auto& queues :
+       {kube::kLocalQueues, kube::kClusterQueues, kube::kCohorts, kube::kResourceFlavors}) {
+    all.push_back({"queues", queues, "", {"list", "watch"}});
+  }
+  for (const auto& travellers : {kube::kConfigMaps, kube::kSecrets}) {
+    all.push_back({"copying", travellers, "", {"list", "watch", "create", "patch", "delete"}});
+  }
+  all.push_back({"logs", kube::kPods, "", {"get", "list"}});
+  all.push_back({"logs", kube::kPods, "log", {"get"}});
+  all.push_back({"logs", {"", "v1", "Service", "services"}, "proxy", {"get"}});
+  return all;
+}
+
+Json rbac_rules(const std::vector<Permission>& permissions) {
+  std::vector<Json> rules;
+  for (const Permission& permission : permissions) {
+    const Json groups = Json::strings({permission.resource.group});
+    const Json verbs = Json::strings(permission.verbs);
+    if (rules.empty() || rules.back()["apiGroups"] != groups || rules.back()["verbs"] != verbs) {
+      rules.push_back(Json::object({{"apiGroups", groups}, {"verbs", verbs}}));
+    }
+    rules.back().edit("resources").push(permission.path());
+  }
+  return Json::array(std::move(rules));
+}
+
+}  // namespace rayferry::cli

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "adapter/kind.h"
+
+// What the controller may do on a worker. `join` grants it, and `doctor` checks it.
+namespace rayferry::cli {
+
+struct Permission {
+  std::string_view feature;  // What is lost without it: "queues", "copying" or "logs". Empty: everything.
+  kube::Resource resource;
+  std::string subresource;
+  std::vector<std::string> verbs;
+
+  // As RBAC spells it: "workloads/status".
+  std::string path() const { return resource.plural + (subresource.empty() ? "" : "/" + subresource); }
+};
+
+std::vector<Permission> worker_permissions(const std::vector<adapter::Kind>& kinds);
+// The `rules` of a ClusterRole.
+Json rbac_rules(const std::vector<Permission>& permissions);
+
+}  // namespace rayferry::cli
