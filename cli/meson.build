@@ -6,10 +6,15 @@ permissions_dep = declare_dependency(
 
 cli_sources = files(
   'command.cpp',
+  'kueue_gates.cpp',
+  'metrics.cpp',
+  'run.cpp',
   'session.cpp',
+  'settings.cpp',
   'version.cpp',
+  'webhook.cpp',
 )
-cli_dependencies = [permissions_dep, http_dep, get_variable('dispatcher_dep', [])]
+cli_dependencies = [permissions_dep, http_dep, get_variable('dispatcher_dep', []), dependency('prometheus-cpp-core')]
 cli_lib = static_library('cli', cli_sources, dependencies: cli_dependencies,
                          cpp_args: '-DRAYFERRY_VERSION="@0@"'.format(meson.project_version()))
 cli_dep = declare_dependency(link_with: cli_lib, dependencies: cli_dependencies)
