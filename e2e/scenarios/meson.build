@@ -1,11 +1,25 @@
 scenario_files = files(
   'fleet_test.cpp',
+  'existing_cluster_test.cpp',
+  'leader_test.cpp',
+  'lost_reply_test.cpp',
+  'manager_queue_test.cpp',
+  'outage_test.cpp',
+  'placement_test.cpp',
+  'travel_test.cpp',
+  'trust_test.cpp',
+  'waiting_test.cpp',
 )
-executable(
-  'e2e_test', 'controller.cpp', 'main.cpp', 'scenario.cpp', 'stage.cpp', scenario_files,
+harness_files = files('controller.cpp', 'main.cpp', 'scenario.cpp', 'stage.cpp', 'steps.cpp')
+e2e_test = executable(
+  'e2e_test', harness_files, scenario_files,
   cpp_args: [
     '-DBUILD_DIR="@0@"'.format(meson.project_build_root()),
     '-DSOURCE_DIR="@0@"'.format(meson.project_source_root()),
   ],
+  dependencies: [permissions_dep, fleet_dep, relay_dep, doctest], override_options: unoptimised,
+)
+executable(
+  'soak', 'soak.cpp', objects: e2e_test.extract_objects(harness_files),
   dependencies: [permissions_dep, fleet_dep, relay_dep, doctest], override_options: unoptimised,
 )

@@ -1,0 +1,93 @@
+#include "e2e/scenarios/steps.h"
+
+// RayJobs with a clusterSelector, for which Kueue makes no Workload.
+namespace rayferry::scenarios::steps {
+namespace {
+
+Json guest(const Scenario& s, const std::string& name = "guest") {
+  Json job = s.job({.name = name});
+  job.edit("spec").erase("rayClusterSpec").erase("shutdownAfterJobFinishes");
+  return job.set({"spec", "clusterSelector", "ray.io/cluster"}, "shared");
+}
+
+// One that the worker's own users have made.
+Json own_ray_cluster(const Scenario& s, const Cluster& worker) {
+  return worker.create(standin::ray_cluster({.name = "shared", .ns = s.id}));
+}
+
+TEST_CASE("S75: a RayJob follows the RayCluster that it selects, and leaves it standing") {
+  const Scenario s(ranked());
+  const Json host = s.submit({.name = "shared", .annotations = wish("clusters", "w2")}, kube::kRayClusters);
+  const Json host_copy = on(s.placed(host), host);
+  const Json queued = s.manager.create(guest(s, "queued"));
+  const Json bare = s.manager.create(guest(s, "bare").erase({"metadata", "labels"}));
+
+  for (const Json& job : {queued, bare}) {
+    INFO(kube::name(job));
+    EVENTUALLY(state(s.manager, job) == "Running");
+    const Json copy = on(s.w2, job);
+    CHECK_FALSE(copy["spec"]["suspend"].boolean());
+    CHECK(kube::label(copy, standin::kQueueLabel).empty());
+    CHECK_FALSE(s.workload(job));
+  }
+  finish(s.w2, queued);
+  EVENTUALLY(state(s.manager, queued) == "Complete");
+  s.manager.remove(kube::kRayJobs, "bare");
+  EVENTUALLY(s.w2.list(kube::kRayJobs).empty());
+  s.settle();
+  CHECK(kube::uid(on(s.w2, host)) == kube::uid(host_copy));
+  CHECK_FALSE(kube::deleting(on(s.w2, host)));
+  CHECK_FALSE(s.ever_had(s.w1, kube::kRayJobs));
+}
+
+TEST_CASE("S75: a RayJob waits with a reason while no worker has its RayCluster, or more than one") {
+  const Scenario s(ranked());
+  const Json early = s.manager.create(guest(s, "early"));
+  EVENTUALLY(told(s, early, "shared"));
+  own_ray_cluster(s, s.w1);
+  EVENTUALLY(state(s.manager, early) == "Running");
+
+  own_ray_cluster(s, s.w2);
+  s.settle();
+  const Json torn = s.manager.create(guest(s, "torn"));
+  EVENTUALLY(told(s, torn, "w1, w2"));
+  CHECK_FALSE(on(s.w1, torn));
+  CHECK_FALSE(s.ever_had(s.w2, kube::kRayJobs));
+
+  annotate(s, torn, "clusters", "w2");
+  EVENTUALLY(state(s.w2, torn) == "Running");
+  CHECK(state(s.w1, early) == "Running");
+}
+
+TEST_CASE("S75: a RayJob whose retry would delete the shared RayCluster is not copied as it is") {
+  const Scenario s(ranked());
+  own_ray_cluster(s, s.w1);
+  const Json job = s.manager.create(guest(s).set({"spec", "backoffLimit"}, 2));
+
+  EVENTUALLY(told(s, job, "backoffLimit"));
+  CHECK_FALSE(s.ever_had(s.w1, kube::kRayJobs));
+}
+
+TEST_SUITE("local") {
+  TEST_CASE("S75: a RayJob on an existing RayCluster runs once through a lost reply and a crash") {
+    Scenario s(ranked({.relayed = {"w1"}, .run = {.flags = {"--late-write-window", "1s"}}}));
+    own_ray_cluster(s, s.w1);
+    s.relay(s.w1).set_rule([](const http::Request& request) {
+      return request.method == "POST" ? relay::Fault::drop_reply() : relay::Fault::pass();
+    });
+    const Json job =
+        s.manager.create(guest(s).set({"metadata", "annotations", standin::kDeleteSelf}, "true"));
+    EVENTUALLY(s.starts(job) == "w1");
+
+    s.rayferry.kill();
+    finish(s.w1, job);
+    EVENTUALLY(kube::deleting(on(s.w1, job)));
+    s.rayferry.start();
+    EVENTUALLY(state(s.manager, job) == "Complete" && is_clean(s.w1));
+    s.settle();
+    CHECK(s.starts(job) == "w1");
+  }
+}
+
+}  // namespace
+}  // namespace rayferry::scenarios::steps

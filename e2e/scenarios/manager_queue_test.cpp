@@ -1,0 +1,101 @@
+#include "e2e/scenarios/steps.h"
+
+// The manager as one of its own workers.
+namespace rayferry::scenarios::steps {
+namespace {
+
+// Starts the controller with the workers "home", which is the manager and fills first, and w1.
+void start_with_home(Scenario& s, const std::string& queue = kLocalQueue) {
+  s.manager.create(
+      standin::multikueue_cluster("home", "never-read")
+          .set({"metadata", "annotations"}, wish("manager-queue", queue).set("rayferry.io/tier", "0"))
+          .set({"metadata", "labels", kTestLabel}, s.id));
+  s.set_workers({"w1", "home"});
+  s.start();
+}
+
+Json local_copy(const Scenario& s, const Json& job) {
+  for (const Json& other : s.manager.list(s.manager.resource_of(job))) {
+    if (kube::annotation(other, "rayferry.io/job-uid") == kube::uid(job)) return other;
+  }
+  return {};
+}
+
+TEST_CASE("one queue fills the manager first, and bursts to a worker") {
+  Scenario s(ranked({.local = {.cpu = "1"}, .workers = {"w1"}, .start = false}));
+  start_with_home(s);
+  const Json first = s.submit({.name = "first"});
+  EVENTUALLY(state(s.manager, first) == "Running");
+  CHECK(s.workload(first)["status"]["clusterName"] == "home");
+  const Json copy = local_copy(s, first);
+  CHECK(kube::label(copy, standin::kQueueLabel) == kLocalQueue);
+  CHECK(copy["spec"]["managedBy"] != standin::kMultiKueue);
+
+  CHECK(running(s, s.submit({.name = "second"})).name() == "w1");
+  CHECK(offers(s, s.w1, first) == 0);
+
+  finish(s.manager, copy);
+  EVENTUALLY(succeeded(s, first));
+  EVENTUALLY(!local_copy(s, first) && s.manager.list(kube::kWorkloads).size() == 2);
+  const Json third = s.submit({.name = "third"});
+  EVENTUALLY(local_copy(s, third));
+  s.manager.remove(kube::kRayJobs, "third");
+  EVENTUALLY(!local_copy(s, third));
+}
+
+TEST_CASE("the manager's copies of jobs with the longest names are valid, and distinct") {
+  Scenario s(ranked({.workers = {"w1"}, .start = false}));
+  start_with_home(s);
+  const std::string stem(46, 'a');
+  const Json one = s.submit({.name = stem + "1"});
+  const Json two = s.submit({.name = stem + "2"});
+  const Json batch = s.submit({.name = std::string(63, 'b')}, kube::kBatchJobs);
+
+  for (const Json& job : {one, two}) {
+    EVENTUALLY(state(s.manager, job) == "Running");
+    CHECK(kube::name(local_copy(s, job)).size() <= 47);
+  }
+  EVENTUALLY(on(s.manager, batch)["status"]["active"] == 1);
+  CHECK(s.manager.list(kube::kRayJobs).size() == 4);
+  CHECK_FALSE(s.ever_had(s.w1, kube::kWorkloads));
+}
+
+TEST_CASE("a job that runs on the manager uses its ConfigMap in place") {
+  Scenario s(ranked({.workers = {"w1"}, .start = false}));
+  start_with_home(s);
+  const Json code = s.manager.create(
+      standin::object(kube::kConfigMaps, {"", "code"}).set({"metadata", "labels"}, wish("copy", "true")));
+  Json job = s.job({.annotations = Json().set(standin::kOutcome, "succeed")});
+  job = s.manager.create(job.set({"spec", "rayClusterSpec", "headGroupSpec", "template", "spec", "volumes"},
+                                 R"([{"name": "code", "configMap": {"name": "code"}}])"_json));
+
+  EVENTUALLY(succeeded(s, job) && !local_copy(s, job));
+  s.settle();
+  CHECK(s.workload(job)["status"]["clusterName"] == "home");
+  CHECK(kube::version(on(s.manager, code)) == kube::version(code));
+}
+
+TEST_CASE("a manager-queue that cannot work is reported, and gets no copy") {
+  Setup setup = ranked({.workers = {"w1"}, .start = false});
+  std::string queue = kLocalQueue;
+  std::string cause;
+  SUBCASE("it leads back to our check") {
+    queue = kQueue;
+    cause = "check";
+  }
+  SUBCASE("it shares a cohort with the outer queue") {
+    setup.manager.cohort = setup.local.cohort = "shared";
+    cause = "cohort";
+  }
+  SUBCASE("it does not exist") { queue = cause = "absent"; }
+  Scenario s(setup);
+  start_with_home(s, queue);
+
+  const Json pinned = s.submit({.name = "pinned", .annotations = wish("clusters", "home")});
+  EVENTUALLY(contains(reason(s, pinned), "home: ") && contains(reason(s, pinned), cause));
+  CHECK(s.placed(s.submit({.name = "free"})).name() == "w1");
+  CHECK(offers(s, s.manager, pinned) == 0);
+}
+
+}  // namespace
+}  // namespace rayferry::scenarios::steps

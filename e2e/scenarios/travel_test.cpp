@@ -1,0 +1,115 @@
+#include "base/base64.h"
+#include "e2e/scenarios/steps.h"
+
+// ConfigMaps and Secrets that travel with the jobs that refer to them.
+namespace rayferry::scenarios::steps {
+namespace {
+
+Json holding(const kube::Resource& kind, const std::string& name, const std::string& text) {
+  return standin::object(kind, {"", name})
+      .set({"data", "key"}, kind == kube::kSecrets ? to_base64(text) : text);
+}
+
+Json may_travel(Json object) { return object.set({"metadata", "labels"}, wish("copy", "true")); }
+
+// Mounts the ConfigMap "code", and takes its environment from the Secret "token".
+Json needy_job(const Scenario& s, const std::string& name) {
+  Json job = s.job({.name = name});
+  Json& pod = job.edit({"spec", "rayClusterSpec", "headGroupSpec", "template", "spec"});
+  pod.set("volumes", R"([{"name": "code", "configMap": {"name": "code"}}])"_json);
+  pod.edit("containers").edit_items().front().set("envFrom", R"([{"secretRef": {"name": "token"}}])"_json);
+  return job;
+}
+
+TEST_CASE("labelled ConfigMaps and Secrets travel, are shared, and go after the last job") {
+  const Scenario s(ranked({.w2 = {.cpu = "0"}}));
+  const Json code = s.manager.create(may_travel(holding(kube::kConfigMaps, "code", "print(1)")));
+  const Json token = s.manager.create(may_travel(holding(kube::kSecrets, "token", "hush")));
+  const Json unused = s.manager.create(may_travel(holding(kube::kSecrets, "unused", "hush")));
+  const Json first = s.manager.create(needy_job(s, "first"));
+  running(s, first);
+  const Json code_copy = on(s.w1, code);
+  CHECK(code_copy["data"] == code["data"]);
+  CHECK(on(s.w1, token)["data"] == token["data"]);
+  CHECK_FALSE(on(s.w1, unused));
+  CHECK_FALSE(on(s.w2, code));
+
+  const Json second = s.manager.create(needy_job(s, "second"));
+  running(s, second);
+  finish(s.w1, first);
+  EVENTUALLY(!on(s.w1, first));
+  // Once a younger copy has gone, it is not their youth that keeps these two.
+  Json third = s.job({.name = "third", .annotations = Json().set(standin::kOutcome, "succeed")});
+  third.set({"spec", "rayClusterSpec", "headGroupSpec", "template", "spec", "imagePullSecrets"},
+            R"([{"name": "unused"}])"_json);
+  s.manager.create(third);
+  EVENTUALLY(on(s.w1, unused));
+  EVENTUALLY(!on(s.w1, unused));
+  CHECK(kube::uid(on(s.w1, code)) == kube::uid(code_copy));
+
+  finish(s.w1, second);
+  EVENTUALLY(!on(s.w1, code) && !on(s.w1, token));
+  CHECK(kube::version(on(s.manager, code)) == kube::version(code));
+}
+
+TEST_CASE("a worker's own ConfigMap is left alone, and a Secret without the label stays behind") {
+  const Scenario s(ranked({.workers = {"w1"}}));
+  const Json own = s.w1.create(holding(kube::kConfigMaps, "code", "the worker's"));
+  s.manager.create(may_travel(holding(kube::kConfigMaps, "code", "the manager's")));
+  const Json token = s.manager.create(holding(kube::kSecrets, "token", "hush"));
+  const Json job = s.manager.create(needy_job(s, "job"));
+
+  running(s, job);
+  CHECK_FALSE(on(s.w1, token));
+  finish(s.w1, job);
+  EVENTUALLY(is_clean(s.w1));
+  s.settle();
+  CHECK(kube::version(on(s.w1, own)) == kube::version(own));
+}
+
+TEST_CASE("a later job brings the ConfigMap's new content") {
+  const Scenario s(ranked({.workers = {"w1"}}));
+  const Json code = s.manager.create(may_travel(holding(kube::kConfigMaps, "code", "old")));
+  running(s, s.manager.create(needy_job(s, "first")));
+
+  s.manager.patch(kube::kConfigMaps, "code", R"({"data": {"key": "new"}})"_json);
+  s.placed(s.manager.create(needy_job(s, "second")));
+  CHECK(on(s.w1, code)["data"]["key"] == "new");
+}
+
+TEST_SUITE("local") {
+  TEST_CASE("a job is not copied before what it needs, and says so") {
+    Scenario s(ranked({.workers = {"w1"}, .relayed = {"w1"}, .run = {.flags = {"--log-level", "debug"}}}));
+    const Json token = s.manager.create(may_travel(holding(kube::kSecrets, "token", "hush-hush")));
+    s.relay(s.w1).set_rule([](const http::Request& request) {
+      const bool sends_secret = request.method == "POST" && contains(request.target, "/secrets");
+      return sends_secret ? relay::Fault::answer(500) : relay::Fault::pass();
+    });
+    const Json job = s.manager.create(needy_job(s, "job"));
+    EVENTUALLY(contains(reason(s, job), "token") || told(s, job, "token"));
+    CHECK_FALSE(s.ever_had(s.w1, kube::kRayJobs));
+
+    s.relay(s.w1).set_rule(nullptr);
+    running(s, job);
+    CHECK(on(s.w1, token)["data"] == token["data"]);
+    CHECK_FALSE(contains(s.rayferry.log(), token["data"]["key"].str()));
+    CHECK_FALSE(contains(s.rayferry.log(), "hush-hush"));
+  }
+
+  TEST_CASE("the manager's Secrets are never read wholesale") {
+    Scenario s(ranked({.relayed = {"manager"}}));
+    s.manager.create(may_travel(holding(kube::kSecrets, "token", "hush")));
+    running(s, s.manager.create(needy_job(s, "job")));
+
+    int reads = 0;
+    for (const auto& [request, fault, status] : s.relay(s.manager).seen()) {
+      if (!request.target.starts_with("/api/v1/secrets")) continue;
+      ++reads;
+      CHECK(contains(request.target, "labelSelector=rayferry.io%2Fcopy"));
+    }
+    CHECK(reads > 0);
+  }
+}
+
+}  // namespace
+}  // namespace rayferry::scenarios::steps
