@@ -15,8 +15,9 @@ struct Etcd {
                               "--advertise-client-urls=" + url, "--listen-peer-urls=" + peer_url,
                               "--initial-advertise-peer-urls=" + peer_url,
                               "--initial-cluster=default=" + peer_url, "--unsafe-no-fsync",
-                              // Debian's etcd cannot report progress on request, which watch caches wait for.
-                              "--experimental-watch-progress-notify-interval=500ms"}),
+                              // Debian's etcd cannot report progress on request. A watch with no
+                              // resourceVersion waits up to 3s for a report, and each one costs CPU.
+                              "--experimental-watch-progress-notify-interval=2s"}),
                   scratch("etcd.log")};
 };
 

@@ -107,8 +107,10 @@ std::vector<Row> table() {
   };
 }
 
+Json open_schema() { return R"({"type": "object", "x-kubernetes-preserve-unknown-fields": true})"_json; }
+
 Json small_crd(const Row& row) {
-  const Json open = R"({"type": "object", "x-kubernetes-preserve-unknown-fields": true})"_json;
+  const Json open = open_schema();
   Json properties = Json::object({{"spec", open}, {"status", open}});
   for (const char* schema : row.schemas) properties = merge_patched(properties, must(parse_yaml(schema)));
 
@@ -128,6 +130,23 @@ Json small_crd(const Row& row) {
                          {"versions", Json::array({version})}}));
 }
 
+// Only texts: a field that is named "description" has a schema there.
+void drop_descriptions(Json& schema) {
+  if (schema["description"].is_string()) schema.erase("description");
+  for (const Json before = schema; const auto& [key, value] : before.members()) {
+    if (value.is_object()) drop_descriptions(schema.edit(key));
+  }
+}
+
+// An API server takes seconds of CPU for each megabyte of schema, so only that of the stored version stays.
+Json lightened(Json crd) {
+  for (Json& version : crd.edit({"spec", "versions"}).edit_items()) {
+    if (!version["storage"].boolean()) version.set({"schema", "openAPIV3Schema"}, open_schema());
+    drop_descriptions(version.edit("schema"));
+  }
+  return crd;
+}
+
 // Kept, because the upstream files are megabytes long and every cluster wants them.
 const std::vector<Json>& crds_in(const std::string& folder) {
   static std::map<std::string, std::vector<Json>> read;
@@ -136,7 +155,9 @@ const std::vector<Json>& crds_in(const std::string& folder) {
   for (const auto& file :
        std::filesystem::directory_iterator(std::filesystem::path(env("CRD_DIR")) / folder)) {
     if (file.path().extension() != ".yaml") continue;
-    for (const Json& crd : must(parse_yaml_documents(must(read_file(file.path()))))) crds.push_back(crd);
+    for (const Json& crd : must(parse_yaml_documents(must(read_file(file.path()))))) {
+      crds.push_back(lightened(crd));
+    }
   }
   if (crds.empty()) throw std::runtime_error("there is no .yaml file in the CRD folder " + folder);
   return crds;

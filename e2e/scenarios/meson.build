@@ -1,4 +1,5 @@
 scenario_files = files(
+  'contract_test.cpp',
   'fleet_test.cpp',
   'existing_cluster_test.cpp',
   'leader_test.cpp',
@@ -17,7 +18,7 @@ e2e_test = executable(
     '-DBUILD_DIR="@0@"'.format(meson.project_build_root()),
     '-DSOURCE_DIR="@0@"'.format(meson.project_source_root()),
   ],
-  dependencies: [permissions_dep, fleet_dep, relay_dep, doctest], override_options: unoptimised,
+  dependencies: [permissions_dep, fleet_dep, relay_dep, contract_dep, doctest], override_options: unoptimised,
 )
 executable(
   'soak', 'soak.cpp', objects: e2e_test.extract_objects(harness_files),

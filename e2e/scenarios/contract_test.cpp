@@ -1,0 +1,16 @@
+#include "e2e/memory/contract.h"
+
+#include "e2e/scenarios/scenario.h"
+
+namespace rayferry::scenarios {
+namespace {
+
+TEST_SUITE("local") {
+  TEST_CASE("a real API server keeps the contract that the in-memory one keeps") {
+    memory::check_contract(Stage::get().site("w2").cluster().api(),
+                           [](const std::function<bool()>& done) { fleet::loop().run_until(done); });
+  }
+}
+
+}  // namespace
+}  // namespace rayferry::scenarios
