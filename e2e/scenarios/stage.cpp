@@ -9,7 +9,6 @@ namespace rayferry::scenarios {
 namespace {
 
 constexpr const char* kSentinel = "sentinel-";
-constexpr const char* kAccount = "rayferry-e2e";
 
 // On a worker the controller has just what `rayferry join` grants, so every scenario shows that to be enough.
 std::string grant_access(const fleet::Cluster& cluster) {

@@ -13,6 +13,8 @@ namespace rayferry::scenarios {
 
 // Marks the MultiKueueClusters of tests, so that those of an interrupted run can be cleared away.
 inline constexpr const char* kTestLabel = "e2e.rayferry.io/test";
+// The ServiceAccount that the controller has on a worker, in Kueue's namespace.
+inline constexpr const char* kAccount = "rayferry-e2e";
 
 // Workloads and all job kinds, if the cluster has them.
 std::vector<kube::Resource> recorded_kinds(const fleet::Cluster& cluster);
@@ -32,7 +34,7 @@ class Site {
 
   const fleet::Cluster& cluster() const { return cluster_; }
   const std::string& address() const { return address_; }
-  // Of the ServiceAccount that the controller has on a worker.
+  // Of kAccount.
   const std::string& token() const { return token_; }
 
   // Every change to that kind in `ns` that was made before this call.
