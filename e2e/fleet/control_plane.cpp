@@ -51,7 +51,9 @@ ControlPlane::ControlPlane(const std::string& name)
 // Returns the admin's kubeconfig.
 std::string ControlPlane::write_credentials(const std::string& name) const {
   write_file(file("ca.crt"), authority_.certificate);
-  write_identity(tls_dir(), pki::issue(authority_, name, {}, {"127.0.0.1", "localhost"}));
+  // The last name is for rayferry's log API, which the API server reaches through a Service.
+  write_identity(tls_dir(),
+                 pki::issue(authority_, name, {}, {"127.0.0.1", "localhost", "rayferry.kueue-system.svc"}));
   write_file(file("tokens.key"), pki::make_authority("tokens").key);
   const pki::Identity proxy_authority = pki::make_authority("front-proxy-ca");
   write_file(file("proxy/ca.crt"), proxy_authority.certificate);

@@ -13,7 +13,7 @@ void LocalCluster::start() {
   cluster().create(standin::object(kube::kNamespaces, {"", kKueueNamespace}));
   start_garbage_collector();
   if (options_.has_kueue) restart_kueue(options_.kueue);
-  if (options_.has_operators) start_operators();
+  if (options_.has_operators) restart_operators(nullptr);
 }
 
 void LocalCluster::restart_kueue(const KueueOptions& options) {
@@ -27,7 +27,8 @@ void LocalCluster::restore() {
   if (options_.has_kueue && (!kueue_ || kueue_options_ != options_.kueue)) restart_kueue(options_.kueue);
 }
 
-void LocalCluster::start_operators() {
+void LocalCluster::restart_operators(standin::Runner* runner) {
+  operators_.reset();
   const auto on_start = [this](const Json& job) {
     const bool overlapped = std::ranges::any_of(runs_, [&](const Run& run) {
       return run.active && kube::key(run.job) == kube::key(job) && run.job["kind"] == job["kind"];
@@ -43,7 +44,7 @@ void LocalCluster::start_operators() {
                                                 .default_run_time = options_.default_run_time,
                                                 .on_start = on_start,
                                                 .on_stop = on_stop,
-                                                .runner = options_.runner});
+                                                .runner = runner});
 }
 
 Fleet::Fleet(const std::vector<ClusterOptions>& clusters) { add(clusters); }

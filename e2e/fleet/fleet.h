@@ -21,7 +21,6 @@ struct ClusterOptions {
   KueueOptions kueue;
   bool has_operators = true;
   std::optional<Duration> default_run_time;
-  standin::Runner* runner = nullptr;
 };
 
 // One start of a job's program.
@@ -44,10 +43,10 @@ class LocalCluster : public ControlPlane {
   void restart_kueue(const KueueOptions& options);
   // Undoes any stop or restart.
   void restore();
+  // With no job running. Without a `runner`, a job's annotations say what its program does.
+  void restart_operators(standin::Runner* runner);
 
  private:
-  void start_operators();
-
   ClusterOptions options_;
   std::vector<Run>& runs_;
   KueueOptions kueue_options_;

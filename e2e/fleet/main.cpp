@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "e2e/fleet/fleet.h"
+#include "e2e/ray/runner.h"
 
 namespace rayferry::fleet {
 namespace {
@@ -14,12 +15,17 @@ is stopped. A job runs for RUN-TIME, such as 5s, unless its annotations say othe
 
   CRD_DIR     a folder with kueue-v0.19.2/ and kuberay-v1.7.0/, in place of the small CRDs
   KUEUE_BIN   the real Kueue, in place of the stand-in
+  RAY_BIN     the program `ray`: RayJobs then really run, and take as long as they take
 )";
 
 void serve(std::optional<Duration> run_time) {
   auto options = usual_clusters();
   for (auto& cluster : options) cluster.default_run_time = run_time;
   Fleet fleet(options);
+  std::list<ray::RealRunner> runners;
+  if (const std::string program = env("RAY_BIN"); !program.empty()) {
+    for (auto& local : fleet.clusters()) runners.emplace_back(local, program);
+  }
 
   bool stopped = false;
   const Handle signals = loop().on_stop_signal([&] { stopped = true; });

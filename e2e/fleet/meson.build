@@ -4,5 +4,5 @@ fleet_lib = static_library(
   dependencies: fleet_deps, override_options: unoptimised,
 )
 fleet_dep = declare_dependency(link_with: fleet_lib, dependencies: fleet_deps)
-executable('fleet', 'main.cpp', dependencies: fleet_dep, override_options: unoptimised)
+executable('fleet', 'main.cpp', dependencies: [fleet_dep, ray_dep], override_options: unoptimised)
 unit_tests += {'process': {'sources': files('process_test.cpp'), 'dependencies': [fleet_dep]}}

@@ -27,6 +27,7 @@ bool is_set(const http::Request& request, const std::string& parameter) {
 bool is_stream(const http::Request& request) { return is_set(request, "watch") || is_set(request, "follow"); }
 
 http::Response status_answer(Fault fault) {
+  if (!fault.body.empty()) return {fault.status, {}, std::move(fault.body)};
   Json body =
       R"({"apiVersion": "v1", "kind": "Status", "status": "Failure", "message": "from the relay"})"_json;
   fault.headers.emplace_back("Content-Type", "application/json");

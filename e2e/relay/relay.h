@@ -27,11 +27,14 @@ struct Fault {
   static Fault answer(int status, http::Headers headers = {}) {
     return {Kind::kAnswer, {}, status, std::move(headers)};
   }
+  // Or with a success, as a service behind the server's proxy would.
+  static Fault serve(std::string body) { return {Kind::kAnswer, {}, 200, {}, std::move(body)}; }
 
   Kind kind = Kind::kPass;
   Duration time{};
   int status = 0;
   http::Headers headers;
+  std::string body;
 };
 
 using Rule = std::function<Fault(const http::Request&)>;

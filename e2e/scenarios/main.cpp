@@ -40,5 +40,6 @@ int main(int argc, char** argv) {
   if (!local) context.addFilter("test-suite-exclude", "local");
   if (!local || env("CRD_DIR").empty()) context.addFilter("test-suite-exclude", "upstream-crds");
   if (!local || env("KUEUE_BIN").empty()) context.addFilter("test-suite-exclude", "real-kueue");
+  if (!local || env("RAY_BIN").empty()) context.addFilter("test-suite-exclude", "real-ray");
   return context.run();
 }

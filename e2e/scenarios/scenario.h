@@ -25,6 +25,7 @@
 //   TEST_SUITE("local")          controls the fleet's processes, the stand-ins or the relay
 //   TEST_SUITE("upstream-crds")  is local, and needs CRD_DIR
 //   TEST_SUITE("real-kueue")     is local, and needs KUEUE_BIN
+//   TEST_SUITE("real-ray")       is local, and needs RAY_BIN
 namespace rayferry::scenarios {
 
 using fleet::Cluster;

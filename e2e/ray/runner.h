@@ -1,0 +1,36 @@
+#pragma once
+
+#include <list>
+#include <optional>
+#include <string>
+
+#include "e2e/fleet/fleet.h"
+#include "e2e/ray/kubelet.h"
+#include "e2e/ray/ray.h"
+
+namespace rayferry::ray {
+
+// While it lives, the cluster's RayJobs run their entrypoints on a real Ray, which starts with the first of
+// them, and their output is a pod's log. Images and resources count for nothing.
+class RealRunner : public standin::Runner {
+ public:
+  // `program` is the name or path of `ray`.
+  RealRunner(fleet::LocalCluster& cluster, const std::string& program);
+  ~RealRunner() override;
+  RealRunner(const RealRunner&) = delete;
+  RealRunner& operator=(const RealRunner&) = delete;
+
+  Handle run(const Json& ray_job, std::function<void(standin::Exit)> done) override;
+
+ private:
+  class Submission;
+
+  fleet::LocalCluster& cluster_;
+  std::string program_;
+  Kubelet kubelet_;
+  std::optional<Ray> ray_;
+  std::list<Handle> stops_;
+  int submissions_ = 0;
+};
+
+}  // namespace rayferry::ray
