@@ -7,3 +7,11 @@ world_dep = declare_dependency(
 if is_variable('dispatcher_dep')
   unit_tests += {'simulation': {'sources': files('world_test.cpp'), 'dependencies': [world_dep]}}
 endif
+
+comparison_dep = declare_dependency(
+  link_with: static_library('comparison', 'comparison.cpp', dependencies: world_dep), dependencies: world_dep,
+)
+executable('compare', 'compare.cpp', dependencies: comparison_dep)
+if is_variable('dispatcher_dep')
+  unit_tests += {'comparison': {'sources': files('comparison_test.cpp'), 'dependencies': [comparison_dep]}}
+endif

@@ -1,0 +1,65 @@
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "e2e/simulation/comparison.h"
+
+// Prints the table of docs/placement.md.
+namespace rayferry::simulation {
+namespace {
+
+using dispatcher::Placement;
+
+void print_row(std::string_view load, std::string_view placement, Trial trial, int seeds) {
+  std::vector<Figures> all;
+  for (trial.seed = 1; std::cmp_less_equal(trial.seed, seeds); ++trial.seed) all.push_back(measure(trial));
+  const auto mean = [&](double Figures::*figure) {
+    double sum = 0;
+    for (const Figures& figures : all) sum += figures.*figure;
+    return sum / seeds;
+  };
+  fmt::print("| {} | `{}` | {:.1f} | {:.1f} | {:.1f} | {:.1f}% | {:.1f} | {:.1f} | {:.1f} |\n", load,
+             placement, mean(&Figures::mean_wait), mean(&Figures::p95_wait), mean(&Figures::large_wait),
+             100 * mean(&Figures::quota_use), mean(&Figures::placement_writes), mean(&Figures::worker_writes),
+             mean(&Figures::all_writes));
+  std::fflush(stdout);
+}
+
+void print_table(int jobs, int seeds) {
+  fmt::print(
+      "| load | placement | mean wait (s) | 95th percentile (s) | large jobs (s) | quota in use | placement "
+      "writes "
+      "| writes to workers | all writes |\n|---|---|--:|--:|--:|--:|--:|--:|--:|\n");
+  const std::pair<std::string_view, Trial> loads[] = {
+      {"light", {.load = 0.4}}, {"saturating", {.load = 1.2}}, {"shared", {.load = 1.2, .own_percent = 25}}};
+  const std::pair<std::string_view, Placement> placements[] = {{"ranked", Placement::kRanked},
+                                                               {"all-at-once", Placement::kAllAtOnce},
+                                                               {"incremental", Placement::kIncremental}};
+  for (auto [load, trial] : loads) {
+    trial.jobs = jobs;
+    for (const auto& [name, placement] : placements) {
+      trial.placement = placement;
+      print_row(load, name, trial, seeds);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace rayferry::simulation
+
+int main(int argc, char** argv) {
+  const auto number = [&](int index, int otherwise) {
+    return index < argc ? rayferry::parse_integer(argv[index]).value_or(0) : otherwise;
+  };
+  const auto jobs = number(1, 600);
+  const auto seeds = number(2, 3);
+  if (argc > 3 || jobs < 50 || jobs > 100'000 || seeds < 1 || seeds > 1000) {
+    fmt::print(stderr, "usage: compare [JOBS [SEEDS]], with 50 to 100000 jobs and 1 to 1000 seeds\n");
+    return 2;
+  }
+  try {
+    rayferry::simulation::print_table(static_cast<int>(jobs), static_cast<int>(seeds));
+  } catch (const std::exception& error) {
+    fmt::print(stderr, "compare: {}\n", error.what());
+    return 1;
+  }
+}

@@ -1,0 +1,163 @@
+#include "e2e/simulation/comparison.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <numeric>
+
+#include "base/dice.h"
+#include "e2e/simulation/world.h"
+#include "e2e/standin/operators.h"
+
+namespace rayferry::simulation {
+namespace {
+
+using Seconds = std::chrono::duration<double>;
+
+constexpr int kWorkerCpus[] = {16, 8, 32, 64, 16, 32, 8, 16, 32, 64, 16, 8, 32, 16, 64, 32, 8, 16, 32, 64};
+constexpr int kCapacity = std::accumulate(std::begin(kWorkerCpus), std::end(kWorkerCpus), 0);
+constexpr int kJobCpus[] = {1, 1, 2, 2, 4, 4, 8, 8, 16, 32};
+constexpr int kLarge = 16;
+
+struct Job {
+  int cpus = 0;
+  Duration length{};
+  Duration arrival{};
+  std::string own_worker;  // Empty for a job that is dispatched.
+  std::optional<Duration> start;
+};
+
+std::string worker_name(std::size_t index) { return fmt::format("w{:02}", index + 1); }
+
+// Poisson arrivals. Nothing here depends on the placement.
+std::vector<Job> draw_jobs(const Trial& trial) {
+  Dice dice(trial.seed);
+  std::vector<Job> jobs(trial.jobs);
+  Seconds work{};
+  for (Job& job : jobs) {
+    job.cpus = kJobCpus[dice.below(std::size(kJobCpus))];
+    job.length = std::chrono::seconds(60 + dice.below(541));
+    work += job.length * job.cpus;
+    if (std::cmp_greater_equal(dice.below(100), trial.own_percent)) continue;
+    while (job.own_worker.empty()) {
+      const std::size_t index = dice.below(std::size(kWorkerCpus));
+      if (kWorkerCpus[index] >= job.cpus) job.own_worker = worker_name(index);
+    }
+  }
+  const Seconds mean_gap = work / (kCapacity * trial.load * trial.jobs);
+  Duration time = 10s;
+  for (Job& job : jobs) {
+    const double chance = static_cast<double>(1 + dice.below(1'000'000)) / 1e6;
+    job.arrival = time += std::chrono::round<std::chrono::milliseconds>(-std::log(chance) * mean_gap);
+  }
+  return jobs;
+}
+
+// As Kueue advises, the manager's quota is the sum of the workers'.
+Layout layout_for(const Trial& trial) {
+  Layout layout{.seed = trial.seed,
+                .options = {.placement = trial.placement},
+                .queue = {.cpu = std::to_string(kCapacity)},
+                .kinds = {kube::kRayJobs, kube::kRayClusters}};
+  layout.workers.clear();
+  for (std::size_t i = 0; i < std::size(kWorkerCpus); ++i)
+    layout.workers.push_back({worker_name(i), {.cpu = std::to_string(kWorkerCpus[i])}});
+  return layout;
+}
+
+void count_write(Figures& figures, bool to_worker, const http::Request& request) {
+  if (request.method == "GET") return;
+  const auto has = [](std::string_view text, std::string_view part) { return text.find(part) != text.npos; };
+  const bool places = to_worker ? request.method != "PATCH" && has(request.target, "/workloads")
+                                : has(request.body, R"("nominatedClusterNames":[)");
+  figures.placement_writes += places ? 1 : 0;
+  figures.worker_writes += to_worker ? 1 : 0;
+  figures.all_writes += 1;
+}
+
+void submit(World& world, std::size_t number, const Job& job) {
+  const standin::JobSpec spec{.name = fmt::format("job-{}", number),
+                              .queue = kQueue,
+                              .cpu = std::to_string(job.cpus),
+                              .annotations = Json().set(standin::kRunFor, format_duration(job.length))};
+  if (job.own_worker.empty()) {
+    world.submit(spec);
+  } else {
+    world.cluster(job.own_worker).put(kube::kRayJobs, standin::ray_job(spec));
+  }
+}
+
+// Returns the totals of the writes, and fills in the jobs' starts.
+Figures play(const Trial& trial, std::vector<Job>& jobs) {
+  Figures figures;
+  std::map<std::string, int> offers;
+  std::size_t stopped = 0;
+  World world(layout_for(trial));
+  Process& process = world.start({.leader_elect = false});
+  std::vector<Handle> observers;
+  for (memory::ApiServer* cluster : world.clusters()) {
+    const bool is_worker = cluster->name() != kManager;
+    const auto count = [&figures, is_worker](const http::Request& request) -> std::optional<memory::Fate> {
+      count_write(figures, is_worker, request);
+      return std::nullopt;
+    };
+    const Duration latency = is_worker ? 20ms : 1ms;
+    process.network.set_faults(cluster->name(), {.latency = latency, .jitter = latency, .script = count});
+    observers.push_back(cluster->observe([&](const memory::Change& change) {
+      if (change.resource != kube::kWorkloads) return;
+      if (!change.after)
+        offers[kube::name(change.before)] -= world.layout.options.owns(change.before) ? 1 : 0;
+      if (!change.before && world.layout.options.owns(change.after))
+        figures.most_offers = std::max(figures.most_offers, ++offers[kube::name(change.after)]);
+    }));
+  }
+  observers.push_back(world.on_run.add([&](const Run& run) {
+    Job& job = jobs.at(std::stoul(std::string(cut(kube::name(run.job), "-").second)));
+    if (run.stopped) {
+      ++stopped;
+    } else if (std::exchange(job.start, world.clock.elapsed())) {
+      throw std::runtime_error(kube::name(run.job) + " has started twice");
+    }
+  }));
+
+  for (std::size_t number = 0; number < jobs.size(); ++number) {
+    world.clock.advance(jobs[number].arrival - world.clock.elapsed());
+    submit(world, number, jobs[number]);
+  }
+  if (!world.clock.run_until([&] { return stopped == jobs.size(); }, 12h))
+    throw std::runtime_error(fmt::format("{} jobs have never run", jobs.size() - stopped));
+  world.clock.advance(1min);
+  return figures;
+}
+
+double mean(const std::vector<double>& values) {
+  return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
+}
+
+}  // namespace
+
+Figures measure(const Trial& trial) {
+  std::vector<Job> jobs = draw_jobs(trial);
+  Figures figures = play(trial, jobs);
+
+  const Duration end = jobs.back().arrival;
+  std::vector<double> waits;
+  std::vector<double> large_waits;
+  Seconds used{};
+  for (const Job& job : jobs) {
+    used += job.cpus * std::clamp(end - job.start.value(), Duration::zero(), job.length);
+    if (!job.own_worker.empty()) continue;
+    waits.push_back(Seconds(job.start.value() - job.arrival).count());
+    if (job.cpus >= kLarge) large_waits.push_back(waits.back());
+  }
+  std::ranges::sort(waits);
+  figures.mean_wait = mean(waits);
+  figures.p95_wait = waits.at(waits.size() * 95 / 100);
+  figures.large_wait = mean(large_waits);
+  figures.quota_use = used / (kCapacity * (end - jobs.front().arrival));
+  for (double* total : {&figures.placement_writes, &figures.worker_writes, &figures.all_writes})
+    *total /= static_cast<double>(waits.size());
+  return figures;
+}
+
+}  // namespace rayferry::simulation
