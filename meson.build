@@ -29,6 +29,10 @@ subdir('cli')
 
 rayferry = executable('rayferry', 'cli/main.cpp', dependencies: cli_dep, link_with: parse_lib, install: true)
 install_symlink('kubectl-rayferry', pointing_to: 'rayferry', install_dir: get_option('bindir'))
+install_subdir('deploy/chart', install_dir: get_option('datadir') / 'rayferry')
+install_subdir('examples', install_dir: get_option('datadir') / 'doc/rayferry')
+install_subdir('docs', install_dir: get_option('datadir') / 'doc/rayferry')
+install_data('LICENSE', rename: 'copyright', install_dir: get_option('datadir') / 'doc/rayferry')
 
 if get_option('tests')
   doctest_main = static_library('doctest_main', 'e2e/doctest_main.cpp', dependencies: doctest,

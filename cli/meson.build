@@ -22,3 +22,8 @@ cli_dep = declare_dependency(link_with: cli_lib, dependencies: cli_dependencies)
 # It runs once, and takes far longer to compile with optimisation.
 parse_lib = static_library('parse', 'parse.cpp', dependencies: [base_dep, dependency('CLI11')],
                            override_options: unoptimised)
+
+unit_tests += {'cli_run': {
+  'sources': files('kueue_gates_test.cpp', 'settings_test.cpp', 'webhook_test.cpp'),
+  'dependencies': [cli_dep],
+}}

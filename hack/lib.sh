@@ -16,6 +16,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 # Where hack/setup puts the programs that Debian lacks.
 tools=${XDG_CACHE_HOME:-$HOME/.cache}/rayferry
 export PATH=${KUBEBUILDER_ASSETS:+$KUBEBUILDER_ASSETS:}$PATH:$tools/kubernetes/bin
+PATH+=:$tools/helm/bin:$tools/promtool/bin:$tools/actionlint/bin
 
 step() { printf '\n==> %s\n' "$*"; }
 have() { command -v "$1" >/dev/null; }

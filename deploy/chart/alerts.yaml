@@ -1,0 +1,29 @@
+groups:
+- name: rayferry
+  rules:
+  - alert: RayferryHasNoLeader
+    expr: absent(rayferry_leader == 1)
+    for: 2m
+    labels: {severity: critical}
+    annotations:
+      summary: No rayferry leads, so no job is dispatched or mirrored.
+  - alert: RayferryClusterInactive
+    expr: max by (cluster) (rayferry_cluster_active) == 0
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: rayferry cannot use {{ $labels.cluster }}. Run `rayferry doctor`.
+  - alert: RayferryRequestsFailing
+    expr: |
+      sum by (cluster) (rate(rayferry_api_requests_total{code=~"0|401|429|5.."}[5m]))
+        / sum by (cluster) (rate(rayferry_api_requests_total[5m])) > 0.1
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: More than a tenth of rayferry's requests to {{ $labels.cluster }} fail.
+  - alert: RayferryMirrorSlow
+    expr: histogram_quantile(0.9, sum by (le) (rate(rayferry_mirror_duration_seconds_bucket[5m]))) > 10
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: Jobs' status takes more than ten seconds to reach the manager.

@@ -1,0 +1,84 @@
+{{- $kinds := include "rayferry.kinds" . | fromJsonArray }}
+{{- $kueue := index .Values.config "kueue-namespace" | quote }}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: rayferry
+  labels: {{- include "rayferry.labels" . | nindent 4 }}
+rules:
+- apiGroups: [kueue.x-k8s.io]
+  resources: [admissionchecks, clusterqueues, cohorts, localqueues, multikueueclusters, multikueueconfigs, resourceflavors]
+  verbs: [list, watch]
+- apiGroups: [kueue.x-k8s.io]
+  resources:
+  - admissionchecks/status
+  {{- if index .Values.config "replace-multikueue" }}
+  - multikueueclusters/status
+  {{- end }}
+  verbs: [patch]
+{{- range prepend $kinds (dict "group" "kueue.x-k8s.io" "plural" "workloads") }}
+- apiGroups: [{{ .group }}]
+  resources: [{{ .plural }}]
+  verbs: [get, list, watch, patch{{ if $.Values.rbac.managerAsWorker }}, create, delete{{ end }}]
+- {apiGroups: [{{ .group }}], resources: [{{ .plural }}/status], verbs: [patch]}
+{{- end }}
+- {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
+{{- if .Values.rbac.copyConfigMaps }}
+- {apiGroups: [""], resources: [configmaps], verbs: [list, watch]}
+{{- end }}
+{{- if .Values.rbac.copySecrets }}
+- {apiGroups: [""], resources: [secrets], verbs: [list, watch]}
+{{- end }}
+{{- if .Values.logs.enabled }}
+- {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
+{{- if .Values.rbac.managerAsWorker }}
+- {apiGroups: [""], resources: [pods], verbs: [get, list]}
+- {apiGroups: [""], resources: [pods/log, services/proxy], verbs: [get]}
+{{- end }}
+{{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: rayferry
+  labels: {{- include "rayferry.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: rayferry}
+{{ include "rayferry.subjects" . }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: rayferry
+  namespace: {{ $kueue }}
+  labels: {{- include "rayferry.labels" . | nindent 4 }}
+rules:
+# The workers' kubeconfigs.
+- {apiGroups: [""], resources: [secrets], verbs: [list, watch]}
+- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+- {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [rayferry], verbs: [get, list, watch, update]}
+{{- if index .Values.config "replace-multikueue" }}
+# To see that Kueue's own MultiKueue is off.
+- {apiGroups: [""], resources: [configmaps], verbs: [list]}
+- {apiGroups: [apps], resources: [deployments], verbs: [list]}
+{{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: rayferry
+  namespace: {{ $kueue }}
+  labels: {{- include "rayferry.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: rayferry}
+{{ include "rayferry.subjects" . }}
+{{- if .Values.logs.enabled }}
+---
+# To tell the API server's requests to the log API from anybody else's.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: rayferry-authentication-reader
+  namespace: kube-system
+  labels: {{- include "rayferry.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: extension-apiserver-authentication-reader}
+{{ include "rayferry.subjects" . }}
+{{- end }}
