@@ -23,7 +23,9 @@ cli_dep = declare_dependency(link_with: cli_lib, dependencies: cli_dependencies)
 parse_lib = static_library('parse', 'parse.cpp', dependencies: [base_dep, dependency('CLI11')],
                            override_options: unoptimised)
 
+if is_variable('dispatcher_dep')
 unit_tests += {'cli_run': {
   'sources': files('kueue_gates_test.cpp', 'settings_test.cpp', 'webhook_test.cpp'),
   'dependencies': [cli_dep],
 }}
+endif
