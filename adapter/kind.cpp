@@ -32,7 +32,12 @@ std::string Kind::host_of(const Json& job) const { return host.of(job).str(); }
 Json Kind::portable(Json job) const {
   job.erase("status").erase_at(managed_by.steps());
   for (const Field& field : dropped) job = field.replaced(std::move(job), nullptr);
-  return job;
+  if (host_of(job).empty()) {
+    job.edit_at(suspend.steps()) = true;
+    return job;
+  }
+  // Up to KubeRay 1.5.2 a retry deletes the shared cluster, and later releases refuse retries here.
+  return job.erase_at(suspend.steps()).erase({"spec", "backoffLimit"});
 }
 
 Json Kind::with_edits_of(Json copy, const Json& job) const {

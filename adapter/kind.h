@@ -52,7 +52,7 @@ struct Kind {
   // The RayCluster that it runs on; empty for a job that brings its own pods.
   std::string host_of(const Json& job) const;
 
-  // The job as a worker's operator will take it.
+  // The job as a worker takes it: for its own operator, and suspended if its Kueue is to start it.
   Json portable(Json job) const;
   Json with_edits_of(Json copy, const Json& job) const;
   Json with_status_of(Json job, const Json& copy, WallTime now) const;

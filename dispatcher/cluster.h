@@ -5,6 +5,7 @@
 #include <set>
 #include <string>
 
+#include "adapter/kind.h"
 #include "dispatcher/quota.h"
 #include "kube/schema.h"
 
@@ -55,6 +56,8 @@ struct Cluster {
   const Sight* sight(const std::string& kind) const;
   // Whether we can tell which objects of that kind it has, be it none for lack of the CRD.
   bool knows(const std::string& kind) const;
+  // Its CRD is too old for the field, and prunes it.
+  bool lacks_managed_by(const adapter::Kind& kind) const;
 };
 
 }  // namespace rayferry::dispatcher

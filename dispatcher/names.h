@@ -40,6 +40,11 @@ inline constexpr std::string_view kClusterMark = "rayferry.io/cluster";
 inline constexpr std::string_view kAttemptMark = "rayferry.io/attempt-id";  // Job copies.
 inline constexpr std::string_view kNeedsMark = "rayferry.io/needs";         // "ConfigMap/a,Secret/b"
 inline constexpr std::string_view kSourceMark = "rayferry.io/source";       // Workload copies.
+constexpr bool is_mark(std::string_view key) {
+  return key == kJobMark || key == kJobUidMark || key == kClusterMark || key == kAttemptMark ||
+         key == kNeedsMark || key == kSourceMark;
+}
+
 // Keeps a job copy until its result has reached the manager.
 inline constexpr std::string_view kResultFinalizer = "rayferry.io/result";
 

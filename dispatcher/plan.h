@@ -30,15 +30,22 @@ enum class Action {
 };
 std::string_view action_name(Action action);
 
-// One request, and those that may follow once it has succeeded. A kVerify step succeeds if the object still
-// has the resourceVersion `expected`, or is absent and that is empty.
+// What a kVerify step must find, if the steps after it are to follow.
+struct Expectation {
+  std::string version;  // Empty: no such object.
+  // If set, an object counts as none unless it carries our origin or the mark of this job.
+  std::string job_uid;
+  bool unserved = false;  // The cluster lacks the kind, so a bare 404 is no stray answer of a proxy.
+};
+
+// One request, and those that may follow once it has succeeded.
 struct Step {
   Action action = Action::kVerify;
   std::string cluster;  // Empty for the manager.
   kube::Request request;
   std::string worker;  // The one that it concerns, for the log.
   std::string why;     // Likewise.
-  std::string expected;
+  Expectation expected;
   std::optional<kube::Event> event;  // Recorded on success.
   std::vector<Step> then;
 
@@ -68,9 +75,10 @@ struct Standing {
 // A place in the line of jobs that wait for room. The jobs of one lane are alike in all that matters to it.
 struct Ticket {
   std::string lane;
+  kube::Key queue;
   Demand demand;
-  std::vector<std::string> clusters;  // All that could take it.
-  std::vector<std::string> passed;    // Those of them where room is no news to it.
+  std::vector<std::string> clusters;  // The full ones that could take it.
+  std::vector<std::string> parked;    // Those of them where it keeps an offer.
 };
 
 struct Plan {

@@ -43,6 +43,10 @@ struct Room {
 // so our own copies are counted as they come and go, and the status only tells what others use.
 class Quota {
  public:
+  Quota() = default;
+  Quota(Quota&&) = default;
+  Quota& operator=(Quota&&) = default;
+
   // A LocalQueue, ClusterQueue, Cohort or ResourceFlavor has changed. Returns whether more than its counts
   // has.
   bool changed(const Json& before, const Json& after);
@@ -55,8 +59,9 @@ class Quota {
   void set_readable(bool readable);
   bool readable() const { return readable_; }
 
-  Room room(const kube::Key& local_queue, const Demand& demand) const;
-  // When this process offered that copy, unless the worker has declined it.
+  // What the copy `own` has claimed counts as free.
+  Room room(const kube::Key& local_queue, const Demand& demand, const kube::Key& own = {}) const;
+  // When this process offered that copy, if it saw room then and the worker has not declined it.
   std::optional<Instant> offered_at(const kube::Key& copy) const;
   // Since when offers have waited with no answer to any.
   std::optional<Instant> silent_since() const;
@@ -78,14 +83,16 @@ class Quota {
   struct Queue {
     Json object;
     std::map<Slot, Limit> limits;
+    std::vector<const Queue*> cohort;  // All ClusterQueues and Cohorts under its root, itself too.
     Usage ours;
     Usage others;
-    std::map<std::int64_t, int> priorities;  // How many of our claims have each.
-    int declined = 0;                        // Our offers that wait there.
+    std::map<std::int64_t, int> priorities;  // How many of our reservations have each.
+    int offers = 0;                          // Ours that have no reservation.
+    int surprises = 0;                       // Those that were declined although we saw room.
     bool others_wait = false;
   };
   struct Claim {
-    enum Stage { kOffered, kDeclined, kReserved };
+    enum Stage { kOffered, kParked, kDeclined, kReserved };
     Stage stage = kOffered;
     std::string queue;
     Usage usage;
@@ -96,9 +103,11 @@ class Quota {
   enum class Load { kPresent, kNone };
 
   const Queue* find(const kube::Key& local_queue) const;
-  kube::Quantity available(const Queue& queue, const Slot& slot, Load load) const;
-  Fit fit(const Queue& queue, const Demand& demand, Load load) const;
-  void recount(Queue& queue);
+  static kube::Quantity available(const Queue& queue, const Slot& slot, kube::Quantity more, Load load);
+  Fit fit(const Queue& queue, const Demand& demand, Usage taken, Load load) const;
+  static bool may_preempt(const Queue& queue, const Demand& demand);
+  static void recount(Queue& queue);
+  void regroup();
   void book(const Claim& claim, int sign);
   void put(const kube::Key& copy, Claim claim);
 

@@ -1,0 +1,153 @@
+#include "dispatcher/copies.h"
+
+#include "adapter/pods.h"
+#include "base/text.h"
+#include "kube/selector.h"
+
+namespace rayferry::dispatcher {
+namespace {
+
+constexpr std::size_t kMostRayNameBytes = 47;
+constexpr std::size_t kMostNameBytes = 253;
+constexpr std::size_t kMostNeedsBytes = 16 << 10;
+
+std::string with_suffix(std::string name, const std::string& suffix, std::size_t most) {
+  name.resize(std::min(name.size(), most - suffix.size()));
+  name.erase(name.find_last_not_of("-.") + 1);
+  return name + suffix;
+}
+
+// Only labels and annotations come along, and never what a user has written in the place of our marks.
+Json fresh(Json object, const kube::Key& key, const Options& options) {
+  Json metadata = Json::object({{"name", key.name}, {"namespace", key.ns}});
+  metadata.set("labels", object["metadata"]["labels"]).set({"labels", kOriginLabel}, options.origins().front());
+  for (const auto& [name, value] : object["metadata"]["annotations"].members()) {
+    if (!is_mark(name) && name != kAttempt && name != kPastAttempts) metadata.set({"annotations", name}, value);
+  }
+  return object.erase("status").set("metadata", std::move(metadata));
+}
+
+Json with_job_marks(Json copy, const Json& job, const Cluster& cluster) {
+  copy.edit({"metadata", "annotations"})
+      .set(kJobMark, job["kind"].str() + "/" + kube::name(job))
+      .set(kJobUidMark, kube::uid(job))
+      .set(kClusterMark, cluster.name);
+  return copy;
+}
+
+std::string source_mark(const Json& workload) {
+  return kube::uid(workload) + "/" + short_hash(workload["spec"]["podSets"].dump());
+}
+
+const std::string& prebuilt_workload(const Json& job) {
+  const std::string& name = kube::annotation(job, kPrebuiltWorkload);
+  return name.empty() ? kube::label(job, kPrebuiltWorkload) : name;
+}
+
+}  // namespace
+
+kube::Key job_copy_key(const Json& job, const Cluster& cluster) {
+  if (!cluster.is_manager()) return kube::key(job);
+  return {kube::ns(job), with_suffix(kube::name(job), "-" + short_hash(kube::uid(job)), kMostRayNameBytes)};
+}
+
+kube::Key workload_copy_key(const kube::Key& workload, const Cluster& cluster) {
+  if (!cluster.is_manager()) return workload;
+  return {workload.ns, with_suffix(workload.name, "-" + short_hash(workload.name), kMostNameBytes)};
+}
+
+Json make_workload_copy(const Json& workload, const Json& job, const Cluster& cluster, const Options& options) {
+  Json copy = with_job_marks(fresh(workload, workload_copy_key(kube::key(workload), cluster), options), job, cluster);
+  copy.erase({"metadata", "labels", kJobUidLabel}).set({"metadata", "annotations", kSourceMark}, source_mark(workload));
+  if (cluster.is_manager()) copy.set({"spec", "queueName"}, cluster.settings.manager_queue);
+  return copy;
+}
+
+Json make_job_copy(const adapter::Kind& kind, const Json& job, const Json& workload, const std::string& attempt_id,
+                   const Cluster& cluster, const Options& options) {
+  Json copy = kind.portable(adapter::before_admission(job, workload["spec"]["podSets"]));
+  copy = marked(fresh(std::move(copy), job_copy_key(job, cluster), options), job, attempt_id, cluster);
+  copy.erase({"metadata", "annotations", kPrebuiltWorkload});
+  Json& labels = copy.edit({"metadata", "labels"}).erase(kPrebuiltWorkload);
+  if (!workload) {
+    labels.erase(kQueueLabel);
+    return copy;
+  }
+  if (cluster.is_manager()) labels.set(kQueueLabel, cluster.settings.manager_queue);
+  // Kueue reads only the label up to 0.17.
+  const std::string name = workload_copy_key(kube::key(workload), cluster).name;
+  if (kube::is_label_value(name)) labels.set(kPrebuiltWorkload, name);
+  return copy.set({"metadata", "annotations", kPrebuiltWorkload}, name);
+}
+
+Json make_travelling_copy(const Json& source, const Json& present, const Options& options) {
+  if (!present) {
+    return fresh(source, kube::key(source), options)
+        .erase({"metadata", "annotations"})
+        .erase({"metadata", "labels", kCopyLabel});
+  }
+  Json copy = present;
+  for (const char* field : {"data", "binaryData"}) source[field] ? copy.set(field, source[field]) : copy.erase(field);
+  return copy;
+}
+
+Json marked(Json copy, const Json& job, const std::string& attempt_id, const Cluster& cluster) {
+  copy = with_job_marks(kube::with_finalizer(std::move(copy), kResultFinalizer), job, cluster);
+  std::string needs;
+  for (const auto& [kind, name] : adapter::references(job)) {
+    if (needs.size() > kMostNeedsBytes || !kube::is_object_name(name)) continue;
+    needs += (needs.empty() ? "" : ",") + kind + "/" + name;
+  }
+  if (!needs.empty()) copy.set({"metadata", "annotations", kNeedsMark}, needs);
+  return copy.set({"metadata", "annotations", kAttemptMark}, attempt_id);
+}
+
+bool is_up_to_date(const Json& copy, const Json& workload) {
+  const std::string& source = kube::annotation(copy, kSourceMark);
+  if (!source.empty() && !source.starts_with(kube::uid(workload))) return false;
+  if (copy["spec"]["podSets"] == workload["spec"]["podSets"]) return true;
+  // What the worker itself filled in or pruned on creation is no reason to create it again.
+  return copy["metadata"]["generation"].integer() <= 1 && source == source_mark(workload);
+}
+
+bool is_copy_of(const Json& job_copy, const Json& job, const Json& workload) {
+  if (const std::string& uid = kube::annotation(job_copy, kJobUidMark); !uid.empty()) return uid == kube::uid(job);
+  return workload && prebuilt_workload(job_copy) == kube::name(workload);
+}
+
+std::optional<Subject> subject_of_copy(const Json& copy, const Options& options) {
+  if (!options.owns(copy)) return std::nullopt;
+  const std::string& own_kind = copy["kind"].str();
+  const auto [kind, name] = cut(kube::annotation(copy, kJobMark), "/");
+  const Subject marked_as{std::string(kind), {kube::ns(copy), std::string(name)}};
+  const bool has_mark = kube::is_object_name(name);
+  if (own_kind == kube::kWorkloads.kind) {
+    const bool known = std::ranges::count(options.kinds, kind, &adapter::Kind::name) > 0;
+    return has_mark && known ? marked_as : subject_of_workload(copy, options);
+  }
+  // A child inherits the labels and annotations of its parent.
+  if (kube::controller(copy) || (has_mark && kind != own_kind)) return std::nullopt;
+  return has_mark ? marked_as : Subject{own_kind, kube::key(copy)};
+}
+
+Subject subject_of_workload(const Json& workload, const Options& options) {
+  const Json& owner = kube::controller(workload);
+  for (const adapter::Kind& kind : options.kinds) {
+    if (owner["kind"].str() == kind.name() && cut(owner["apiVersion"].str(), "/").first == kind.resource.group) {
+      return {kind.name(), {kube::ns(workload), owner["name"].str()}};
+    }
+  }
+  return {kube::kWorkloads.kind, kube::key(workload)};
+}
+
+std::vector<Subject> needs_of(const Json& job_copy) {
+  std::vector<Subject> needs;
+  for (const std::string& entry : split(kube::annotation(job_copy, kNeedsMark), ',')) {
+    const auto [kind, name] = cut(entry, "/");
+    if (kind != kube::kConfigMaps.kind && kind != kube::kSecrets.kind) continue;
+    needs.push_back({std::string(kind), {kube::ns(job_copy), std::string(name)}});
+  }
+  return needs;
+}
+
+}  // namespace rayferry::dispatcher

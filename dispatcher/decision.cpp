@@ -1,0 +1,134 @@
+#include "dispatcher/decision.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "dispatcher/workload.h"
+
+namespace rayferry::dispatcher {
+namespace {
+
+constexpr std::size_t kMostQuotedBytes = 300;
+
+Step verify(const std::string& cluster, const kube::Resource& resource, const kube::Key& key, Expectation expected,
+            Step then) {
+  Step step{.cluster = cluster, .request = kube::get(resource, key), .expected = std::move(expected)};
+  step.then.push_back(std::move(then));
+  return step;
+}
+
+}  // namespace
+
+Decision::Decision(const Situation& situation)
+    : Situation(situation), wishes(Wishes::of(job)), attempt(attempt_of(job)), past(past_attempts(job)) {
+  for (const Json& entry : checks_of(workload).items()) {
+    if (route != nullptr) break;
+    route = routes->of_check(entry["name"].str());
+    if (route != nullptr) check = entry;
+  }
+  queue = {subject.key.ns, workload ? workload["spec"]["queueName"].str() : kube::label(job, kQueueLabel)};
+  if (kind == nullptr || !job) return;
+
+  if (const std::string host = kind->host_of(job); queue.name.empty() && !host.empty()) {
+    queue.name = kube::label(neighbour(kube::kRayClusters.kind, host), kQueueLabel);
+  }
+  if (!workload) route = routes->of_queue(queue);
+  managed = kind->is_managed(job) || (options->manager_has_no_operator && manager->lacks_managed_by(*kind) &&
+                                      (route != nullptr || attempt));
+}
+
+bool Decision::is_past(const std::string& attempt_id) const {
+  return std::ranges::count(past, attempt_id, &Attempt::id) > 0;
+}
+
+bool Decision::is_busy(const Target& target) const { return std::ranges::count(busy, target) > 0; }
+
+const Setback* Decision::setback(const Target& target, kube::Verb verb) const {
+  const auto found = std::ranges::find(setbacks, target, &Setback::target);
+  return found != setbacks.end() && found->verb == verb ? &*found : nullptr;
+}
+
+bool Decision::has_timed_out(const Cluster& worker) {
+  if (worker.active()) return false;
+  const Duration left = options->worker_lost_timeout - (now - std::max(worker.lost_since, watching_since));
+  if (left > 0s) plan.look_again(left);
+  return left <= 0s;
+}
+
+bool Decision::is_ahead(WallTime time) {
+  if (time > wall) plan.look_again(time - wall);
+  return time > wall;
+}
+
+void Decision::stand(Phase phase, std::string reason, std::string_view cause) {
+  plan.standing.phase = phase;
+  plan.standing.reason = std::move(reason);
+  plan.standing.cause = cause;
+}
+
+void Decision::wait(std::string_view cause, const std::string& reason) {
+  stand(Phase::kWaiting, reason, cause);
+  report(reason);
+}
+
+void Decision::report(const std::string& reason) {
+  const kube::Event event{job ? job : workload, false, "Waiting", reason};
+  if (!check) {
+    plan.notice = event;
+  } else if (check["message"].str() != reason && holds_quota(workload)) {
+    Step step = write_check(Action::kReport, check["state"].str(), reason);
+    step.event = event;
+    add(std::move(step));
+  }
+}
+
+void Decision::reject(const std::string& reason) {
+  stand(Phase::kRejected, reason);
+  Step step = write_check(Action::kReject, "Rejected", reason);
+  step.event = {workload, true, "MultiKueue", reason};
+  add(std::move(step));
+}
+
+void Decision::set_job_status(const Json& changed, const std::string& worker, std::string why) {
+  if (!managed || changed["status"] == job["status"]) return;
+  Step step{Action::kMirror, "", kube::update_status(kind->resource, job, changed), worker, std::move(why)};
+  step.request.urgent = true;
+  add(std::move(step));
+}
+
+Step Decision::write_workload(Action action, const Json& changed, std::string why) const {
+  return {action, "", kube::update_status(kube::kWorkloads, workload, changed), attempt ? attempt->cluster : "",
+          std::move(why)};
+}
+
+Step Decision::write_check(Action action, std::string_view state, const std::string& message) const {
+  return write_workload(action, with_check(workload, check["name"].str(), state, message, wall), message);
+}
+
+Step Decision::write_record(Action action, const Attempt& changed, std::string why) const {
+  return {action, "", kube::update(kind->resource, job, with_attempt(job, changed)), changed.cluster, std::move(why)};
+}
+
+Step Decision::if_job_unchanged(Step then) const {
+  const Expectation expected{.version = kube::version(job), .unserved = manager->sight(kind->name()) == nullptr};
+  return verify("", kind->resource, subject.key, expected, std::move(then));
+}
+
+Step Decision::if_workload_unchanged(const kube::Key& key, Step then) const {
+  const bool same = kube::key(workload) == key;
+  return verify("", kube::kWorkloads, key, {.version = same ? kube::version(workload) : ""}, std::move(then));
+}
+
+Step Decision::if_copy_unchanged(const Cluster& worker, const kube::Resource& resource, const kube::Key& key,
+                                 const Json& cached, Step then) const {
+  const Expectation expected{kube::version(cached), kube::uid(job), worker.sight(resource.kind) == nullptr};
+  return verify(worker.name, resource, key, expected, std::move(then));
+}
+
+Step on_worker(Action action, const Cluster& worker, kube::Request request, std::string why) {
+  return {action, worker.name, std::move(request), worker.name, std::move(why)};
+}
+
+std::string said(const std::string& text) { return printable(shorten(text, kMostQuotedBytes)); }
+
+}  // namespace rayferry::dispatcher

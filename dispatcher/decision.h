@@ -1,0 +1,91 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "dispatcher/plan.h"
+#include "dispatcher/record.h"
+#include "dispatcher/wishes.h"
+
+// The inside of `decide`: what its stages share, and the stages.
+namespace rayferry::dispatcher {
+
+// A situation, with what follows from it at a glance, and the plan so far.
+struct Decision : Situation {
+  explicit Decision(const Situation& situation);
+
+  Json check;                    // Our entry among the Workload's admission checks.
+  const Route* route = nullptr;  // Null if the job is in no queue of ours.
+  kube::Key queue;               // The LocalQueue on the manager.
+  bool managed = false;          // The manager's operator leaves the job alone.
+  Wishes wishes;
+  std::optional<Attempt> attempt;
+  std::vector<Attempt> past;
+  Plan plan;
+
+  bool check_is(std::string_view state) const { return check["state"].str() == state; }
+  bool is_past(const std::string& attempt_id) const;
+  bool is_busy(const Target& target) const;
+  const Setback* setback(const Target& target, kube::Verb verb) const;
+  // Whether the worker has been out of reach for the whole timeout. If not yet, the plan looks again then.
+  bool has_timed_out(const Cluster& worker);
+  // Whether that time is still to come. If so, the plan looks again then.
+  bool is_ahead(WallTime time);
+
+  void add(Step step) { plan.steps.push_back(std::move(step)); }
+  void stand(Phase phase, std::string reason, std::string_view cause = {});
+  // Says why the job waits for a worker, on the manager.
+  void wait(std::string_view cause, const std::string& reason);
+  // Writes the check's message and an Event on the job, if the reason has changed.
+  void report(const std::string& reason);
+  void reject(const std::string& reason);
+  // Writes the job's status if it differs.
+  void set_job_status(const Json& changed, const std::string& worker, std::string why);
+
+  Step write_workload(Action action, const Json& changed, std::string why) const;
+  Step write_check(Action action, std::string_view state, const std::string& message) const;
+  Step write_record(Action action, const Attempt& changed, std::string why) const;
+  // These put a read before `then`, which follows only if the cache was right.
+  Step if_job_unchanged(Step then) const;
+  Step if_workload_unchanged(const kube::Key& key, Step then) const;
+  Step if_copy_unchanged(const Cluster& worker, const kube::Resource& resource, const kube::Key& key,
+                         const Json& cached, Step then) const;
+};
+
+Step on_worker(Action action, const Cluster& worker, kube::Request request, std::string why);
+// What a cluster answered, fit to be shown.
+std::string said(const std::string& text);
+
+// attempt.cpp: from the winning offer to the result.
+void begin_attempt(Decision& d, const Cluster& worker, const Json& offer);
+void follow_attempt(Decision& d);
+void update_priority(Decision& d, const Cluster& worker, const Json& workload_copy);
+// The attempt's own copies; null if they are not to be seen.
+Json job_copy_of(const Decision& d, const Attempt& attempt);
+Json workload_copy_of(const Decision& d, const Attempt& attempt);
+
+// ending.cpp: an attempt that will have no result.
+bool end_if_broken(Decision& d, const Cluster& worker, const Json& copy, const Json& workload_copy);
+void wind_up(Decision& d, const Cluster& worker, const Json& copy, const Json& workload_copy);
+
+// adoption.cpp: signs of an attempt that has no record. False if there are none.
+bool adopt(Decision& d);
+
+// offers.cpp: a job that is ready to be placed.
+bool is_offer(const Decision& d, const Copy& copy);
+void place(Decision& d);
+// hosted.cpp: the same, for a job that runs on an existing RayCluster.
+void place_on_host(Decision& d);
+std::string host_name(const Decision& d, const Cluster& worker);
+
+// leftovers.cpp
+// The next step towards a copy's disappearance, if one is left to take.
+std::optional<Step> removal(const Decision& d, const Cluster& worker, const Json& copy, const std::string& why);
+void remove_all_but(Decision& d, const std::function<bool(const Copy&)>& needed, const std::string& why);
+void clean_up_finished(Decision& d);
+
+// travel.cpp: the writes that would bring the job's ConfigMaps and Secrets up to date there.
+std::vector<Step> provisions(const Decision& d, const Cluster& worker);
+
+}  // namespace rayferry::dispatcher

@@ -1,0 +1,182 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <tuple>
+
+#include "adapter/pods.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "dispatcher/copies.h"
+#include "dispatcher/placement.h"
+#include "dispatcher/workload.h"
+
+namespace rayferry::dispatcher {
+namespace {
+
+constexpr Duration kFirstBan = 10s;
+constexpr Duration kLongestBan = 10min;
+constexpr Duration kLongestGrudge = 10min;
+constexpr std::size_t kMostNamesPerReason = 5;
+constexpr std::size_t kMostSummaryBytes = 4000;
+
+// The tests of one job against any number of clusters, with what need be worked out only once.
+class Filter {
+ public:
+  explicit Filter(Decision& d) : d_(d) {
+    for (const auto& [kind, name] : adapter::references(d.job)) {
+      if (d.neighbour(kind, name)) travelling_kinds_.insert(kind);
+    }
+  }
+
+  // Empty if the job may go there.
+  std::string why_not(const Cluster& worker) {
+    for (const auto test : {&Filter::unwanted, &Filter::unavailable, &Filter::unfit, &Filter::banned}) {
+      if (std::string reason = (this->*test)(worker); !reason.empty()) return reason;
+    }
+    return "";
+  }
+
+ private:
+  std::string unwanted(const Cluster& worker) {
+    if (is_wished_for(d_.wishes, worker)) return "";
+    const bool selected = !d_.wishes.selector || d_.wishes.selector->matches(worker.settings.labels);
+    return fmt::format("left out by the job's annotation {}", selected ? kClusters : kClusterSelector);
+  }
+
+  std::string unavailable(const Cluster& worker) {
+    if (!worker.settings.problem.empty()) return worker.settings.problem;
+    if (worker.settings.cordoned) return "cordoned";
+    if (!worker.active()) return fmt::format("not connected ({})", worker.health.reason);
+    return worker.is_manager() ? d_.routes->manager_queue_problem(d_.queue, worker.settings.manager_queue) : "";
+  }
+
+  std::string unfit(const Cluster& worker) {
+    const Sight* sight = worker.sight(d_.kind->name());
+    if (sight == nullptr) return "it does not serve the kind " + d_.kind->name();
+    if (!sight->known) return fmt::format("rayferry cannot read its {}", d_.kind->resource.plural);
+    for (const std::string& kind : travelling_kinds_) {
+      if (!worker.is_manager() && !worker.knows(kind)) return fmt::format("rayferry may not copy a {} there", kind);
+    }
+    if (worker.is_manager() && d_.options->manager_has_no_operator) return "the manager has no operator";
+    return pruning(sight->schema.get());
+  }
+
+  std::string pruning(const kube::Schema* schema) {
+    const kube::Schema* source = d_.manager->sight(d_.kind->name())->schema.get();
+    if (schema == nullptr || schema == source) return "";
+    const auto [known, is_new] = pruned_.try_emplace(schema);
+    if (!is_new) return known->second;
+    const auto fields = schema->pruned(d_.kind->portable(d_.job), source);
+    if (fields.empty()) return "";
+    return known->second = fmt::format("its {} is too old for the field {}", d_.kind->name(), said(join(fields, ", ")));
+  }
+
+  std::string banned(const Cluster& worker) {
+    for (const Setback& setback : d_.setbacks) {
+      if (setback.target.cluster == worker.name && travelling_kinds_.contains(setback.target.kind)) {
+        return fmt::format("it did not take the {} {}", setback.target.kind, setback.target.key.name);
+      }
+    }
+    int refusals = 0;
+    const Attempt* last = nullptr;
+    for (const Attempt& past : d_.past) {
+      if (past.cluster != worker.name || past.blame != Blame::kRefused) continue;
+      ++refusals;
+      last = &past;
+    }
+    if (last == nullptr || !d_.is_ahead(last->ended + backoff(refusals - 1, kFirstBan, kLongestBan))) return "";
+    return "passed over for now, since " + said(last->ending);
+  }
+
+  Decision& d_;
+  std::set<std::string> travelling_kinds_;
+  std::map<const kube::Schema*, std::string> pruned_;
+};
+
+void look_for_copies(const Decision& d, Candidate& candidate) {
+  for (const Copy& copy : d.copies) {
+    if (copy.cluster != candidate.cluster) continue;
+    if (is_offer(d, copy)) {
+      candidate.offer = copy.object;
+    } else {
+      candidate.blocked = "an earlier copy is being removed there";
+    }
+  }
+  if (!d.workload || candidate.offer) return;
+  const Target target{candidate.name(), kube::kWorkloads.kind, candidate.copy};
+  candidate.offering = candidate.blocked.empty() && d.is_busy(target);
+  if (const Setback* failure = d.setback(target, kube::Verb::kCreate)) {
+    candidate.blocked = failure->reply.already_exists() ? "it already has a Workload of this name, which is not ours"
+                        : failure->reply.refused()      ? "it refused the offer: " + said(failure->reply.error)
+                                                        : "the offer did not get through";
+  }
+}
+
+}  // namespace
+
+bool is_wished_for(const Wishes& wishes, const Cluster& worker) {
+  return (wishes.clusters.empty() || std::ranges::count(wishes.clusters, worker.name) > 0) &&
+         (!wishes.selector || wishes.selector->matches(worker.settings.labels));
+}
+
+std::vector<Candidate> survey(Decision& d, const std::vector<const Cluster*>& clusters) {
+  Filter filter(d);
+  const bool by_quota = d.options->placement == Placement::kRanked && d.workload;
+  const Demand demand = by_quota ? Demand::of(d.workload) : Demand{};
+  const kube::Key workload = kube::key(d.workload);
+  std::vector<Candidate> candidates;
+  candidates.reserve(clusters.size());
+  for (const Cluster* worker : clusters) {
+    Candidate& candidate = candidates.emplace_back(Candidate{worker, filter.why_not(*worker)});
+    candidate.copy = workload_copy_key(workload, *worker);
+    look_for_copies(d, candidate);
+    if (!by_quota || !candidate.dropped.empty()) continue;
+    const kube::Key queue = worker->is_manager() ? kube::Key{d.queue.ns, worker->settings.manager_queue} : d.queue;
+    candidate.room = worker->quota.room(queue, demand, candidate.copy);
+    if (candidate.room.answer == Room::kNever && !is_reserved(candidate.offer)) candidate.dropped = candidate.room.reason;
+  }
+  return candidates;
+}
+
+void rank(const Decision& d, std::vector<Candidate>& candidates) {
+  const auto key = [&](const Candidate& candidate) {
+    const Cluster& worker = *candidate.cluster;
+    WallTime failed_at;
+    for (const Attempt& past : d.past) {
+      const bool recent = &past == &d.past.back() || past.ended + kLongestGrudge > d.wall;
+      if (past.cluster == worker.name && past.blame != Blame::kManager && recent) failed_at = past.ended;
+    }
+    const auto silent_since = worker.quota.silent_since();
+    return std::tuple(failed_at, silent_since && *silent_since + kPatience <= d.now,
+                      std::ranges::find(d.wishes.clusters, worker.name) - d.wishes.clusters.begin(),
+                      worker.settings.tier, candidate.room.answer, -candidate.room.share_left);
+  };
+  std::vector<std::pair<decltype(key(candidates.front())), std::size_t>> order;
+  order.reserve(candidates.size());
+  for (const Candidate& candidate : candidates) order.emplace_back(key(candidate), order.size());
+  std::ranges::sort(order);
+  std::vector<Candidate> sorted;
+  sorted.reserve(order.size());
+  for (const auto& entry : order) sorted.push_back(std::move(candidates[entry.second]));
+  candidates = std::move(sorted);
+}
+
+std::string summarise(Decision& d, std::vector<std::pair<std::string, std::string>> reasons) {
+  for (const std::string& name : d.route->missing) reasons.emplace_back(name, "it has no MultiKueueCluster");
+  std::ranges::sort(reasons);
+  std::vector<std::pair<std::string_view, std::vector<std::string>>> groups;
+  for (const auto& [cluster, reason] : reasons) {
+    const auto group = std::ranges::find(groups, reason, &decltype(groups)::value_type::first);
+    (group == groups.end() ? groups.emplace_back(reason, std::vector<std::string>{}) : *group).second.push_back(cluster);
+  }
+  std::vector<std::string> parts;
+  for (auto& [reason, names] : groups) {
+    const std::size_t more = names.size() - std::min(names.size(), kMostNamesPerReason);
+    names.resize(names.size() - more);
+    parts.push_back(fmt::format("{}{}: {}", join(names, ", "), more > 0 ? fmt::format(" and {} more", more) : "", reason));
+  }
+  d.plan.standing.clusters = std::move(reasons);
+  return parts.empty() ? "the queue has no workers" : shorten(join(parts, "; "), kMostSummaryBytes);
+}
+
+}  // namespace rayferry::dispatcher

@@ -1,0 +1,14 @@
+#include "dispatcher/plan.h"
+
+#include <array>
+
+namespace rayferry::dispatcher {
+
+std::string_view action_name(Action action) {
+  static constexpr std::array<std::string_view, 17> kNames{
+      "verify", "nominate", "offer", "withdraw", "provide", "record", "admit",  "start", "mirror",
+      "update", "end",      "retry", "stop",     "remove",  "close",  "reject", "report"};
+  return kNames.at(static_cast<std::size_t>(action));
+}
+
+}  // namespace rayferry::dispatcher

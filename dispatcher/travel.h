@@ -1,0 +1,12 @@
+#pragma once
+
+#include <vector>
+
+#include "dispatcher/plan.h"
+
+namespace rayferry::dispatcher {
+
+// Removes the copies of a ConfigMap or Secret that no job on their workers needs.
+Plan decide_unneeded(const std::vector<Copy>& copies, WallTime now);
+
+}  // namespace rayferry::dispatcher
