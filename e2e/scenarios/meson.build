@@ -1,5 +1,13 @@
 scenario_files = files(
+  'changes_test.cpp',
   'contract_test.cpp',
+  'eviction_test.cpp',
+  'leftovers_test.cpp',
+  'migration_test.cpp',
+  'nomination_test.cpp',
+  'other_kinds_test.cpp',
+  'ray_kinds_test.cpp',
+  'version_skew_test.cpp',
   'fleet_test.cpp',
   'existing_cluster_test.cpp',
   'leader_test.cpp',

@@ -1,0 +1,339 @@
+#include "e2e/scenarios/life.h"
+
+// The job kinds that are not Ray's.
+namespace rayferry::scenarios {
+namespace {
+
+// Written apart from adapter/, from each project's own API.
+struct Sample {
+  kube::Resource kind;
+  std::vector<std::string> policy;  // Where managedBy and suspend are.
+  Json spec;
+  Json running, done;  // Statuses, as its operator would write them.
+  std::function<bool(const Json& status)> is_active;
+};
+
+Json pod(const std::string& container) {
+  Json pod = standin::batch_job({})["spec"]["template"];
+  pod.edit({"spec", "containers"}).edit_items().at(0).set("name", container);
+  return pod;
+}
+
+Json with_condition(const std::string& type, Json status = {}) {
+  Json condition =
+      R"({"status": "True", "reason": "Test", "message": "", "lastTransitionTime": "2026-01-01T00:00:00Z"})"_json;
+  status.edit("conditions").push(condition.set("type", type));
+  return status;
+}
+
+Sample kubeflow(const kube::Resource& kind, const std::string& specs, const std::string& role) {
+  const Json replica = Json().set("replicas", 1).set("template", pod("main"));
+  return {kind,
+          {"spec", "runPolicy"},
+          Json().set({specs, role}, replica),
+          Json().set({"replicaStatuses", role, "active"}, 1),
+          with_condition("Succeeded"),
+          [=](const Json& status) { return status["replicaStatuses"][role]["active"].integer() > 0; }};
+}
+
+Sample counted(const kube::Resource& kind, Json spec, const std::string& counts, const std::string& done) {
+  const Json one =
+      R"([{"name": "main", "active": 1, "failed": 0, "ready": 1, "succeeded": 0, "suspended": 0}])"_json;
+  return {kind,
+          {"spec"},
+          std::move(spec),
+          Json().set(counts, one),
+          with_condition(done),
+          [=](const Json& status) { return status[counts].item(0)["active"].integer() > 0; }};
+}
+
+Sample app_wrapper() {
+  Json component = R"({"podSets": [{"path": "template.spec.template", "replicas": 1}]})"_json;
+  component.set("template", standin::batch_job({}).erase({"metadata", "namespace"}));
+  return {{"workload.codeflare.dev", "v1beta2", "AppWrapper", "appwrappers"},
+          {"spec"},
+          Json().set("components", Json::array({component})),
+          with_condition("QuotaReserved", Json().set("phase", "Running")),
+          Json().set("phase", "Succeeded"),
+          [](const Json& status) { return kube::is_true(Json().set("status", status), "QuotaReserved"); }};
+}
+
+std::vector<Sample> samples() {
+  const std::string group = "kubeflow.org";
+  return {counted(standin::kJobSets, standin::job_set({})["spec"], "replicatedJobsStatus", "Completed"),
+          kubeflow({group, "v1", "PyTorchJob", "pytorchjobs"}, "pytorchReplicaSpecs", "Master"),
+          kubeflow({group, "v1", "TFJob", "tfjobs"}, "tfReplicaSpecs", "Chief"),
+          kubeflow({group, "v1", "XGBoostJob", "xgboostjobs"}, "xgbReplicaSpecs", "Master"),
+          kubeflow({group, "v1", "PaddleJob", "paddlejobs"}, "paddleReplicaSpecs", "Master"),
+          kubeflow({group, "v1", "JAXJob", "jaxjobs"}, "jaxReplicaSpecs", "Worker"),
+          kubeflow({group, "v2beta1", "MPIJob", "mpijobs"}, "mpiReplicaSpecs", "Launcher"),
+          counted({"trainer.kubeflow.org", "v1alpha1", "TrainJob", "trainjobs"},
+                  R"({"runtimeRef": {"name": "runtime"}})"_json, "jobsStatus", "Complete"),
+          app_wrapper()};
+}
+
+// A folder with CRDs that take anything.
+std::string open_crds(const std::vector<Sample>& all) {
+  const std::string folder = fleet::scratch("open-crds");
+  for (const Sample& sample : all) {
+    const kube::Resource& kind = sample.kind;
+    Json version = R"({"served": true, "storage": true, "subresources": {"status": {}}, "schema":
+      {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}}})"_json;
+    Json crd = standin::object(kube::kCrds, {"", kind.plural + "." + kind.group});
+    crd.edit("spec")
+        .set("group", kind.group)
+        .set("scope", "Namespaced")
+        .set("names", Json().set("kind", kind.kind).set("plural", kind.plural))
+        .set("versions", Json::array({version.set("name", kind.version)}));
+    fleet::write_file(folder + "/" + kind.plural + ".yaml", crd.dump());
+  }
+  return folder;
+}
+
+// The test is the operator, on a manager and a worker that have the CRDs in that folder as well.
+Setup with_crds(const std::string& folder) {
+  auto folders = fleet::default_crd_folders();
+  folders.push_back(folder);
+  return {.workers = {"w1"},
+          .own_clusters = {{.name = "manager", .crd_folders = folders, .has_operators = false},
+                           {.name = "w1", .crd_folders = folders, .has_operators = false}},
+          .start = false};
+}
+
+// Makes the real Kueue queue these kinds too, with its webhooks.
+void integrate(const Scenario& s, const Cluster& cluster, const std::vector<Sample>& all) {
+  Json configuration;
+  configuration.edit({"integrations", "frameworks"}).push("batch/job");
+  for (const Sample& sample : all) {
+    configuration.edit({"integrations", "frameworks"})
+        .push(sample.kind.group + "/" + lower(sample.kind.kind));
+  }
+  Json runtime =
+      standin::object({"trainer.kubeflow.org", "v1alpha1", "ClusterTrainingRuntime"}, {"", "runtime"});
+  cluster.create(runtime.set({"spec", "template", "spec"}, standin::job_set({})["spec"]));
+  s.local(cluster).restart_kueue({.configuration = configuration});
+
+  const kube::Resource webhooks = cluster.resource_of(
+      R"({"apiVersion": "admissionregistration.k8s.io/v1", "kind": "MutatingWebhookConfiguration"})"_json);
+  cluster.edit(webhooks, "kueue", [&](Json& registered) {
+    const Json model = registered["webhooks"].item(0);
+    const std::string server(cut(model["clientConfig"]["url"].str(), "/mutate").first);
+    for (const auto& [kind, policy, spec, running, done, is_active] : all) {
+      if (kind == standin::kJobSets) continue;
+      Json webhook = Json(model).set("name", kind.plural + "." + kind.group);
+      webhook.set({"clientConfig", "url"}, server + "/mutate-" + join(split(kind.group, '.'), "-") + "-" +
+                                               kind.version + "-" + lower(kind.kind));
+      webhook.edit("rules")
+          .edit_items()
+          .at(0)
+          .set("apiGroups", Json::strings({kind.group}))
+          .set("apiVersions", Json::strings({kind.version}))
+          .set("resources", Json::strings({kind.plural}));
+      registered.edit("webhooks").push(webhook);
+    }
+  });
+}
+
+void report(const Scenario& s, const Json& job, const Json& status) {
+  s.w1.edit_status(s.w1.resource_of(job), kube::name(job), [&](Json& copy) { copy.set("status", status); });
+  EVENTUALLY(on(s.manager, job)["status"] == status);
+}
+
+// Where Kueue does not queue the kind, the test makes and finishes its Workloads.
+void try_out(const Scenario& s, const Sample& sample, bool queued_by_kueue) {
+  INFO(sample.kind.kind);
+  const auto submit = [&](const std::string& name, bool dispatched) {
+    Json job = standin::object(sample.kind, {s.id, name}).set("spec", sample.spec);
+    job.edit_at(sample.policy).set("suspend", true);
+    if (dispatched) job.edit_at(sample.policy).set("managedBy", standin::kMultiKueue);
+    if (queued_by_kueue) job.set({"metadata", "labels", standin::kQueueLabel}, kQueue);
+    job = s.manager.create(job);
+    if (!queued_by_kueue) s.manager.create(workload_for(job));
+    return job;
+  };
+  const auto run = [&](const Json& job) {
+    s.placed(job);
+    if (queued_by_kueue) EVENTUALLY(on(s.w1, job).at(sample.policy)["suspend"] == false);
+    report(s, job, sample.running);
+  };
+  const Json unmanaged = submit("unmanaged", false);
+  const Json cut_short = submit("cut-short", true);
+  const Json job = submit("job", true);
+
+  run(job);
+  const Json copy = on(s.w1, job);
+  CHECK(copy.at(sample.policy)["managedBy"] != standin::kMultiKueue);
+  CHECK(kube::label(copy, kOrigin) == "multikueue");
+  CHECK(standin::prebuilt_workload(copy) == kube::name(s.workload(job)));
+  report(s, job, sample.done);
+  if (!queued_by_kueue) set_condition(s.manager, s.workload(job), {"Finished", true, "Succeeded", "by hand"});
+  EVENTUALLY(succeeded(s, job) && gone_from(s, s.w1, job));
+
+  run(cut_short);
+  set_active(s, cut_short, false);
+  EVENTUALLY(s.workload_copy(s.w1, cut_short)["spec"]["active"] == false);
+  CHECK(sample.is_active(on(s.manager, cut_short)["status"]));
+  s.w1.remove(sample.kind, kube::name(cut_short));
+  EVENTUALLY(!sample.is_active(on(s.manager, cut_short)["status"]) && gone_from(s, s.w1, cut_short));
+  if (queued_by_kueue) EVENTUALLY(!reserved(s, cut_short));
+
+  CHECK(contains(rejection(s, unmanaged), "managedBy"));
+  CHECK(gone_from(s, s.w1, unmanaged));
+}
+
+TEST_SUITE("local") {
+  TEST_CASE("a batch Job runs once, and its status comes back in forms that the manager accepts") {
+    const Scenario s({.w2 = {.cpu = "0"}});
+    const Json good =
+        s.manager.create(s.job({.name = "good"}, kube::kBatchJobs).set({"spec", "completions"}, 2));
+    const Json bad = s.submit({.name = "bad"}, kube::kBatchJobs);
+    const Json brief = s.manager.create(
+        s.job({.name = "brief"}, kube::kBatchJobs).set({"spec", "ttlSecondsAfterFinished"}, 0));
+    for (const Json& job : {good, bad, brief}) EVENTUALLY(runs_after(s, job, "w1"));
+
+    const Json copy = on(s.w1, good);
+    for (const char* label : {"controller-uid", "batch.kubernetes.io/controller-uid"}) {
+      CHECK(copy["spec"]["template"]["metadata"]["labels"][label] == kube::uid(copy));
+    }
+    CHECK_FALSE(contains(copy["spec"].dump(), kube::uid(good)));
+    CHECK(on(s.manager, good)["status"]["active"] == 1);
+    CHECK(on(s.manager, good)["status"]["startTime"] == copy["status"]["startTime"]);
+    CHECK_FALSE(on(s.w1, brief)["spec"]["ttlSecondsAfterFinished"]);
+
+    finish(s.w1, good);
+    finish(s.w1, bad, "fail");
+    finish(s.w1, brief);
+    for (const Json& job : {good, bad, brief}) {
+      EVENTUALLY(kube::is_true(s.workload(job), "Finished") && gone_from(s, s.w1, job));
+      CHECK(s.starts(job) == "w1");
+    }
+    const Json complete = on(s.manager, good);
+    CHECK(kube::is_true(complete, "Complete"));
+    CHECK(complete["status"]["succeeded"] == 2);
+    CHECK(complete["status"]["completionTime"]);
+    CHECK(kube::is_true(on(s.manager, bad), "Failed"));
+    CHECK(kube::condition(s.workload(bad), "Finished")["reason"] == "Failed");
+    CHECK(on(s.manager, brief)["spec"]["ttlSecondsAfterFinished"] == 0);
+  }
+
+  TEST_CASE("a batch Job that is still suspended on the manager shows its copy's end, but not its start") {
+    const Scenario s({.w1 = {.cpu = "0"}, .w2 = {.cpu = "0"}});
+    const Json job = s.submit({}, kube::kBatchJobs);
+    const Json quick = s.submit({.name = "quick"}, kube::kBatchJobs);
+    EVENTUALLY(offered_to_both(s, job) && offered_to_both(s, quick));
+    // Kueue's attempts to resume them fail for as long as this policy stands.
+    s.manager.create(R"({"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingAdmissionPolicy",
+      "spec": {"validations": [{"expression": "object.spec.suspend"}], "matchConstraints": {"resourceRules": [
+        {"apiGroups": ["batch"], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["jobs"]}]}}})"_json
+                         .set({"metadata", "name"}, s.id));
+    const Json binding = s.manager.create(
+        R"({"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingAdmissionPolicyBinding",
+      "spec": {"validationActions": ["Deny"]}})"_json.set({"metadata", "name"}, s.id)
+            .set({"spec", "policyName"}, s.id));
+    auto resume = kube::merge_patch(kube::kBatchJobs, kube::key(job), R"({"spec": {"suspend": false}})"_json);
+    resume.query.emplace_back("dryRun", "All");
+    EVENTUALLY(!s.manager.send(resume).ok());
+
+    set_cpu_quota(s, s.w1, "2");
+    EVENTUALLY(standin::is_active(on(s.w1, job)) && standin::is_active(on(s.w1, quick)));
+    finish(s.w1, quick);
+    EVENTUALLY(kube::is_true(on(s.manager, quick), "Complete"));
+    EVENTUALLY(kube::is_true(on(s.manager, job), "Suspended"));
+    CHECK_FALSE(on(s.manager, job)["status"]["startTime"]);
+    CHECK_FALSE(standin::is_active(on(s.manager, job)));
+
+    s.manager.remove(s.manager.resource_of(binding), s.id);
+    EVENTUALLY(runs_after(s, job, "w1") && succeeded(s, quick));
+  }
+
+  TEST_CASE("a JobSet is queued, run and finished like a RayJob") {
+    const Scenario s({.w2 = {.cpu = "0"}});
+    const Json job = s.submit({}, standin::kJobSets);
+    EVENTUALLY(runs_after(s, job, "w1") && gone_from(s, s.w2, job));
+    finish(s.w1, job);
+    EVENTUALLY(succeeded(s, job) && gone_from(s, s.w1, job));
+    CHECK(on(s.manager, job)["status"]["terminalState"] == "Completed");
+  }
+
+  TEST_CASE("each kind that is only a row of data is copied, mirrored, stopped and refused as it should be") {
+    const auto all = samples();
+    Scenario s(with_crds(open_crds(all)));
+    s.start();
+    for (const Sample& sample : all) try_out(s, sample, sample.kind == standin::kJobSets);
+  }
+
+  TEST_CASE("a kind from the configuration file needs no code") {
+    const std::string config = fleet::write_file(fleet::scratch("widgets.yaml"), R"(
+gc-interval: 200ms
+custom-kinds:
+- api-version: example.com/v1
+  kind: Widget
+  inactive: {status.active: 0}
+  finished: {status.phase: [Done]}
+  dropped: [spec.private]
+)");
+    const Scenario s({.w2 = {.cpu = "0"}, .run = {.flags = {"--config", config}}});
+    const Json parent = s.manager.create(standin::object(kube::kConfigMaps, {"", "parent"}));
+    Json widget = standin::object(fleet::kWidgets, {s.id, "widget"})
+                      .set("spec", R"({"size": 3, "private": "x", "suspend": true})"_json);
+    widget.set({"spec", "managedBy"}, standin::kMultiKueue).set({"metadata", "labels", "team"}, "a");
+    widget = s.manager.create(standin::controlled_by(widget, parent));
+    const Json workload = s.manager.create(workload_for(widget));
+
+    CHECK(s.placed(widget).name() == "w1");
+    const Json copy = on(s.w1, widget);
+    CHECK(copy["spec"] == R"({"size": 3, "suspend": true})"_json);
+    CHECK(kube::label(copy, "team") == "a");
+    CHECK(kube::label(copy, kOrigin) == "multikueue");
+    CHECK(standin::prebuilt_workload(copy) == kube::name(workload));
+    CHECK_FALSE(copy["metadata"]["ownerReferences"]);
+    report(s, widget, R"({"active": 1, "note": "warming up"})"_json);
+    report(s, widget, R"({"active": 2})"_json);
+
+    s.rayferry.stop();
+    s.manager.purge(kube::kWorkloads);
+    s.manager.purge(fleet::kWidgets);
+    s.rayferry.start();
+    EVENTUALLY(gone_from(s, s.w1, widget) && gone_from(s, s.w2, widget));
+  }
+
+  TEST_CASE("the Workloads of pods, and of what only makes pods, are rejected by name") {
+    const Scenario s;
+    const auto make = [&](const kube::Resource& kind, const std::string& name, const Json& spec) {
+      return s.manager.create(standin::object(kind, {s.id, name}).set("spec", spec));
+    };
+    Json replicated =
+        R"({"selector": {"matchLabels": {"app": "a"}}, "template": {"metadata": {"labels": {"app": "a"}}}})"_json;
+    replicated.set({"template", "spec", "containers"}, pod("main")["spec"]["containers"]);
+    Json group = workload_for(make(kube::kPods, "member", pod("main")["spec"]));
+    group.edit({"metadata", "ownerReferences"}).edit_items().at(0).erase("controller");
+    const Json leader_worker_set = R"({"apiVersion": "leaderworkerset.x-k8s.io/v1", "kind": "LeaderWorkerSet",
+      "metadata": {"name": "set", "uid": "0"}})"_json;
+
+    for (const Json& wanted : {workload_for(make(kube::kPods, "single", pod("main")["spec"])), group,
+                               workload_for(make({"apps", "v1", "Deployment"}, "set", replicated)),
+                               workload_for(make({"apps", "v1", "StatefulSet"}, "set", replicated)),
+                               workload_for(leader_worker_set)}) {
+      const Json workload = s.manager.create(wanted);
+      INFO(kube::name(workload));
+      EVENTUALLY(on(s.manager, workload)["spec"]["active"] == false);
+      CHECK(contains(past_check(s, kube::name(workload), "Rejected")["message"].str(),
+                     workload["metadata"]["ownerReferences"].item(0)["kind"].str()));
+    }
+    CHECK_FALSE(s.ever_had(s.w1, kube::kWorkloads));
+  }
+}
+
+TEST_SUITE("real-kueue") {
+  TEST_CASE("each kind that is only a row of data works with its own CRD and Kueue's integration" *
+            doctest::skip(fleet::env("OTHER_CRD_DIR").empty())) {
+    const auto all = samples();
+    Scenario s(with_crds(fleet::env("OTHER_CRD_DIR")));
+    for (const Cluster* cluster : {&s.manager, &s.w1}) integrate(s, *cluster, all);
+    s.start();
+    for (const Sample& sample : all) try_out(s, sample, true);
+  }
+}
+
+}  // namespace
+}  // namespace rayferry::scenarios
