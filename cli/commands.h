@@ -5,6 +5,7 @@
 // Each is defined in the file of its name.
 namespace rayferry::cli {
 
+Command release_command();
 Command run_command();
 Command version_command();
 

@@ -8,6 +8,7 @@ int main(int argc, char** argv) {
   // Only `run` keeps a log; the other commands say what matters in their output.
   log::configure(log::Level::kOff, log::Format::kText);
   const std::vector<Command> commands = {
+      release_command(),
       version_command(),
   };
   return parse_and_run(commands, argc, argv);

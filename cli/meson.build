@@ -8,6 +8,7 @@ cli_sources = files(
   'command.cpp',
   'kueue_gates.cpp',
   'metrics.cpp',
+  'release.cpp',
   'run.cpp',
   'session.cpp',
   'settings.cpp',
