@@ -1,8 +1,17 @@
-world_lib = static_library('world', 'process.cpp', 'world.cpp', dependencies: adapter_dep)
+world_lib = static_library('world', 'judge.cpp', 'judge_at_rest.cpp', 'process.cpp', 'world.cpp',
+                           dependencies: adapter_dep)
 world_dep = declare_dependency(
   link_with: world_lib,
   dependencies: [get_variable('dispatcher_dep', disabler()), standin_dep, memory_dep],
 )
+
+story_lib = static_library(
+  'story', 'cast.cpp', 'mischief.cpp', 'mischief_of_machines.cpp', 'mischief_of_people.cpp', 'safeguards.cpp',
+  'story.cpp',
+  dependencies: adapter_dep, override_options: unoptimised,
+)
+story_dep = declare_dependency(link_with: story_lib, dependencies: world_dep)
+executable('simulate', 'main.cpp', dependencies: story_dep, override_options: unoptimised)
 
 if is_variable('dispatcher_dep')
   unit_tests += {'simulation': {'sources': files('world_test.cpp'), 'dependencies': [world_dep]}}

@@ -123,7 +123,10 @@ Process::Process(memory::Fabric& fabric, dispatcher::Options options,
                             .read_file = [](const std::string&) { return Error{"no such file"}; },
                             .real_path = [](const std::string& path) { return path; }},
                    .manager = {.server = {"https", "manager", 443}},
-                   .options = std::move(options)} {
+                   .options = std::move(options),
+                   .on_reply = [this](const std::string& cluster, std::string_view, int code) {
+                     if (code / 100 == 2) on_heard.notify(cluster);
+                   }} {
   auto created = dispatcher::Controller::create(environment_, std::move(controller));
   if (!created) throw std::runtime_error(created.error());
   controller_ = std::move(*created);

@@ -24,6 +24,7 @@ class Process {
 
   const std::string name;
   memory::Network network;
+  memory::Subscribers<const std::string&> on_heard;  // A request to that worker has succeeded.
   dispatcher::Controller& controller() const { return *controller_; }
 
  private:

@@ -58,11 +58,12 @@ std::string describe(const std::string& cluster, const memory::Change& change) {
 struct World::Site {
   Site(World& world, memory::ApiServer& cluster)
       : admission(cluster.admit(webhooks)),
-        api(world.clock, world.standins_.client(cluster.name())),
-        kueue(api, {.kinds = world.layout.kinds}),
-        operators(api, {.kinds = world.layout.kinds,
-                        .on_start = [&](const Json& job) { started(world, cluster.name(), job); },
-                        .on_stop = [&](const Json& job) { stopped(world, job); }}) {
+        kueue_api(world.clock, world.kueue_links.client(cluster.name())),
+        operator_api(world.clock, world.operator_links_.client(cluster.name())),
+        kueue(kueue_api, {.kinds = world.layout.kinds}),
+        operators(operator_api, {.kinds = world.layout.kinds,
+                                 .on_start = [&](const Json& job) { started(world, cluster.name(), job); },
+                                 .on_stop = [&](const Json& job) { stopped(world, job); }}) {
     if (!world.layout.trace) return;
     tracing = cluster.observe([&](const memory::Change& change) {
       if (change.resource != kube::kLeases) world.note(describe(cluster.name(), change));
@@ -83,7 +84,7 @@ struct World::Site {
   }
 
   Handle admission, tracing;
-  kube::Api api;
+  kube::Api kueue_api, operator_api;
   standin::Kueue kueue;
   standin::Operators operators;
 };
@@ -93,7 +94,7 @@ World::World(Layout chosen) : layout(std::move(chosen)), clock(layout.seed) {
   if (layout.trace) {
     log::redirect([this](std::string_view line) { note(fmt::format("log: {}", trim(line))); });
     fabric.trace = [this](const std::string& line) {
-      if (!line.starts_with("stand-in")) note(line);
+      if (!line.starts_with("kueue ") && !line.starts_with("operator ")) note(line);
     };
   }
   add_site(kManager);
@@ -138,7 +139,9 @@ void World::add_worker(const Worker& worker) {
 Process& World::start(dispatcher::ControllerOptions options) {
   if (options.identity.empty()) options.identity = fmt::format("rayferry-{}", ++started_);
   note(options.identity + " starts");
-  return processes.emplace_back(fabric, layout.options, std::move(options));
+  Process& process = processes.emplace_back(fabric, layout.options, std::move(options));
+  on_process.notify(process);
+  return process;
 }
 
 void World::crash(const Process& process) {

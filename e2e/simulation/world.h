@@ -78,7 +78,9 @@ class World {
   VirtualClock clock;
   memory::Fabric fabric{clock};
   std::vector<Run> runs;
-  memory::Subscribers<const Run&> on_run;  // After each start and each stop.
+  memory::Subscribers<const Run&> on_run;        // After each start and each stop.
+  memory::Subscribers<Process&> on_process;      // One has started.
+  memory::Network kueue_links{fabric, "kueue"};  // From each Kueue to its own cluster.
   std::list<Process> processes;
 
  private:
@@ -86,7 +88,7 @@ class World {
   void add_site(const std::string& name);
   void add_worker(const Worker& worker);
 
-  memory::Network standins_{fabric, "stand-in"};
+  memory::Network operator_links_{fabric, "operator"};
   std::vector<memory::ApiServer*> clusters_;
   std::vector<std::unique_ptr<Site>> sites_;
   int started_ = 0;

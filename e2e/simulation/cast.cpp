@@ -1,0 +1,113 @@
+#include "e2e/simulation/cast.h"
+
+#include "e2e/simulation/mischief.h"
+#include "e2e/standin/jobs.h"
+#include "e2e/standin/operators.h"
+
+namespace rayferry::simulation {
+namespace {
+
+using dispatcher::Placement;
+
+dispatcher::Options draw_options(Chance& chance) {
+  dispatcher::Options options;
+  options.replace_multikueue = chance.one_in(2);
+  options.placement =
+      chance.among<Placement>({Placement::kRanked, Placement::kRanked, Placement::kRanked,
+                               Placement::kAllAtOnce, Placement::kIncremental, Placement::kExternal});
+  options.incremental_step = 1;
+  options.incremental_round = 4s;
+  options.worker_lost_timeout = 40s;
+  options.gc_interval = 15s;
+  options.late_write_window = kube::Request().timeout + Mischief::kMaxLateness + 1s;
+  if (chance.one_in(8)) options.keep_finished = 10s;
+  if (chance.one_in(8)) options.max_wait = 20s;
+  return options;
+}
+
+Json with_code(const Json& job) {
+  return standin::edit_templates(job, [](const std::string&, std::int64_t, Json& pod) {
+    pod.set({"spec", "volumes"}, R"([{"name": "code", "configMap": {"name": "code"}}])"_json);
+  });
+}
+
+Json draw_job(const std::string& name, const kube::Resource& kind, const Layout& layout, Chance& chance) {
+  standin::JobSpec spec{.name = name,
+                        .queue = kQueue,
+                        .cpu = chance.pick({"1", "1", "2"}),
+                        .managed_by = standin::kMultiKueue,
+                        .priority_class = chance.pick({"", kLow, kLow, kHigh})};
+  Json& wishes = spec.annotations;
+  if (kind != kube::kRayClusters && kind != kube::kRayServices) {
+    wishes.set(standin::kRunFor, chance.pick({"5ms", "300ms", "3s", "10s", "25s", "60s"}));
+    if (chance.one_in(4)) wishes.set(standin::kOutcome, "fail");
+    if (chance.one_in(3)) wishes.set(standin::kDeleteSelf, "true");
+    if (chance.one_in(8)) wishes.set(dispatcher::kKeepFinished, "8s");
+  }
+  if (chance.one_in(3)) wishes.set(dispatcher::kOnWorkerLost, "wait");
+  if (layout.options.placement != Placement::kExternal && chance.one_in(6)) {
+    wishes.set(dispatcher::kClusters, chance.pick({"w1", "w2", "w2,w1", "nowhere"}));
+  }
+  const Json job = standin::job_of_kind(kind, spec);
+  return chance.one_in(4) ? with_code(job) : job;
+}
+
+Json as_guest_of(const Json& host, Json job) {
+  job.edit("spec").erase("rayClusterSpec").set({"clusterSelector", "ray.io/cluster"}, kube::name(host));
+  return job.erase({"metadata", "annotations", dispatcher::kClusters});
+}
+
+}  // namespace
+
+Layout draw_layout(Chance& chance) {
+  Layout layout{.seed = chance.bits(), .options = draw_options(chance)};
+  layout.queue = {.cpu = chance.pick({"2", "3", "100", "100"}), .preempts = true};
+  layout.kinds = chance.among<std::vector<kube::Resource>>({{kube::kRayJobs, kube::kRayClusters},
+                                                            {kube::kRayJobs, kube::kRayClusters},
+                                                            {kube::kRayJobs, kube::kRayClusters},
+                                                            {kube::kRayServices, kube::kRayClusters},
+                                                            {kube::kBatchJobs},
+                                                            {standin::kJobSets}});
+  if (chance.one_in(6)) layout.workers.push_back({"w3", {}, Json().set(dispatcher::kCordoned, "true")});
+  if (chance.one_in(5))
+    layout.workers.push_back({"here", {}, Json().set(dispatcher::kManagerQueue, "local")});
+  for (Worker& worker : layout.workers) {
+    worker.queue = {.cpu = chance.pick({"2", "2", "3", "4"}), .preempts = chance.one_in(2)};
+    if (chance.one_in(3)) worker.annotations.set(dispatcher::kTier, "0");
+  }
+  return layout;
+}
+
+void furnish(World& world, Chance& chance) {
+  for (memory::ApiServer* cluster : world.clusters()) {
+    cluster->put(kube::kWorkloadPriorityClasses, standin::priority_class(kLow, 1));
+    cluster->put(kube::kWorkloadPriorityClasses, standin::priority_class(kHigh, 9));
+  }
+  world.manager().put(kube::kConfigMaps, code_config_map());
+  if (chance.one_in(5))
+    world.cluster("w1").put(kube::kConfigMaps, code_config_map().erase({"metadata", "labels"}));
+  if (chance.one_in(5)) {
+    const kube::Resource& kind = world.layout.kinds[0];
+    world.manager().put(kind, standin::job_of_kind(kind, {.name = "bystander"}));
+  }
+}
+
+std::vector<Json> draw_jobs(const Layout& layout, Chance& chance) {
+  std::vector<Json> jobs;
+  Json host;
+  for (std::size_t i = 0, count = 1 + chance.below(3); i < count; ++i) {
+    const kube::Resource& kind = chance.one_in(4) ? layout.kinds.back() : layout.kinds.front();
+    const Json job = draw_job("job-" + std::to_string(i), kind, layout, chance);
+    jobs.push_back(host && kind == kube::kRayJobs && !chance.one_in(4) ? as_guest_of(host, job) : job);
+    if (kind == kube::kRayClusters) host = job;
+  }
+  return jobs;
+}
+
+Json code_config_map() {
+  return standin::object(kube::kConfigMaps, {"default", "code"})
+      .set({"metadata", "labels", dispatcher::kCopyLabel}, "true")
+      .set({"data", "main.py"}, "print(42)");
+}
+
+}  // namespace rayferry::simulation

@@ -1,0 +1,162 @@
+#include "e2e/simulation/judge.h"
+
+#include <fmt/core.h>
+
+#include "e2e/standin/jobs.h"
+
+namespace rayferry::simulation {
+namespace {
+
+using dispatcher::kJobUidMark;
+
+bool is_job(const Json& object) {
+  return standin::job_kind(object["kind"].str()) != nullptr && !standin::parent_reference(object);
+}
+
+bool is_dispatched(const Json& job) { return job["spec"]["managedBy"].str() == standin::kMultiKueue; }
+
+// By Kueue's own choice, and not at rayferry's request.
+bool is_displaced(const Json& workload) {
+  const Json& eviction = kube::condition(workload, "Evicted");
+  const std::string& reason = eviction["reason"].str();
+  return eviction["status"].str() == "True" && (reason == "Preempted" || reason.ends_with("QueueStopped"));
+}
+
+}  // namespace
+
+Judge::Judge(World& world) : world_(world) {
+  for (memory::ApiServer* cluster : world.clusters()) {
+    subscriptions_.push_back(cluster->observe(
+        [this, cluster](const memory::Change& change) { on_commit(cluster->name(), change); }));
+  }
+  subscriptions_.push_back(world.on_process.add([this](Process& process) { listen_to(process); }));
+  subscriptions_.push_back(world.on_run.add([this](const Run& run) {
+    if (!run.stopped) check_start(run);
+  }));
+}
+
+void Judge::disturbed(const Json& object) {
+  if (const auto job = jobs_.find(job_uid(object)); job != jobs_.end()) ++job->second.disturbances;
+}
+
+// A worker is lost while some living process has had no success with it for the whole timeout.
+void Judge::listen_to(Process& process) {
+  const auto heard = [this, name = process.name](const std::string& worker) {
+    if (worker.empty()) return;
+    Silence& silence = silences_[name][worker];
+    if (std::exchange(silence.past_timeout, false)) last_lost_[worker] = world_.clock.now();
+    silence.timer =
+        world_.clock.after(world_.layout.options.worker_lost_timeout, [this, name, worker, &silence] {
+          silence.past_timeout = std::ranges::count(world_.processes, name, &Process::name) > 0;
+          if (silence.past_timeout) world_.note(fmt::format("{} is lost to {}", worker, name));
+        });
+  };
+  silences_[process.name];
+  for (const memory::ApiServer* cluster : world_.clusters()) {
+    if (cluster->name() != kManager) heard(cluster->name());
+  }
+  subscriptions_.push_back(process.on_heard.add(heard));
+}
+
+bool Judge::may_be_given_up(const Job& job, const Copy& copy) const {
+  if (kube::annotation(job.object, dispatcher::kOnWorkerLost) == "wait") return false;
+  for (const auto& [process, silences] : silences_) {
+    const auto silence = silences.find(copy.cluster);
+    if (silence != silences.end() && silence->second.past_timeout) return true;
+  }
+  const auto lost = last_lost_.find(copy.cluster);
+  return lost != last_lost_.end() && lost->second >= copy.created;
+}
+
+bool Judge::is_copy(const Json& object) const {
+  const bool child = object["kind"].str() != kube::kWorkloads.kind && standin::parent_reference(object);
+  return world_.layout.options.owns(object) && !child;
+}
+
+const std::string& Judge::job_uid(const Json& object) const {
+  if (is_copy(object)) return kube::annotation(object, kJobUidMark);
+  return is_job(object) ? kube::uid(object) : kube::controller(object)["uid"].str();
+}
+
+void Judge::on_commit(const std::string& cluster, const memory::Change& change) {
+  if (change.resource == kube::kLeases || change.resource == kube::kEvents) return;
+  if (silences_.contains(change.writer)) check_write(cluster, change);
+  const Json& object = change.after;
+  if (change.resource == kube::kWorkloads && is_displaced(object) && !is_displaced(change.before)) {
+    disturbed(object);
+  }
+  if (!is_job(object)) return;
+  if (!change.before && is_dispatched(object)) jobs_[kube::uid(object)].object = object;
+  const auto job = jobs_.find(job_uid(object));
+  if (job == jobs_.end()) return;
+
+  const bool ends = standin::ending(object) && !standin::ending(change.before);
+  if (is_copy(object)) {
+    Copy& copy = job->second.copies.try_emplace(kube::uid(object), cluster, world_.clock.now()).first->second;
+    if (ends) copy.result = object;
+  } else if (ends) {
+    check_result(job->second, object);
+  } else if (change.before && standin::ending(change.before) && !standin::ending(object)) {
+    report(fmt::format("promise 2: the result of {} was overwritten", kube::name(object)));
+  }
+}
+
+void Judge::check_write(const std::string& cluster, const memory::Change& change) {
+  const Json& object = change.before ? change.before : change.after;
+  bool allowed = is_copy(object);
+  if (!allowed && cluster == kManager && change.before && change.after) {
+    const bool status = change.subresource == "status";
+    if (change.resource == kube::kWorkloads) {
+      allowed = jobs_.contains(job_uid(object));
+    } else if (change.resource == kube::kMultiKueueClusters) {
+      allowed = status && world_.layout.options.replace_multikueue;
+    } else if (change.resource == kube::kAdmissionChecks) {
+      allowed = status && world_.layout.options.serves(object["spec"]["controllerName"].str());
+    } else {
+      allowed = is_dispatched(object) && change.before["spec"] == change.after["spec"];
+    }
+  }
+  if (allowed) return;
+  report(fmt::format("promise 4: {} wrote {} {} on {}, which is not ours", change.writer,
+                     change.resource.kind, kube::name(object), cluster));
+}
+
+void Judge::check_result(const Job& job, const Json& mirrored) {
+  for (const auto& [uid, copy] : job.copies) {
+    if (copy.result && standin::ending(copy.result)->success == standin::ending(mirrored)->success) return;
+  }
+  report(fmt::format("promise 4: {} shows a result that none of its copies had", kube::name(mirrored)));
+}
+
+void Judge::check_start(const Run& run) {
+  const auto found = jobs_.find(job_uid(run.job));
+  if (found == jobs_.end()) return;
+  Job& job = found->second;
+  const std::string& name = kube::name(job.object);
+  Copy& started = job.copies.at(kube::uid(run.job));
+  started.started = true;
+
+  for (const Run& other : world_.runs) {
+    if (&other == &run || other.stopped || job_uid(other.job) != found->first) continue;
+    if (may_be_given_up(job, job.copies.at(kube::uid(other.job))) || may_be_given_up(job, started)) continue;
+    report(fmt::format("promise 1: {} is active on both {} and {}", name, other.cluster, run.cluster));
+  }
+  int attempts = 0;
+  for (const auto& [uid, copy] : job.copies) {
+    if (!copy.started || may_be_given_up(job, copy)) continue;
+    ++attempts;
+    if (!copy.result || may_be_given_up(job, started)) continue;
+    report(fmt::format("promise 2: {} has finished on {}, and starts again on {}", name, copy.cluster,
+                       run.cluster));
+  }
+  if (attempts > 1 + job.disturbances) {
+    report(fmt::format("promise 1: {} starts again on {} without cause", name, run.cluster));
+  }
+}
+
+void Judge::report(std::string breach) {
+  world_.note("BROKEN: " + breach);
+  if (breach_.empty()) breach_ = std::move(breach);
+}
+
+}  // namespace rayferry::simulation

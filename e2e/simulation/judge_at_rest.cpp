@@ -1,0 +1,167 @@
+#include <fmt/core.h>
+
+#include "adapter/pods.h"
+#include "base/text.h"
+#include "e2e/simulation/judge.h"
+#include "e2e/standin/jobs.h"
+#include "e2e/standin/operators.h"
+#include "e2e/standin/workload.h"
+
+namespace rayferry::simulation {
+namespace {
+
+std::int64_t cpus(const Json& job) {
+  const Json container = standin::pod_sets(job).item(0)["template"]["spec"]["containers"].item(0);
+  return parse_integer(container["resources"]["requests"]["cpu"].str()).value_or(0);
+}
+
+bool holds_quota(const Json& workload) {
+  return standin::is_reserved(workload) && !standin::is_finished(workload);
+}
+
+Json host_on(const memory::Cluster& cluster, const Json& job) {
+  return cluster.get(kube::kRayClusters,
+                     {kube::ns(job), job["spec"]["clusterSelector"]["ray.io/cluster"].str()});
+}
+
+}  // namespace
+
+bool is_endless(const Json& job) { return kube::annotation(job, standin::kRunFor).empty(); }
+
+std::string Judge::owed() const {
+  for (const auto& [uid, job] : jobs_) {
+    if (const std::string debt = owed_to(job); !debt.empty()) {
+      return fmt::format(fmt::runtime(debt), kube::name(job.object));
+    }
+  }
+  for (const memory::ApiServer* cluster : world_.clusters()) {
+    for (const auto& [resource, collection] : cluster->collections()) {
+      for (const auto& [key, revision] : collection.objects) {
+        if (!is_copy(revision->object()) || is_needed(*cluster, revision->object())) continue;
+        return fmt::format("promise 5: {} {} is left on {}", resource.kind, key.name, cluster->name());
+      }
+    }
+  }
+  return "";
+}
+
+// Here and below, {} stands for the job's name.
+std::string Judge::owed_to(const Job& record) const {
+  const Json job = current(kube::uid(record.object));
+  if (!job) return "";
+  if (standin::ending(job)) {
+    return holds_quota(world_.workload(job)) ? "promise 3: {} has ended, and holds quota" : "";
+  }
+  for (const auto& [uid, copy] : record.copies) {
+    if (copy.result && !may_be_given_up(record, copy))
+      return "promise 2: {} lacks its result from " + copy.cluster;
+  }
+  if (const Run* run = running(kube::uid(job))) return owed_to_running(job, *run);
+  return standin::selects_cluster(job) ? owed_to_guest(job) : owed_to_waiting(job);
+}
+
+std::string Judge::owed_to_running(const Json& job, const Run& run) const {
+  if (!is_endless(job)) return "{} still runs";
+  if (!standin::is_active(job)) return "{} runs, and the manager does not show it";
+  const Json workload = world_.workload(job);
+  if (standin::is_evicted(workload)) return "promise 3: {} is evicted, and still runs";
+  if (!standin::is_admitted(workload)) return "{} runs without being admitted on the manager";
+  for (const auto& [kind, name] : adapter::references(job)) {
+    const kube::Resource& resource = kind == kube::kSecrets.kind ? kube::kSecrets : kube::kConfigMaps;
+    const kube::Key key{kube::ns(job), name};
+    const Json original = world_.manager().get(resource, key);
+    const Json there = world_.cluster(run.cluster).get(resource, key);
+    if (original && !there) return "{} runs without its " + kind;
+  }
+  return "";
+}
+
+std::string Judge::owed_to_waiting(const Json& job) const {
+  const Json workload = world_.workload(job);
+  const Json& check = workload["status"]["admissionChecks"].find("name", kQueue);
+  if (standin::is_active(job)) return "promise 3: {} runs nowhere, and shows as active";
+  if (!workload || standin::is_finished(workload)) return "{} has neither a result nor a Workload";
+  if (!holds_quota(workload)) {
+    if (workload["spec"]["active"].boolean(true)) {
+      return fits(job, world_.layout.queue, "") ? "{} is not given the manager's free quota" : "";
+    }
+    return world_.layout.options.max_wait > 0s ? "" : "{} is rejected without cause";
+  }
+  if (standin::is_evicted(workload) || check["state"].str() != "Pending") {
+    return "promise 3: {} runs nowhere, and holds quota";
+  }
+  const std::vector<std::string> wanted = split(kube::annotation(job, dispatcher::kClusters), ',');
+  for (const Worker& worker : world_.layout.workers) {
+    if (worker.annotations[dispatcher::kCordoned]) continue;
+    if (!wanted.empty() && std::ranges::count(wanted, worker.name) == 0) continue;
+    if (fits(job, worker.queue, worker.annotations[dispatcher::kManagerQueue] ? kManager : worker.name)) {
+      return "{} waits, though there is room on " + worker.name;
+    }
+  }
+  return check["message"].str().empty() ? "promise 7: {} waits, and its check does not say why" : "";
+}
+
+// A RayJob for an existing RayCluster.
+std::string Judge::owed_to_guest(const Json& job) const {
+  for (const memory::ApiServer* cluster : world_.clusters()) {
+    if (cluster->name() == kManager) continue;
+    if (standin::is_active(host_on(*cluster, job))) return "{} does not run, though its RayCluster does";
+    // KubeRay waits for a RayCluster that has gone.
+    if (job_uid(cluster->get(kube::kRayJobs, kube::key(job))) == kube::uid(job)) return "";
+  }
+  if (standin::is_active(job)) return "{} has no copy, and shows as active";
+  for (const Json& event : world_.manager().list(kube::kEvents)) {
+    if (event["regarding"]["uid"].str() == kube::uid(job)) return "";
+  }
+  return "promise 7: {} waits, and no Event says why";
+}
+
+bool Judge::is_needed(const memory::Cluster& cluster, const Json& copy) const {
+  const std::string& kind = copy["kind"].str();
+  if (kind == kube::kConfigMaps.kind || kind == kube::kSecrets.kind) {
+    return std::ranges::any_of(world_.layout.kinds, [&](const kube::Resource& resource) {
+      return std::ranges::any_of(cluster.list(resource), [&](const Json& job) {
+        return is_copy(job) && adapter::references(job).contains({kind, kube::name(copy)});
+      });
+    });
+  }
+  const Json job = current(job_uid(copy));
+  if (!job || standin::ending(job) || kube::deleting(copy)) return false;
+  const Run* run = running(kube::uid(job));
+  if (kind != kube::kWorkloads.kind) {
+    return run != nullptr ? kube::uid(run->job) == kube::uid(copy) : standin::selects_cluster(job);
+  }
+  return run != nullptr ? kube::uid(run->job) == kube::controller(copy)["uid"].str()
+                        : holds_quota(world_.workload(job));
+}
+
+Json Judge::current(const std::string& job_uid) const {
+  const auto known = jobs_.find(job_uid);
+  if (known == jobs_.end()) return {};
+  const Json& submitted = known->second.object;
+  const Json job = world_.manager().get(world_.resource_of(submitted), kube::key(submitted));
+  return kube::uid(job) == job_uid ? job : Json();
+}
+
+const Run* Judge::running(const std::string& uid) const {
+  for (const Run& run : world_.runs) {
+    if (!run.stopped && job_uid(run.job) == uid) return &run;
+  }
+  return nullptr;
+}
+
+bool Judge::fits(const Json& job, const standin::QueueSpec& queue, const std::string& cluster) const {
+  std::int64_t used = 0;
+  for (const auto& [uid, record] : jobs_) {
+    const Json other = current(uid);
+    if (!other || uid == kube::uid(job)) continue;
+    const Run* run = running(uid);
+    if (cluster.empty() ? holds_quota(world_.workload(other))
+                        : run != nullptr && run->cluster == cluster && is_endless(other)) {
+      used += cpus(other);
+    }
+  }
+  return used + cpus(job) <= parse_integer(queue.cpu).value_or(0);
+}
+
+}  // namespace rayferry::simulation
