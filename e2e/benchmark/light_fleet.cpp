@@ -1,0 +1,177 @@
+#include "e2e/benchmark/light_fleet.h"
+
+#include <fmt/core.h>
+
+#include "dispatcher/names.h"
+#include "e2e/benchmark/measure.h"
+#include "e2e/benchmark/work.h"
+#include "e2e/fleet/fleet.h"
+#include "e2e/memory/faults.h"
+#include "e2e/memory/status.h"
+
+namespace rayferry::benchmark {
+namespace {
+
+using fleet::loop;
+using kube::kRayJobs;
+using kube::kWorkloads;
+
+constexpr const char* kProbe = "probe";
+constexpr int kManagerSlots = 10'000'000;
+constexpr std::chrono::seconds kRetryAfter = 1s;
+// For requests that were on their way when a 429 was sent.
+constexpr Duration kGrace = 200ms;
+constexpr Duration kKeptAfterEnd = 500ms;
+constexpr Duration kTick = 2ms;
+// So that no step keeps the servers from their sockets.
+constexpr int kJobsPerTick = 20;
+
+bool is_about(const http::Request& request, const kube::Resource& resource) {
+  return request.target.starts_with("/apis/") &&
+         request.target.find("/" + resource.plural) != std::string::npos;
+}
+
+}  // namespace
+
+LightFleet::LightFleet(int workers, int slots_per_worker)
+    : tls_dir_(
+          fleet::write_identity(fleet::scratch("tls"), pki::issue(authority_, "server", {}, {"127.0.0.1"}))),
+      manager_(loop(), kManagerSlots) {
+  kubeconfig_file_ = fleet::write_file(fleet::scratch("kubeconfig"),
+                                       open(manager_, [this](const auto& change) { on_manager(change); }));
+  memory::ApiServer& manager = manager_.server();
+  std::vector<std::string> names;
+  for (int i = 1; i <= workers; ++i) {
+    const std::string& name = names.emplace_back(fmt::format("w{}", i));
+    LightWorker& worker = workers_.emplace_back(loop(), name, slots_per_worker);
+    const std::string kubeconfig =
+        open(worker, [this, &worker](const auto& change) { on_worker(worker, change); });
+    manager.put(kube::kSecrets, standin::kubeconfig_secret({fleet::kKueueNamespace, name}, kubeconfig));
+    manager.put(kube::kMultiKueueClusters, standin::multikueue_cluster(name, name));
+  }
+  manager.put(kube::kMultiKueueConfigs, standin::multikueue_config(kQueue, names));
+  manager.put(kube::kAdmissionChecks,
+              standin::admission_check(kQueue, std::string(dispatcher::kOurController), kQueue));
+  tick();
+}
+
+// Returns its kubeconfig.
+std::string LightFleet::open(LightCluster& cluster, std::function<void(const memory::Change&)> observer) {
+  Door& door = doors_.emplace_back();
+  door.observer = cluster.server().observe(std::move(observer));
+  door.listener = fleet::must(
+      loop().serve({"127.0.0.1:0", tls_dir_}, [this, &cluster, &door](const auto& request, auto responder) {
+        receive(cluster, door, request, std::move(responder));
+      }));
+  const std::string url = fmt::format("https://127.0.0.1:{}", door.listener->port());
+  // As long as a ServiceAccount's.
+  const Json user = Json().set("token", std::string(900, 't'));
+  return fleet::make_kubeconfig(cluster.server().name(), url, authority_.certificate, user).dump();
+}
+
+void LightFleet::receive(LightCluster& cluster, Door& door, const http::Request& request,
+                         std::shared_ptr<http::Responder> responder) {
+  if (is_about(request, kube::kEvents)) ++tally.events;
+  if ((is_about(request, kWorkloads) || is_about(request, kRayJobs)) && !memory::is_watch(request)) {
+    ++(request.method == "GET" ? tally.reads : tally.writes);
+  }
+  if (door.conduct == Conduct::kWell)
+    return cluster.server().handle(request, std::move(responder), "rayferry");
+
+  if (const auto body = Json::parse(request.body); body && !kube::name(*body).empty()) {
+    if (const auto life = lives_.find(job_name(*body)); life != lives_.end()) life->second.troubled = true;
+  }
+  if (door.conduct == Conduct::kHanging) return door.unanswered.push_back(std::move(responder));
+  const Duration since = loop().now() - door.throttled_at;
+  if (since >= kRetryAfter) door.throttled_at = loop().now();
+  if (since > kGrace && since < kRetryAfter) ++tally.too_early;
+  ++tally.throttled;
+  http::Response refusal = memory::to_response(memory::failure(429, "TooManyRequests", "try again later"));
+  refusal.headers.emplace_back("Retry-After", std::to_string(kRetryAfter.count()));
+  responder->send(std::move(refusal));
+}
+
+void LightFleet::set_conduct(int count, Conduct conduct) {
+  std::for_each(doors_.end() - count, doors_.end(), [&](Door& door) { door.conduct = conduct; });
+}
+
+void LightFleet::submit() {
+  const std::string name = fmt::format("job-{:06}", ++submitted_);
+  lives_[name] = {loop().now()};
+  manager_.submit(sample_job(name, kQueue));
+}
+
+void LightFleet::hold(bool held) { held_ = held; }
+
+void LightFleet::on_manager(const memory::Change& change) {
+  if (change.writer != "rayferry" || (change.resource != kRayJobs && change.resource != kWorkloads)) return;
+  const std::string job = job_name(change.after);
+  if (job == kProbe && change.resource == kRayJobs) on_probe(change.after);
+  const auto life = lives_.find(job);
+  if (life == lives_.end()) return;
+  if (!std::exchange(life->second.answered, true)) ++tally.answered;
+  const std::string& state = state_of(change.after);
+  if (state == state_of(change.before)) return;
+  if (state == "Running") running_.push_back(job);
+  life->second.complete = state == "Complete";
+  end_if_over(job);
+}
+
+void LightFleet::on_worker(LightWorker& worker, const memory::Change& change) {
+  if ((change.before && change.after) || (change.resource != kRayJobs && change.resource != kWorkloads))
+    return;
+  const auto life = lives_.find(job_name(change.after ? change.after : change.before));
+  if (life == lives_.end()) return;
+  life->second.copies += change.after ? 1 : -1;
+  if (change.after && change.resource == kRayJobs) {
+    if (std::exchange(life->second.worker, &worker) != nullptr) {
+      throw std::runtime_error(life->first + " was started twice");
+    }
+    ++tally.dispatched;
+  }
+  end_if_over(life->first);
+}
+
+void LightFleet::end_if_over(const std::string& job) {
+  Life& life = lives_.at(job);
+  if (life.copies > 0 || !std::exchange(life.complete, false)) return;
+  ++tally.ended;
+  if (!life.troubled) tally.lives_ms.push_back(ms(loop().now() - life.submitted));
+  ended_.emplace_back(loop().now(), job);
+}
+
+void LightFleet::tick() {
+  for (int i = 0; i < kJobsPerTick && !held_ && !running_.empty(); ++i, running_.pop_front()) {
+    lives_.at(running_.front()).worker->complete(running_.front());
+  }
+  const Instant expiry = loop().now() - kKeptAfterEnd;
+  for (int i = 0; i < kJobsPerTick && !ended_.empty() && ended_.front().first < expiry;
+       ++i, ended_.pop_front()) {
+    manager_.remove(ended_.front().second);
+    lives_.erase(ended_.front().second);
+  }
+  tick_ = loop().after(kTick, [this] { tick(); });
+}
+
+void LightFleet::submit_probe() {
+  const std::string& worker = workers_.front().server().name();
+  manager_.submit(sample_job(kProbe, kQueue).set({"metadata", "annotations", dispatcher::kClusters}, worker));
+}
+
+void LightFleet::change_probe() {
+  probe_changes_[++probe_count_] = loop().now();
+  workers_.front().change_status(kRayJobs, kProbe, [&](Json job) {
+    return job.set({"status", "message"}, std::to_string(probe_count_));
+  });
+}
+
+// A change that was overtaken counts as mirrored when its successor is.
+void LightFleet::on_probe(const Json& job) {
+  state_of_probe_ = state_of(job);
+  const std::int64_t count = parse_integer(job["status"]["message"].str()).value_or(0);
+  while (!probe_changes_.empty() && probe_changes_.begin()->first <= count) {
+    tally.mirror_ms.push_back(ms(loop().now() - probe_changes_.extract(probe_changes_.begin()).mapped()));
+  }
+}
+
+}  // namespace rayferry::benchmark

@@ -1,0 +1,73 @@
+#include <fmt/core.h>
+
+#include <iostream>
+
+#include "base/file.h"
+#include "e2e/benchmark/measure.h"
+#include "e2e/benchmark/parts.h"
+#include "e2e/fleet/wait.h"
+
+namespace rayferry::benchmark {
+namespace {
+
+constexpr const char* kUsage = R"(Usage: bench COMMAND        hack/benchmark runs these in turn
+
+  side-by-side ROUNDS JOBS          MultiKueue and rayferry on real control planes; prints a result
+  scale WORKERS JOBS IDLE-SECONDS   rayferry against clusters in memory; prints a result
+  tables FILE                       Markdown, from a file with one result per line
+  chart FILE                        SVG, likewise
+  smoke                             a small run at scale, which fails if a job takes too many requests
+)";
+
+// Nominate, offer, record, admit, start, mirror twice, and three to remove the copies.
+constexpr int kWritesPerJob = 10;
+
+int number(const std::string& text, int least) {
+  const auto value = parse_integer(text);
+  if (value >= least && value <= 1'000'000) return static_cast<int>(*value);
+  throw std::invalid_argument(fmt::format("{} is not a number from {} to 1000000", in_quotes(text), least));
+}
+
+std::vector<Json> results_in(const std::string& path) {
+  std::vector<Json> results;
+  for (const auto& line : split(fleet::must(read_file(path)), '\n'))
+    results.push_back(fleet::must(Json::parse(line)));
+  return results;
+}
+
+std::string line(Json result) { return result.set("machine", describe_machine()).dump() + "\n"; }
+
+std::string smoke() {
+  const Json usual = at_scale(3, 40, 1s)["usual"];
+  std::string found =
+      fmt::format("{} reads and {} writes per job", usual["reads"].real(), usual["writes"].real());
+  if (usual["reads"].real() == 0 && usual["writes"].real() == kWritesPerJob) return found + "\n";
+  throw std::runtime_error(fmt::format("{}; expected 0 and {}", found, kWritesPerJob));
+}
+
+std::string run(const std::vector<std::string>& args) {
+  const auto is = [&](const char* command, std::size_t count) {
+    return args.size() == count + 1 && args[0] == command;
+  };
+  if (is("side-by-side", 2)) return line(side_by_side(number(args[1], 1), number(args[2], 1)));
+  if (is("scale", 3)) {
+    return line(at_scale(number(args[1], 2), number(args[2], 10), std::chrono::seconds(number(args[3], 1))));
+  }
+  if (is("tables", 1)) return tables(results_in(args[1]));
+  if (is("chart", 1)) return chart(results_in(args[1]));
+  if (is("smoke", 0)) return smoke();
+  throw std::invalid_argument("expected one of these commands");
+}
+
+}  // namespace
+}  // namespace rayferry::benchmark
+
+int main(int argc, char** argv) try {
+  std::cout << rayferry::benchmark::run({argv + 1, argv + argc});
+} catch (const std::invalid_argument& error) {
+  std::cerr << "bench: " << error.what() << "\n\n" << rayferry::benchmark::kUsage;
+  return 2;
+} catch (const std::exception& error) {
+  std::cerr << "bench: " << error.what() << '\n';
+  return 1;
+}

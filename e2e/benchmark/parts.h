@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/chrono.h"
+#include "base/json.h"
+
+// Each result is one JSON object. Failures are thrown as std::runtime_error.
+namespace rayferry::benchmark {
+
+// The same work through MultiKueue and rayferry, on real control planes.
+Json side_by_side(int rounds, int burst);
+
+// rayferry alone, against clusters in memory.
+Json at_scale(int workers, int jobs, Duration idle_time);
+
+// The figures in Markdown, and their chart, from results of those two.
+std::string tables(const std::vector<Json>& results);
+std::string chart(const std::vector<Json>& results);
+
+}  // namespace rayferry::benchmark

@@ -1,0 +1,259 @@
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "e2e/benchmark/light_fleet.h"
+#include "e2e/benchmark/measure.h"
+#include "e2e/benchmark/parts.h"
+#include "e2e/benchmark/work.h"
+#include "e2e/fleet/wait.h"
+
+namespace rayferry::benchmark {
+namespace {
+
+using fleet::loop;
+using Conduct = LightFleet::Conduct;
+
+constexpr int kBurst = 1000;
+constexpr int kJobsPerTurn = 10;
+constexpr Duration kProbeInterval = 10ms;
+constexpr Duration kTroubleTime = 3s;
+constexpr Duration kTroubleInterval = 5ms;  // Between two jobs.
+
+// Calls `step` again and again while it lives.
+class Repeater {
+ public:
+  Repeater(Duration interval, std::function<void()> step) : interval_(interval), step_(std::move(step)) {
+    run();
+  }
+
+ private:
+  void run() {
+    timer_ = loop().after(interval_, [this] { run(); });
+    step_();
+  }
+
+  Duration interval_;
+  std::function<void()> step_;
+  Handle timer_;
+};
+
+class Trial {
+ public:
+  // The workers together have room for a burst, and a fifth more.
+  Trial(int workers, int jobs)
+      : workers_(workers),
+        jobs_(jobs),
+        burst_(std::min(jobs, kBurst)),
+        fleet_(workers, burst_ * 6 / 5 / workers + 1) {}
+
+  Json run(Duration idle_time) {
+    start();
+    fleet_.submit_probe();
+    until("the probe to run", [&] { return fleet_.probe_runs(); });
+    settle();
+    Json result = Json::object({{"part", "scale"}, {"workers", workers_}, {"jobs", jobs_}});
+    result.set("usual", usual_path());
+    result.set("burst", burst());
+    result.set("throttled", throttled());
+    result.set("backlog", backlog(idle_time));
+    result.set("hanging", hanging());
+    return result;
+  }
+
+ private:
+  struct Reading {
+    Instant wall;
+    Duration rayferry;
+    Duration servers;
+  };
+
+  // No job ever waits for room.
+  Json usual_path() {
+    const int count = std::min(jobs_, 3 * burst_);
+    const Reading from = begin(fmt::format("{} jobs that find room", count));
+    submit(count, burst_ / 4, tally().ended);
+    until("the jobs to end", [&] { return tally().ended == count; });
+    const Duration took = loop().now() - from.wall;
+    empty();
+    return costs(from, count).set("per_second", count / seconds(took));
+  }
+
+  Json burst() {
+    const Reading from = begin(fmt::format("{} jobs at once", burst_));
+    Duration took{};
+    const double mirror = probed([&] {
+      submit(burst_, burst_, tally().ended);
+      until("the jobs to be dispatched", [&] { return tally().dispatched == burst_; });
+      took = loop().now() - from.wall;
+      until("the jobs to end", [&] { return tally().ended == burst_; });
+    });
+    empty();
+    return Json::object({{"jobs", burst_}, {"dispatched_s", seconds(took)}, {"mirror_p99_ms", mirror}});
+  }
+
+  Json throttled() {
+    begin("one worker answers 429");
+    Json result = troubled(1, Conduct::kThrottling);
+    fleet_.set_conduct(1, Conduct::kWell);
+    empty();
+    return result.set("refused", tally().throttled).set("too_early", tally().too_early);
+  }
+
+  // Comes last, since jobs stay behind on those workers.
+  Json hanging() {
+    const int count = std::max(workers_ / 10, 1);
+    begin(fmt::format("{} workers hang", count));
+    return troubled(count, Conduct::kHanging).set("workers", count);
+  }
+
+  Json troubled(int workers, Conduct conduct) {
+    fleet_.set_conduct(workers, conduct);
+    const double mirror = probed([&] {
+      const Repeater jobs(kTroubleInterval * kBurst / burst_, [&] { fleet_.submit(); });
+      let_pass(kTroubleTime);
+    });
+    until("a job to end on another worker", [&] { return !tally().lives_ms.empty(); });
+    return Json::object({{"mirror_p99_ms", mirror}, {"life_p99_ms", percentile(tally().lives_ms, 99)}});
+  }
+
+  Json backlog(Duration idle_time) {
+    Json result = Json().set("before_mib", resident_mib(pid()));
+    Reading from = begin(fmt::format("{} jobs arrive at workers that are full", jobs_));
+    fleet_.hold(true);
+    submit(jobs_, burst_ / 2, tally().answered);
+    until("every job to be answered", [&] { return tally().answered == jobs_; });
+    settle();
+    const Json arrival = costs(from, jobs_);
+    result.set("arrival", arrival).set("waiting", jobs_ - tally().dispatched);
+
+    from = begin("idle");
+    let_pass(idle_time);
+    result.set("idle_percent", 100 * seconds(read().rayferry - from.rayferry) / seconds(idle_time));
+    result.set("waiting_mib", peak_resident_mib(pid()));
+
+    begin("restart");
+    rayferry_->stop();
+    fleet_.change_probe();
+    const Instant started = loop().now();
+    start();
+    until("the first decision", [&] { return fleet_.probe_mirrored(); });
+    result.set("restart_s", seconds(loop().now() - started));
+    settle();
+    result.set("restart_cpu_s", seconds(cpu_time(pid()))).set("restart_writes", tally().writes);
+
+    from = begin("the backlog drains");
+    fleet_.hold(false);
+    Duration took{};
+    result.set("mirror_p99_ms", probed([&] {
+                 until("the jobs to end", [&] { return tally().ended == jobs_; });
+                 took = loop().now() - from.wall;
+               }));
+    empty();
+    result.set("drain", costs(from, jobs_, static_cast<int>(tally().mirror_ms.size())));
+    result.set("per_second", jobs_ / seconds(took)).set("peak_mib", peak_resident_mib(pid()));
+
+    come_and_go_locally(jobs_ / 10);
+    return result.set("after_mib", resident_mib(pid()));
+  }
+
+  void come_and_go_locally(int count) {
+    begin(fmt::format("{} jobs of a local queue come and go", count));
+    const auto each = [&](const std::function<void(const std::string&)>& act) {
+      for (int i = 0; i < count; ++i) {
+        act(fmt::format("local-{}", i));
+        if (i % kJobsPerTurn == 0) let_pass(1ms);
+      }
+      settle();
+    };
+    each([&](const auto& name) {
+      fleet_.manager().submit(sample_job(name, "local").erase({"spec", "managedBy"}));
+    });
+    each([&](const auto& name) { fleet_.manager().remove(name); });
+    let_pass(kTroubleTime);
+  }
+
+  // Stays at most `lead` jobs ahead of the counter `done`.
+  void submit(int count, int lead, const int& done) {
+    int submitted = 0;
+    const Repeater feed(1ms, [&] {
+      const int limit = std::min({count, done + lead, submitted + kJobsPerTurn});
+      for (; submitted < limit; ++submitted) fleet_.submit();
+    });
+    until("the jobs to be taken in", [&] { return submitted == count; });
+  }
+
+  // The 99th percentile of the time that the probe's status takes to reach the manager during `work`.
+  double probed(const std::function<void()>& work) {
+    {
+      const Repeater changes(kProbeInterval, [&] { fleet_.change_probe(); });
+      work();
+    }
+    until("the probe to be mirrored", [&] { return fleet_.probe_mirrored(); });
+    return percentile(tally().mirror_ms, 99);
+  }
+
+  Reading begin(const std::string& phase) {
+    announce(fmt::format("{} workers: {}", workers_, phase));
+    fleet_.tally = {};
+    return read();
+  }
+
+  Reading read() const { return {loop().now(), cpu_time(pid()), cpu_time(getpid())}; }
+
+  Json costs(const Reading& from, double jobs, int probe_changes = 0) const {
+    const Reading to = read();
+    return Json::object({{"cpu_ms", ms(to.rayferry - from.rayferry) / jobs},
+                         {"servers_cpu_ms", ms(to.servers - from.servers) / jobs},
+                         {"reads", tally().reads / jobs},
+                         {"writes", tally().writes / jobs},
+                         {"events", tally().events / jobs},
+                         {"probe_changes", probe_changes / jobs}});
+  }
+
+  // Gives up only when jobs have stopped making progress.
+  void until(const std::string& what, const std::function<bool()>& condition) {
+    const auto progress = [&] { return tally().answered + tally().dispatched + tally().ended; };
+    while (!condition()) {
+      const int before = progress();
+      bool due = false;
+      const Handle timer = loop().after(fleet::kPatience / 2, [&] { due = true; });
+      loop().run_until([&] { return due || condition(); });
+      rayferry_->require_running();
+      if (!due || progress() != before) continue;
+      throw std::runtime_error(fmt::format("waited in vain for {}, with {} dispatched and {} ended:\n{}",
+                                           what, tally().dispatched, tally().ended,
+                                           fleet::tail(log_file_, 20)));
+    }
+  }
+
+  // Until rayferry has all but stopped using the processor.
+  void settle() {
+    fleet::await("rayferry to come to rest", [&] {
+      const Duration before = cpu_time(pid());
+      let_pass(300ms);
+      return cpu_time(pid()) - before < 15ms;
+    });
+  }
+
+  void empty() {
+    until("the jobs to be deleted", [&] { return fleet_.jobs() == 0; });
+    settle();
+  }
+
+  void start() { rayferry_.emplace(rayferry_run(fleet_.kubeconfig_file()), log_file_); }
+  int pid() const { return rayferry_.value().pid(); }
+  const Tally& tally() const { return fleet_.tally; }
+
+  int workers_;
+  int jobs_;
+  int burst_;
+  LightFleet fleet_;
+  std::string log_file_ = fleet::scratch("rayferry.log");
+  std::optional<fleet::Process> rayferry_;
+};
+
+}  // namespace
+
+Json at_scale(int workers, int jobs, Duration idle_time) { return Trial(workers, jobs).run(idle_time); }
+
+}  // namespace rayferry::benchmark

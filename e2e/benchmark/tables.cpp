@@ -1,0 +1,134 @@
+#include <fmt/core.h>
+
+#include <functional>
+
+#include "base/text.h"
+#include "e2e/benchmark/figures.h"
+#include "e2e/benchmark/parts.h"
+
+namespace rayferry::benchmark {
+namespace {
+
+using Cells = std::vector<std::string>;
+
+std::string row(const Cells& cells) { return "| " + join(cells, " | ") + " |\n"; }
+std::string head(const Cells& cells) { return row(cells) + row(Cells(cells.size(), "---")); }
+
+std::string show(const Spread& figure, const char* suffix = "") {
+  const std::string median = rounded(figure.median) + suffix;
+  if (figure.least == figure.most) return median;
+  return fmt::format("{} ({} to {})", median, rounded(figure.least), rounded(figure.most));
+}
+
+std::string verdict(const std::string& target, bool met) { return target + (met ? ": met" : ": **missed**"); }
+
+std::string side_by_side_table(const std::vector<Json>& results) {
+  const auto lines = comparisons(results);
+  if (lines.empty()) return {};
+  const auto turns = turns_of(results, "rayferry");
+  std::string text = fmt::format(
+      "### Side by side\n\nMedians, with the least and the most, over {} rounds with bursts of {} jobs.\n\n",
+      turns.size(), turns.front()["jobs"].integer());
+  text += head({"", "rayferry", "MultiKueue, no limit", "Times better", "Target", "MultiKueue, stock"});
+  for (const Comparison& line : lines) {
+    const std::string target = verdict(rounded(line.target) + "×", line.advantage.median >= line.target);
+    text += row({line.name + ", " + line.unit, show(line.rayferry), show(line.unlimited),
+                 show(line.advantage, "×"), line.target > 0 ? target : "", show(line.stock)});
+  }
+  std::vector<double> peaks;
+  for (const Json& turn : turns) peaks.push_back(turn["rayferry_mib"].real());
+  const Spread peak = spread(peaks);
+  return text + row({"Most resident memory, MiB", show(peak), "", "", verdict("≤ 25", peak.most <= 25), ""}) +
+         "\n";
+}
+
+struct Line {
+  const char* name;
+  std::function<double(const Json& run)> read;
+  enum { kNone, kAtMost, kAtLeast } bound = kNone;
+  double target = 0;
+};
+
+auto at(std::vector<std::string> path) {
+  return [path = std::move(path)](const Json& run) { return run.at(path).real(); };
+}
+
+// Of a job that arrives, waits and is run.
+auto through_backlog(const char* key) {
+  return [key](const Json& run) {
+    return run["backlog"]["arrival"][key].real() + run["backlog"]["drain"][key].real();
+  };
+}
+
+auto per_core(auto cpu_ms) {
+  return [cpu_ms](const Json& run) { return 1000 / cpu_ms(run); };
+}
+
+std::vector<Line> scale_lines() {
+  const auto peak = [](const Json& run) {
+    return std::max(run["backlog"]["waiting_mib"].real(), run["backlog"]["peak_mib"].real());
+  };
+  return {
+      {"**With room:** life cycles per second of rayferry's CPU", per_core(at({"usual", "cpu_ms"})),
+       Line::kAtLeast, 500},
+      {"life cycles per second on the clock", at({"usual", "per_second"}), Line::kAtLeast, 500},
+      {"reads per job", at({"usual", "reads"}), Line::kAtMost, 0},
+      {"writes per job", at({"usual", "writes"})},
+      {"**Burst:** seconds until all are dispatched", at({"burst", "dispatched_s"})},
+      {"status mirrored, 99th percentile, ms", at({"burst", "mirror_p99_ms"}), Line::kAtMost, 100},
+      {"**Backlog:** life cycles per second of rayferry's CPU", per_core(through_backlog("cpu_ms")),
+       Line::kAtLeast, 500},
+      {"life cycles per second on the clock, as it drains", at({"backlog", "per_second"}), Line::kAtLeast,
+       500},
+      {"status mirrored as it drains, 99th percentile, ms", at({"backlog", "mirror_p99_ms"}), Line::kAtMost,
+       100},
+      {"CPU while all wait, % of a core", at({"backlog", "idle_percent"}), Line::kAtMost, 1},
+      {"seconds from a restart to the first decision", at({"backlog", "restart_s"}), Line::kAtMost, 5},
+      {"resident before, MiB", at({"backlog", "before_mib"})},
+      {"resident at most, MiB", peak, Line::kAtMost, 300},
+      {"resident when all have gone, MiB", at({"backlog", "after_mib"})},
+      {"**One worker answers 429:** requests refused", at({"throttled", "refused"})},
+      {"requests sent before Retry-After was over", at({"throttled", "too_early"}), Line::kAtMost, 0},
+      {"a life cycle on the others, 99th percentile, ms", at({"throttled", "life_p99_ms"})},
+      {"**A tenth of the workers hang:** status mirrored, 99th percentile, ms",
+       at({"hanging", "mirror_p99_ms"}), Line::kAtMost, 100},
+      {"a life cycle on the others, 99th percentile, ms", at({"hanging", "life_p99_ms"})},
+  };
+}
+
+std::string scale_table(std::vector<Json> runs) {
+  std::erase_if(runs, [](const Json& run) { return run["part"].str() != "scale"; });
+  if (runs.empty()) return {};
+  Cells titles{""};
+  for (const Json& run : runs) {
+    titles.push_back(
+        fmt::format("{} workers, {} jobs", run["workers"].integer(), rounded(run["jobs"].real())));
+  }
+  titles.emplace_back("Target");
+  std::string text = "### At scale\n\nOne run for each column.\n\n" + head(titles);
+  for (const Line& line : scale_lines()) {
+    Cells cells{line.name};
+    bool met = true;
+    for (const Json& run : runs) {
+      const double value = line.read(run);
+      cells.push_back(rounded(value));
+      met = met && (line.bound == Line::kAtMost ? value <= line.target : value >= line.target);
+    }
+    const std::string target = (line.bound == Line::kAtMost ? "≤ " : "≥ ") + rounded(line.target);
+    cells.push_back(line.bound == Line::kNone ? "" : verdict(target, met));
+    text += row(cells);
+  }
+  return text + "\n";
+}
+
+}  // namespace
+
+std::string tables(const std::vector<Json>& results) {
+  if (results.empty()) throw std::runtime_error("there are no results");
+  const Json& machine = results.front()["machine"];
+  return fmt::format("Measured on {} cores ({}) with {:.0f} GiB, which all processes share.\n\n{}{}",
+                     machine["cores"].integer(), machine["processor"].str(), machine["memory_gib"].real(),
+                     side_by_side_table(results), scale_table(results));
+}
+
+}  // namespace rayferry::benchmark
