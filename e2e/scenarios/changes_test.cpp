@@ -133,15 +133,18 @@ TEST_SUITE("local") {
     CHECK(s.starts(job) == "w1");
   }
 
-  TEST_CASE("a job in a queue that nobody dispatches gets a warning, and runs once it is moved") {
-    const Scenario s({.local = {.cpu = "0"}, .w2 = {.cpu = "0"}, .run = kNoSweep});
-    const Json job = s.submit({.queue = kLocalQueue});
-    EVENTUALLY(event(s.manager, job, "NotDispatched"));
-    CHECK(warned(s.manager, job, kLocalQueue));
+  TEST_CASE("a job that nobody dispatches gets a warning, and runs once it is given our queue") {
+    const Scenario s({.w2 = {.cpu = "0"}, .run = kNoSweep});
+    const Json misdirected = s.submit({.name = "misdirected", .queue = kLocalQueue});
+    const Json unqueued =
+        s.manager.create(s.job().erase({"metadata", "labels"}).set({"spec", "suspend"}, true));
+    EVENTUALLY(event(s.manager, misdirected, "NotDispatched") && event(s.manager, unqueued, "NotDispatched"));
+    CHECK(warned(s.manager, misdirected, kLocalQueue));
+    CHECK(warned(s.manager, unqueued, standin::kQueueLabel));
     CHECK_FALSE(s.ever_had(s.w1, kube::kWorkloads));
 
-    patch(s.manager, job, Json().set({"metadata", "labels", standin::kQueueLabel}, kQueue));
-    EVENTUALLY(runs_after(s, job, "w1"));
+    patch(s.manager, unqueued, Json().set({"metadata", "labels", standin::kQueueLabel}, kQueue));
+    EVENTUALLY(runs_after(s, unqueued, "w1"));
   }
 }
 

@@ -4,6 +4,13 @@
 namespace rayferry::scenarios {
 namespace {
 
+Json with_condition(const std::string& type, Json status = {}) {
+  Json condition =
+      R"({"status": "True", "reason": "Test", "message": "", "lastTransitionTime": "2026-01-01T00:00:00Z"})"_json;
+  status.edit("conditions").push(condition.set("type", type));
+  return status;
+}
+
 // Written apart from adapter/, from each project's own API.
 struct Sample {
   kube::Resource kind;
@@ -11,19 +18,13 @@ struct Sample {
   Json spec;
   Json running, done;  // Statuses, as its operator would write them.
   std::function<bool(const Json& status)> is_active;
+  std::vector<Json> failing = {with_condition("Failed")};  // The statuses of a failure, in order.
 };
 
 Json pod(const std::string& container) {
   Json pod = standin::batch_job({})["spec"]["template"];
   pod.edit({"spec", "containers"}).edit_items().at(0).set("name", container);
   return pod;
-}
-
-Json with_condition(const std::string& type, Json status = {}) {
-  Json condition =
-      R"({"status": "True", "reason": "Test", "message": "", "lastTransitionTime": "2026-01-01T00:00:00Z"})"_json;
-  status.edit("conditions").push(condition.set("type", type));
-  return status;
 }
 
 Sample kubeflow(const kube::Resource& kind, const std::string& specs, const std::string& role) {
@@ -50,12 +51,14 @@ Sample counted(const kube::Resource& kind, Json spec, const std::string& counts,
 Sample app_wrapper() {
   Json component = R"({"podSets": [{"path": "template.spec.template", "replicas": 1}]})"_json;
   component.set("template", standin::batch_job({}).erase({"metadata", "namespace"}));
-  return {{"workload.codeflare.dev", "v1beta2", "AppWrapper", "appwrappers"},
-          {"spec"},
-          Json().set("components", Json::array({component})),
-          with_condition("QuotaReserved", Json().set("phase", "Running")),
-          Json().set("phase", "Succeeded"),
-          [](const Json& status) { return kube::is_true(Json().set("status", status), "QuotaReserved"); }};
+  return {
+      {"workload.codeflare.dev", "v1beta2", "AppWrapper", "appwrappers"},
+      {"spec"},
+      Json().set("components", Json::array({component})),
+      with_condition("QuotaReserved", Json().set("phase", "Running")),
+      Json().set("phase", "Succeeded"),
+      [](const Json& status) { return kube::is_true(Json().set("status", status), "QuotaReserved"); },
+      {with_condition("ResourcesDeployed", Json().set("phase", "Failed")), Json().set("phase", "Failed")}};
 }
 
 std::vector<Sample> samples() {
@@ -118,7 +121,8 @@ void integrate(const Scenario& s, const Cluster& cluster, const std::vector<Samp
   cluster.edit(webhooks, "kueue", [&](Json& registered) {
     const Json model = registered["webhooks"].item(0);
     const std::string server(cut(model["clientConfig"]["url"].str(), "/mutate").first);
-    for (const auto& [kind, policy, spec, running, done, is_active] : all) {
+    for (const Sample& sample : all) {
+      const kube::Resource& kind = sample.kind;
       if (kind == standin::kJobSets) continue;
       Json webhook = Json(model).set("name", kind.plural + "." + kind.group);
       webhook.set({"clientConfig", "url"}, server + "/mutate-" + join(split(kind.group, '.'), "-") + "-" +
@@ -158,6 +162,7 @@ void try_out(const Scenario& s, const Sample& sample, bool queued_by_kueue) {
   };
   const Json unmanaged = submit("unmanaged", false);
   const Json cut_short = submit("cut-short", true);
+  const Json failing = submit("failing", true);
   const Json job = submit("job", true);
 
   run(job);
@@ -168,6 +173,21 @@ void try_out(const Scenario& s, const Sample& sample, bool queued_by_kueue) {
   report(s, job, sample.done);
   if (!queued_by_kueue) set_condition(s.manager, s.workload(job), {"Finished", true, "Succeeded", "by hand"});
   EVENTUALLY(succeeded(s, job) && gone_from(s, s.w1, job));
+
+  // Kueue finishes the Workload only on the last of these statuses.
+  run(failing);
+  for (const Json& status : sample.failing) {
+    auto request = kube::update_status(sample.kind, on(s.w1, failing), Json().set("status", status));
+    request.key = kube::key(failing);
+    request.body.erase("metadata");
+    const kube::Reply reply = s.w1.send(request);
+    REQUIRE((reply.ok() || !on(s.w1, failing)));
+    if (sample.failing.size() > 1) s.settle();
+  }
+  EVENTUALLY(kube::is_true(on(s.manager, failing), "Failed") ||
+             on(s.manager, failing)["status"]["phase"] == "Failed");
+  EVENTUALLY(!kube::is_true(on(s.manager, failing), "ResourcesDeployed") && gone_from(s, s.w1, failing));
+  if (queued_by_kueue) EVENTUALLY(kube::condition(s.workload(failing), "Finished")["reason"] == "Failed");
 
   run(cut_short);
   set_active(s, cut_short, false);
