@@ -6,6 +6,7 @@
 namespace rayferry::cli {
 
 Command release_command();
+Command logs_command();
 Command run_command();
 Command version_command();
 

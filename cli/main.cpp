@@ -9,6 +9,7 @@ int main(int argc, char** argv) {
   log::configure(log::Level::kOff, log::Format::kText);
   const std::vector<Command> commands = {
       release_command(),
+      logs_command(),
       version_command(),
   };
   return parse_and_run(commands, argc, argv);

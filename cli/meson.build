@@ -7,6 +7,12 @@ permissions_dep = declare_dependency(
 cli_sources = files(
   'command.cpp',
   'kueue_gates.cpp',
+  'front_proxy.cpp',
+  'log_api.cpp',
+  'log_reading.cpp',
+  'log_source.cpp',
+  'logs.cpp',
+  'terminal_text.cpp',
   'metrics.cpp',
   'release.cpp',
   'run.cpp',
@@ -29,4 +35,5 @@ unit_tests += {'cli_run': {
   'sources': files('kueue_gates_test.cpp', 'settings_test.cpp', 'webhook_test.cpp'),
   'dependencies': [cli_dep],
 }}
+unit_tests += {'cli_log': {'sources': files('log_test.cpp'), 'dependencies': [cli_dep]}}
 endif

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "cli/commands.h"
 #include "cli/kueue_gates.h"
+#include "cli/log_api.h"
 #include "cli/metrics.h"
 #include "cli/session.h"
 #include "cli/settings.h"
@@ -62,6 +63,7 @@ class Daemon {
                                  .on_progress = std::bind_front(&Metrics::count, &metrics_)});
     if (!controller) return Error{controller.error()};
     controller_ = std::move(*controller);
+    if (!settings_.tls_listen.empty()) log_api_.emplace(controller_->fleet());
     return listen({settings_.tls_listen, settings_.tls_dir}, std::bind_front(&Daemon::serve_tls, this));
   }
 
@@ -137,7 +139,7 @@ class Daemon {
 
   void serve_tls(const http::Request& request, const std::shared_ptr<http::Responder>& responder) {
     const dispatcher::Fleet& fleet = controller_->fleet();
-    if (path_of(request) != "/mutate") return responder->send(text(404, "not found"));
+    if (path_of(request) != "/mutate") return log_api_->handle(request, responder);
     if (!fleet.ready()) return responder->send(text(503, "not ready"));
     responder->send(
         review_admission(request, settings_.options, fleet.manager(),
@@ -157,6 +159,7 @@ class Daemon {
   bool stopping_ = false;
   Metrics metrics_;
   std::unique_ptr<dispatcher::Controller> controller_;
+  std::optional<LogApi> log_api_;
   std::vector<std::unique_ptr<http::Server>> servers_;
 };
 

@@ -1,0 +1,247 @@
+#include "cli/log_reading.h"
+
+#include <fmt/core.h>
+
+#include "base/lines.h"
+#include "cli/log_protocol.h"
+#include "cli/log_source.h"
+#include "dispatcher/record.h"
+#include "kube/wire.h"
+
+namespace rayferry::cli {
+namespace {
+
+const kube::Resource kAccessReviews{"authorization.k8s.io", "v1", "SubjectAccessReview",
+                                    "subjectaccessreviews"};
+constexpr Duration kAnswerTime = 15s;
+constexpr Duration kLongestStream = 24h * 365;
+
+// It is owned by the callbacks of its one request under way. So it goes when it has answered or the reader
+// has left, and also, closing the connection, when new credentials replace the worker's client.
+class Reading : public std::enable_shared_from_this<Reading> {
+ public:
+  Reading(const dispatcher::Fleet& fleet, LogQuery query, std::shared_ptr<http::Responder> responder)
+      : fleet_(fleet), query_(std::move(query)), responder_(std::move(responder)) {}
+
+  void start(Json user) {
+    responder_->on_abandoned([weak = weak_from_this()] {
+      if (const auto self = weak.lock()) self->request_ = {};
+    });
+    user.set("resourceAttributes", Json::object({{"verb", "get"},
+                                                 {"group", kLogApi.group},
+                                                 {"version", kLogApi.version},
+                                                 {"resource", query_.kind.plural},
+                                                 {"subresource", "log"},
+                                                 {"namespace", query_.key.ns},
+                                                 {"name", query_.key.name}}));
+    Json review = Json().set("spec", user);
+    kube::fill_type(review, kAccessReviews);
+    ask(kube::create(kAccessReviews, review), &Reading::on_review);
+  }
+
+ private:
+  void on_review(const kube::Reply& reply) {
+    if (!reply.ok()) return refuse(503, "rayferry cannot check your permission: " + reply.error);
+    if (!reply.body["status"]["allowed"].boolean()) {
+      return refuse(403, fmt::format("user {} cannot get {}/log in {} in the namespace {}",
+                                     in_quotes(reply.body["spec"]["user"].str()), query_.kind.plural,
+                                     kLogApi.group, in_quotes(query_.key.ns)));
+    }
+    // Not from the cache, which may not yet have a job that was made a moment ago.
+    ask(kube::get(query_.kind, query_.key), &Reading::on_job);
+  }
+
+  void on_job(const kube::Reply& reply) {
+    if (reply.absent()) return refuse(404, "there is no " + title() + " in the namespace " + query_.key.ns);
+    if (!reply.ok()) return refuse(503, "rayferry cannot read " + title() + ": " + reply.error);
+    const Json& job = reply.body;
+    const adapter::Kind& kind = *adapter::find_kind(adapter::built_in_kinds(), query_.kind.kind);
+    if (!kind.is_managed(job)) {
+      return refuse(400, title() + " is not dispatched, so its pods are on the manager; use kubectl logs");
+    }
+    if (!fleet_.ready()) return refuse(kTooEarly, "rayferry is still starting");
+    over_ = kind.is_over(job);
+    const auto attempt = dispatcher::attempt_of(job);
+    if (!attempt) return missing("has no worker yet", "ended without a worker");
+    worker_ = attempt->cluster;
+    if (!worker_in_reach()) return;
+
+    const dispatcher::Situation situation = fleet_.situation({query_.kind.kind, query_.key});
+    const dispatcher::Copy* copy = current_copy(job, situation.copies);
+    if (copy == nullptr) {
+      // Not seeing the copy is not the same as seeing that it has gone.
+      const dispatcher::Sight* sight = situation.cluster(worker_)->sight(query_.kind.kind);
+      if (sight != nullptr && !sight->known) {
+        return refuse(kTooEarly,
+                      fmt::format("rayferry cannot see the jobs on {} yet. {}", worker_, sight->problem));
+      }
+      return missing(
+          "is on its way to " + worker_,
+          fmt::format("has ended, and its copy on {} has gone with its output; the annotation {} keeps "
+                      "a job's copy",
+                      worker_, dispatcher::kKeepFinished));
+    }
+    copy_ = copy->object;
+    read_source();
+  }
+
+  void read_source() {
+    const auto source = log_source(copy_);
+    if (!source) return refuse(400, source.error());
+    source_ = *source;
+    if (const auto [run, position] = cut(query_.after, "/"); run == source_.run) seen_ = position;
+    if (!source_.dashboard.empty()) return ask(kube::get_path(source_.dashboard), &Reading::on_dashboard);
+    if (source_.pod_labels.empty()) return missing("is starting on " + worker_, "ended before it had output");
+    ask(kube::get_selected(kube::kPods, {query_.key.ns, source_.pod_labels}), &Reading::on_pods);
+  }
+
+  void on_dashboard(const kube::Reply& reply) {
+    // There is no such service or job, or no pod behind the service.
+    if (reply.code == 404 || reply.code == 503) {
+      return missing(fmt::format("is not yet known to Ray's dashboard on {}: {}", worker_, reply.error),
+                     "has ended, and its output has gone with its Ray cluster on " + worker_);
+    }
+    if (reply.code == 401) {
+      return refuse(502,
+                    "Ray's dashboard on " + worker_ +
+                        " wants a token; submit in K8sJobMode or SidecarMode, where a pod has the output");
+    }
+    if (!reply.ok()) return worker_failed(reply);
+    if (!reply.body["logs"].is_string())
+      return worker_failed({.error = "the answer is not that of a Ray dashboard"});
+    const std::string& all = reply.body["logs"].str();
+    const std::string position = std::to_string(all.size());
+    if (position == seen_) return nothing_new();
+    const auto seen = static_cast<std::size_t>(parse_integer(seen_).value_or(0));
+    const std::string fresh = all.substr(seen <= all.size() ? seen : 0);
+    responder_->send(
+        {200, headers(position), std::string(query_.tail ? last_lines(fresh, *query_.tail) : fresh)});
+  }
+
+  void on_pods(const kube::Reply& reply) {
+    if (!reply.ok()) return worker_failed(reply);
+    const Json pod = pod_to_read(reply.body["items"].items(), copy_);
+    if (!pod)
+      return missing("is waiting for its pod on " + worker_, "has ended, and has no pod left on " + worker_);
+    const std::string container = container_to_read(pod, source_);
+    const std::string position = position_of(pod, container);
+    if (position <= seen_) return nothing_new();
+
+    kube::Request request = kube::get(kube::kPods, {query_.key.ns, kube::name(pod)});
+    request.subresource = "log";
+    request.timeout = kLongestStream;
+    request.query = {{"container", container}, {"follow", query_.follow ? "true" : "false"}};
+    if (query_.tail) request.query.emplace_back("tailLines", std::to_string(*query_.tail));
+    if (worker_in_reach()) relay(request, position);
+  }
+
+  void relay(const kube::Request& request, const std::string& position) {
+    const auto self = shared_from_this();
+    const auto on_open = [self, position] {
+      self->begun_ = true;
+      self->responder_->begin(200, self->headers(position));
+    };
+    const auto on_end = [self, request](http::Response response) {
+      // A stream that breaks is left unfinished, so that the reader can tell.
+      if (response.status / 100 == 2) return self->responder_->end();
+      if (!self->begun_) self->on_log_refused(kube::to_reply(request, std::move(response)));
+    };
+    request_ =
+        api().stream(request, {on_open, [self](auto piece) { self->responder_->write(piece); }, on_end});
+    watch_worker(api().clock(), api().clock().now() + kAnswerTime);
+  }
+
+  void on_log_refused(const kube::Reply& reply) {
+    // The container is yet to start, or has gone since the pods were listed.
+    if (reply.code != 400 && reply.code != 404) return worker_failed(reply);
+    missing(fmt::format("has no log on {} yet: {}", worker_, reply.error),
+            fmt::format("has ended, and has no log on {}: {}", worker_, reply.error));
+  }
+
+  // A quiet program and a dead worker look the same on the stream, so the worker's heartbeat must tell.
+  void watch_worker(Clock& clock, Instant begin_by) {
+    watch_ = clock.after(1s, [this, &clock, begin_by] {
+      const auto self = shared_from_this();
+      if (!begun_ && clock.now() > begin_by) {
+        worker_failed({.error = "no answer in " + format_duration(kAnswerTime)});
+      } else if (worker_in_reach()) {
+        return watch_worker(clock, begin_by);
+      }
+      request_ = {};
+    });
+  }
+
+  // Of the manager, until the worker is known.
+  kube::Api& api() const { return *fleet_.api(worker_); }
+
+  void ask(kube::Request request, void (Reading::*next)(const kube::Reply&)) {
+    request.timeout = kAnswerTime;
+    request_ = api().send(std::move(request), std::bind_front(next, shared_from_this()));
+  }
+
+  // If not, a reader who has had no answer yet is told.
+  bool worker_in_reach() {
+    const auto workers = fleet_.workers();
+    const auto found = std::ranges::find(workers, worker_, &dispatcher::Cluster::name);
+    if (found == workers.end()) {
+      worker_failed({.error = "its MultiKueueCluster has gone"});
+    } else if ((*found)->health.state == dispatcher::Health::kConnecting) {
+      refuse(kTooEarly, "rayferry is connecting to " + worker_);
+    } else if (!(*found)->active() || fleet_.api(worker_) == nullptr) {
+      worker_failed({.error = (*found)->health.message});
+    } else {
+      return true;
+    }
+    return false;
+  }
+
+  std::string title() const { return query_.kind.kind + " " + query_.key.name; }
+
+  http::Headers headers(const std::string& position) const {
+    return {{"Content-Type", "text/plain; charset=utf-8"},
+            {"X-Content-Type-Options", "nosniff"},
+            {kCursorHeader, source_.run + "/" + position}};
+  }
+
+  void refuse(int code, const std::string& message) { responder_->send(failure(code, message)); }
+
+  void missing(const std::string& so_far, const std::string& for_good) {
+    refuse(over_ ? kGone : kTooEarly, title() + " " + (over_ ? for_good : so_far));
+  }
+
+  void nothing_new() {
+    responder_->send(over_ ? failure(kGone, title() + " has ended") : http::Response{200, headers(seen_)});
+  }
+
+  void worker_failed(const kube::Reply& reply) {
+    refuse(502, fmt::format("cannot read the output of {} on {}: {}", title(), worker_, reply.error));
+  }
+
+  const dispatcher::Fleet& fleet_;
+  LogQuery query_;
+  std::shared_ptr<http::Responder> responder_;
+
+  bool over_ = false;
+  std::string worker_;
+  Json copy_;
+  LogSource source_;
+  std::string seen_;  // The position in this run that the reader's cursor names.
+  bool begun_ = false;
+  Handle request_;
+  Handle watch_;
+};
+
+}  // namespace
+
+void read_log(const dispatcher::Fleet& fleet, const Json& user, LogQuery query,
+              std::shared_ptr<http::Responder> responder) {
+  std::make_shared<Reading>(fleet, std::move(query), std::move(responder))->start(user);
+}
+
+http::Response failure(int code, const std::string& message) {
+  Json status = R"({"apiVersion": "v1", "kind": "Status", "status": "Failure"})"_json;
+  status.set("code", code).set("message", message).set({"details", "group"}, kLogApi.group);
+  return {code, {{"Content-Type", "application/json"}}, status.dump()};
+}
+
+}  // namespace rayferry::cli

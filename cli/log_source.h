@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "dispatcher/situation.h"
+
+// Where a job's output is. No I/O.
+namespace rayferry::cli {
+
+// The kinds whose output can be found.
+const std::vector<kube::Resource>& logged_kinds();
+
+// The job copy of the attempt that stands or has finished; null if none can be seen. A copy of an earlier job
+// of the same name, or of an earlier attempt, is never it.
+const dispatcher::Copy* current_copy(const Json& job, const std::vector<dispatcher::Copy>& copies);
+
+// At most one of `pod_labels` and `dashboard` is set; neither, while the copy has not started.
+struct LogSource {
+  std::string run;  // Differs for each run of the job's program.
+  std::string pod_labels;
+  std::string container;  // Empty: the pod's main one.
+  std::string dashboard;  // The path at which the worker's API server relays Ray's answer.
+};
+Result<LogSource> log_source(const Json& copy);
+
+// The newest of those pods that have started and are not older than the copy; null if there is none.
+Json pod_to_read(const std::vector<Json>& pods, const Json& copy);
+std::string container_to_read(const Json& pod, const LogSource& source);
+// Sorts after that of every earlier pod, and of every earlier start of that container.
+std::string position_of(const Json& pod, const std::string& container);
+
+}  // namespace rayferry::cli
