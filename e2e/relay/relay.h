@@ -58,6 +58,8 @@ class Relay {
   std::string url() const;
   // In order of arrival.
   const std::vector<Seen>& seen() const { return seen_; }
+  // Watches among them.
+  std::size_t open_calls() const { return calls_.size(); }
 
   // For requests from now on; null passes all.
   void set_rule(Rule rule) { rule_ = std::move(rule); }

@@ -15,6 +15,7 @@ Controller::Controller(RunOptions options, std::string admin_kubeconfig_file, st
       log_file_(std::move(log_file)) {}
 
 void Controller::start() {
+  if (!fleet::env("FLEET_HAS_CONTROLLER").empty()) return;
   std::vector<std::string> args{
       rayferry_binary(), "run", "--kubeconfig",
       options.kubeconfig_file.empty() ? admin_kubeconfig_file_ : options.kubeconfig_file};

@@ -37,6 +37,7 @@ int main(int argc, char** argv) {
   using rayferry::fleet::env;
   doctest::Context context(argc, argv);
   const bool local = env("FLEET_KUBECONFIGS").empty();
+  if (!env("FLEET_HAS_CONTROLLER").empty()) context.addFilter("test-suite", "any-controller");
   if (!local) context.addFilter("test-suite-exclude", "local");
   if (!local || env("CRD_DIR").empty()) context.addFilter("test-suite-exclude", "upstream-crds");
   if (!local || env("KUEUE_BIN").empty()) context.addFilter("test-suite-exclude", "real-kueue");

@@ -1,5 +1,6 @@
 scenario_files = files(
   'changes_test.cpp',
+  'connection_test.cpp',
   'contract_test.cpp',
   'eviction_test.cpp',
   'leftovers_test.cpp',
@@ -9,6 +10,7 @@ scenario_files = files(
   'ray_kinds_test.cpp',
   'version_skew_test.cpp',
   'fleet_test.cpp',
+  'life_cycle_test.cpp',
   'existing_cluster_test.cpp',
   'leader_test.cpp',
   'lost_reply_test.cpp',

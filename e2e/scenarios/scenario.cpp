@@ -155,7 +155,7 @@ fleet::LocalCluster& Scenario::local(const Cluster& cluster) const {
 }
 
 void Scenario::start() {
-  if (fleet::env("FLEET_HAS_CONTROLLER").empty()) rayferry.start();
+  rayferry.start();
   require("the check to be active with all its workers", [&] {
     return kube::condition(manager.get(kube::kAdmissionChecks, id), "Active")["reason"] == "Active";
   });
@@ -293,6 +293,7 @@ Json on(const Cluster& cluster, const Json& object) {
 }
 
 void finish(const Cluster& cluster, const Json& job, const std::string& outcome) {
+  Stage::get().local_fleet();  // Only there is the operator sure to be the stand-in.
   cluster.patch(cluster.resource_of(job), kube::name(job),
                 Json().set({"metadata", "annotations", standin::kOutcome}, outcome));
 }

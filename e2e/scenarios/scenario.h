@@ -20,9 +20,9 @@
     }                                                                                         \
   } while (false)
 
-// A test that needs more than any three clusters says so with its suite, and is left out where that is
-// lacking:
-//   TEST_SUITE("local")          controls the fleet's processes, the stand-ins or the relay
+// A test runs on any three clusters with Kueue and KubeRay, unless its suite asks for more, or for less:
+//   TEST_SUITE("any-controller") also runs against a rayferry that is installed there already
+//   TEST_SUITE("local")          needs the fleet's processes, the relay, or a job that runs as it is told
 //   TEST_SUITE("upstream-crds")  is local, and needs CRD_DIR
 //   TEST_SUITE("real-kueue")     is local, and needs KUEUE_BIN
 //   TEST_SUITE("real-ray")       is local, and needs RAY_BIN
