@@ -57,7 +57,7 @@ fleet::Command start_command(const std::string& program, const std::string& fold
            "--dashboard-agent-listen-port=0",
            "--min-worker-port=0",
            "--max-worker-port=0",
-           "--ray-client-server-port=0",
+           fmt::format("--ray-client-server-port={}", fleet::reserve_port()),
            "--no-monitor",
            "--disable-usage-stats",
            "--num-cpus=2",
@@ -68,6 +68,8 @@ fleet::Command start_command(const std::string& program, const std::string& fold
           {{"HOME", folder},
            {"PATH", programs + ":" + fleet::env("PATH")},
            {"DASHBOARD_METRIC_PORT", std::to_string(fleet::reserve_port())},
+           // Or it would still report that its usage stats are off.
+           {"RAY_USAGE_STATS_REPORT_URL", "nowhere"},
            // Despite its name, this is what keeps Ray from trading 127.0.0.1 for the machine's address.
            {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0"},
            // Only to spare every job a warning.
