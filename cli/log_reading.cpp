@@ -68,6 +68,10 @@ class Reading : public std::enable_shared_from_this<Reading> {
 
     const dispatcher::Situation situation = fleet_.situation({query_.kind.kind, query_.key});
     const dispatcher::Copy* copy = current_copy(job, situation.copies);
+    if (copy == nullptr && attempt->adopted && !over_) {
+      return refuse(
+          400, fmt::format("{} was not started by rayferry, so its output is only on {}", title(), worker_));
+    }
     if (copy == nullptr) {
       // Not seeing the copy is not the same as seeing that it has gone.
       const dispatcher::Sight* sight = situation.cluster(worker_)->sight(query_.kind.kind);

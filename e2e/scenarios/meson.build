@@ -4,6 +4,7 @@ scenario_files = files(
   'contract_test.cpp',
   'eviction_test.cpp',
   'leftovers_test.cpp',
+  'logs_test.cpp',
   'migration_test.cpp',
   'nomination_test.cpp',
   'other_kinds_test.cpp',
@@ -28,7 +29,7 @@ e2e_test = executable(
     '-DBUILD_DIR="@0@"'.format(meson.project_build_root()),
     '-DSOURCE_DIR="@0@"'.format(meson.project_source_root()),
   ],
-  dependencies: [permissions_dep, fleet_dep, relay_dep, contract_dep, doctest], override_options: unoptimised,
+  dependencies: [permissions_dep, fleet_dep, relay_dep, contract_dep, ray_dep, doctest], override_options: unoptimised,
 )
 executable(
   'soak', 'soak.cpp', objects: e2e_test.extract_objects(harness_files),

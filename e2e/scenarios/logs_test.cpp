@@ -1,0 +1,331 @@
+#include <fmt/core.h>
+
+#include "base/base64.h"
+#include "base/file.h"
+#include "base/url.h"
+#include "base/yaml.h"
+#include "e2e/ray/runner.h"
+#include "e2e/scenarios/scenario.h"
+
+namespace rayferry::scenarios {
+namespace {
+
+// A scenario whose manager has the log API, and a user who may read the logs of one namespace and nothing
+// else.
+struct Logs : Scenario {
+  explicit Logs(scenarios::Setup setup = {}) : Scenario(with_one_worker(std::move(setup))) {
+    rayferry.options.flags = serving_on(port);
+    start();
+    route_to(port);
+    manager.create(
+        R"({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "Role", "metadata": {"name": "logs"},
+      "rules": [{"apiGroups": ["logs.rayferry.io"], "resources": ["*/log"], "verbs": ["get"]}]})"_json);
+    Json binding = R"({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "RoleBinding",
+      "metadata": {"name": "logs"}, "roleRef": {"kind": "Role", "name": "logs"}})"_json;
+    binding.edit("subjects")
+        .push(Json::object({{"kind", "Group"}, {"name", "system:serviceaccounts:" + id}}));
+    manager.create(binding);
+    const Json credentials = Json().set("token", manager.token("user"));
+    fleet::write_file(kubeconfig, to_yaml(fleet::make_kubeconfig("manager", manager.server(),
+                                                                 manager.ca_pem(), credentials)));
+    EVENTUALLY(contains(logs({"none"}).err, "there is no RayJob none"));
+  }
+
+  static scenarios::Setup with_one_worker(scenarios::Setup setup) {
+    setup.workers = {"w1"};
+    setup.start = false;
+    return setup;
+  }
+
+  std::vector<std::string> serving_on(int tls_port) const {
+    return {fmt::format("--tls-listen=127.0.0.1:{}", tls_port), "--tls-dir=" + local(manager).tls_dir()};
+  }
+
+  void route_to(int tls_port) const {
+    manager.apply(R"({"apiVersion": "v1", "kind": "Service",
+      "metadata": {"name": "rayferry", "namespace": "kueue-system"},
+      "spec": {"type": "ExternalName", "externalName": "localhost"}})"_json);
+    Json api = R"({"apiVersion": "apiregistration.k8s.io/v1", "kind": "APIService",
+      "metadata": {"name": "v1.logs.rayferry.io"},
+      "spec": {"group": "logs.rayferry.io", "version": "v1", "groupPriorityMinimum": 100, "versionPriority": 100,
+               "service": {"name": "rayferry", "namespace": "kueue-system"}}})"_json;
+    api.edit("spec").set("caBundle", to_base64(manager.ca_pem())).set({"service", "port"}, tls_port);
+    manager.apply(api);
+  }
+
+  Json submit_in(const char* mode, standin::JobSpec spec = {}) const {
+    return manager.create(job(std::move(spec)).set({"spec", "submissionMode"}, mode));
+  }
+
+  // Its copy, once that runs.
+  Json running(const Json& job) const {
+    Json copy;
+    EVENTUALLY((copy = on(w1, job))["status"]["jobStatus"] == "RUNNING");
+    return copy;
+  }
+
+  fleet::Command command(std::vector<std::string> args) const {
+    args.insert(args.begin(), {rayferry_binary(), "logs", "-n", id});
+    return {.args = std::move(args), .env = {{"KUBECONFIG", kubeconfig}}};
+  }
+  fleet::Outcome logs(std::vector<std::string> args) const { return fleet::run(command(std::move(args))); }
+  fleet::Process follow(const std::string& job) const {
+    return {command({"-f", job}), fleet::scratch(id + "/" + job), fleet::scratch(id + "/notes")};
+  }
+  std::string notes() const { return fleet::tail(fleet::scratch(id + "/notes"), 100); }
+
+  const int port = fleet::reserve_port();
+  const std::string kubeconfig = fleet::scratch(id + "/user.kubeconfig");
+};
+
+void check_refusal(const fleet::Outcome& outcome, int status, std::string_view reason) {
+  INFO(outcome.err);
+  CHECK(outcome.status == status);
+  CHECK(outcome.out.empty());
+  CHECK(contains(outcome.err, reason));
+  CHECK(std::ranges::count(outcome.err, '\n') == 1);
+}
+
+const Json kKept = Json().set("rayferry.io/keep-finished", "1h");
+
+TEST_SUITE("local") {
+  TEST_CASE(
+      "logs waits for a job to start, follows it to its end, and still reads it while the copy is kept") {
+    const Logs s({.w1 = {.cpu = "2"}});
+    ray::Kubelet kubelet(s.local(s.w1));
+    const Json first = s.submit({.name = "first", .cpu = "2"});
+    s.running(first);
+    const Json job = s.submit_in("K8sJobMode", {.annotations = kKept});
+    fleet::Process reader = s.follow("rayjob/job");
+    EVENTUALLY(contains(s.notes(), "Waiting: RayJob job has no worker yet\n"));
+
+    finish(s.w1, first);
+    const Json copy = s.running(job);
+    EVENTUALLY(contains(s.notes(), "Waiting: RayJob job is waiting for its pod on w1\n"));
+    const auto log = kubelet.run(ray::output_pod(copy));
+    log->write("one\n");
+    EVENTUALLY(reader.output() == "one\n");
+    log->write("two\n");
+    EVENTUALLY(reader.output() == "one\ntwo\n");
+    CHECK(s.logs({"job"}).out == "one\ntwo\n");
+
+    log->write("three");
+    log->close();
+    finish(s.w1, job);
+    CHECK(reader.wait() == 0);
+    CHECK(reader.output() == "one\ntwo\nthree");
+    CHECK(s.logs({"rayjob", "job", "--tail", "2"}).out == "two\nthree");
+    CHECK(s.logs({"-f", "rayjobs.ray.io/job", "--tail=1"}).out == "three");
+
+    EVENTUALLY(!on(s.w1, first));
+    EVENTUALLY(contains(s.logs({"first"}).err, "rayferry.io/keep-finished"));
+  }
+
+  TEST_CASE("logs follows a job into its next attempt") {
+    const Logs s;
+    ray::Kubelet kubelet(s.local(s.w1));
+    const Json job = s.submit_in("SidecarMode");
+    fleet::Process reader = s.follow("rayjob/job");
+    const Json copy = s.running(job);
+    auto log = kubelet.run(ray::output_pod(copy));
+    log->write("first attempt\n");
+    EVENTUALLY(reader.output() == "first attempt\n");
+
+    s.w1.remove(kube::kRayJobs, "job");
+    log->close();
+    EVENTUALLY(s.starts(job) == "w1 w1");
+    log = kubelet.run(ray::output_pod(s.running(job)));
+    log->write("second attempt\n");
+    EVENTUALLY(log->followers() == 1);
+    log->close();
+    finish(s.w1, job, "fail");
+    CHECK(reader.wait() == 0);
+    CHECK(reader.output() == "first attempt\nsecond attempt\n");
+  }
+
+  // An API server relays to no service on loopback, so the relay answers in the dashboard's place.
+  TEST_CASE("logs reads Ray's dashboard where no pod has the output") {
+    Logs s({.relayed = {"w1"}});
+    const Json job = s.submit_in("HTTPMode");
+    const Json status = s.running(job)["status"];
+    fleet::Process reader = s.follow("rayjob/job");
+    EVENTUALLY(contains(s.notes(), "is not yet known to Ray's dashboard on w1"));
+
+    const std::string route =
+        fmt::format("/api/v1/namespaces/{}/services/{}-head-svc:dashboard/proxy/api/jobs/{}/logs", s.id,
+                    status["rayClusterName"].str(), status["jobId"].str());
+    const auto show = [&](const std::string& text) {
+      s.relay(s.w1).set_rule([=](const http::Request& request) {
+        if (percent_decode(request.target) != route) return relay::Fault::pass();
+        return relay::Fault::serve(Json().set("logs", text).dump());
+      });
+    };
+    show("one\n");
+    EVENTUALLY(reader.output() == "one\n");
+    show("one\ntwo\n");
+    CHECK(s.logs({"job", "--tail", "1"}).out == "two\n");
+    EVENTUALLY(reader.output() == "one\ntwo\n");
+    finish(s.w1, job);
+    CHECK(reader.wait() == 0);
+    CHECK(reader.output() == "one\ntwo\n");
+  }
+
+  TEST_CASE("logs reads a batch Job and a RayCluster, and a terminal gets only text") {
+    const Logs s;
+    ray::Kubelet kubelet(s.local(s.w1));
+    const Json job = s.submit({.name = "batch"}, kube::kBatchJobs);
+    const Json cluster = s.submit({.name = "cluster"}, kube::kRayClusters);
+    const Json job_copy = on(s.placed(job), job);
+    const Json cluster_copy = on(s.placed(cluster), cluster);
+    const std::string raw = "\x1b[31mred\x1b[0m \x1b]0;title\x07\xff\n";
+    kubelet.run(ray::pod_of(job_copy, job_copy["spec"]["selector"]["matchLabels"], {"main"}))->write(raw);
+    kubelet
+        .run(ray::pod_of(cluster_copy, R"({"ray.io/cluster": "cluster", "ray.io/node-type": "head"})"_json,
+                         {"h"}))
+        ->write("head\n");
+    CHECK(s.logs({"raycluster/cluster"}).out == "head\n");
+    CHECK(s.logs({"job/batch"}).out == raw);
+
+    fleet::Command in_terminal = s.command({"job/batch"});
+    in_terminal.args = {"script", "-qec", "'" + join(in_terminal.args, "' '") + "'", "/dev/null"};
+    CHECK(fleet::run(in_terminal).out == "red \\x1b]0;title\\x07\\xff\r\n");
+  }
+
+  TEST_CASE("a user is refused another namespace's logs, by the manager and by rayferry itself") {
+    const Logs s;
+    ray::Kubelet kubelet(s.local(s.w1));
+    kubelet.run(ray::output_pod(s.running(s.submit_in("K8sJobMode"))))->write("private\n");
+    CHECK(s.logs({"job"}).out == "private\n");
+    check_refusal(s.logs({"job", "-n", "default"}), 1, "cannot get resource \"rayjobs/log\"");
+
+    const Json stranger = Json().set("token", s.manager.in("default").token("stranger"));
+    const std::string kubeconfig = fleet::write_file(
+        s.kubeconfig + "2",
+        to_yaml(fleet::make_kubeconfig("m", s.manager.server(), s.manager.ca_pem(), stranger)));
+    check_refusal(s.logs({"job", "--kubeconfig", kubeconfig}), 1, "ask an admin");
+
+    // Straight to rayferry, with the certificate in that folder of the manager's.
+    const auto ask = [&](const std::string& folder, const std::string& group) {
+      kubeconfig::Connection connection{.server = {"https", "127.0.0.1", s.port},
+                                        .certificate_authority = {s.manager.ca_pem()}};
+      if (!folder.empty()) {
+        connection.client_certificate.file = s.local(s.manager).file(folder + "/tls.crt");
+        connection.client_key.file = s.local(s.manager).file(folder + "/tls.key");
+      }
+      int status = -1;
+      const auto client = fleet::must(fleet::loop().client(connection));
+      const Handle call =
+          client->send({.target = "/apis/logs.rayferry.io/v1/namespaces/" + s.id + "/rayjobs/job/log",
+                        .headers = {{"X-Remote-User", "ann"}, {"X-Remote-Group", group}}},
+                       [&](const http::Response& response) { status = response.status; });
+      EVENTUALLY(status >= 0);
+      return status;
+    };
+    const std::string readers = "system:serviceaccounts:" + s.id;
+    CHECK(ask("proxy", readers) == 200);
+    CHECK(ask("proxy", "others") == 403);
+    CHECK(ask("tls", readers) == 401);
+    CHECK(ask("", readers) == 401);
+  }
+
+  TEST_CASE("logs says in one line why it has nothing to show, and leaves kubectl's view of RayJobs alone") {
+    const Logs s;
+    s.manager.create(s.local_job({.name = "here"}));
+    check_refusal(s.logs({"here"}), 1, "use kubectl logs");
+    check_refusal(s.logs({"job/none"}), 1, "there is no Job none");
+    check_refusal(s.logs({"tfjob/none"}), 1, "but not of \"tfjobs\"");
+    check_refusal(s.logs({"pod/here"}), 2, "names no job");
+    check_refusal(s.logs({"rayjob/.."}), 2, "not a valid name");
+    check_refusal(s.logs({"here", "--tail", "many"}), 2, "--tail");
+    check_refusal(s.logs({"here", "--kubeconfig", s.w2.kubeconfig_file()}), 1, "does not serve the log API");
+
+    const fleet::Outcome listed = s.manager.kubectl({"get", "rayjobs", "-o", "name"});
+    CHECK(listed.out == "rayjob.ray.io/here\n");
+    CHECK(listed.err.empty());
+  }
+
+  TEST_CASE("a standby serves logs, lets go of a reader who leaves, and does not hang on a dead worker") {
+    Logs s({.relayed = {"w1"}, .run = {.leader_elect = true}});
+    ray::Kubelet kubelet(s.local(s.w1));
+    const auto log = kubelet.run(ray::output_pod(s.running(s.submit_in("K8sJobMode"))));
+    log->write("one\n");
+    const int standby_port = fleet::reserve_port();
+    Controller& standby = s.add_controller({.leader_elect = true, .flags = s.serving_on(standby_port)});
+    standby.start();
+    EVENTUALLY(contains(standby.log(), "listening"));
+    s.route_to(standby_port);
+    s.rayferry.signal(SIGSTOP);
+    EVENTUALLY(s.logs({"job"}).out == "one\n");
+    s.rayferry.signal(SIGCONT);
+
+    {
+      const fleet::Process leaving = s.follow("rayjob/job");
+      EVENTUALLY(log->followers() == 1);
+    }
+    EVENTUALLY(log->followers() == 0);
+
+    fleet::Process reader = s.follow("job");
+    EVENTUALLY(reader.output() == "one\n");
+    s.relay(s.w1).down();
+    CHECK(reader.wait() == 1);
+    CHECK(contains(s.notes(), "the output broke off"));
+    check_refusal(s.logs({"job"}), 1, "cannot read the output of RayJob job on w1");
+    s.rayferry.stop();
+    standby.stop();
+  }
+
+  TEST_CASE("a reader is not left hanging when the worker's credentials are replaced") {
+    const Logs s;
+    ray::Kubelet kubelet(s.local(s.w1));
+    kubelet.run(ray::output_pod(s.running(s.submit_in("K8sJobMode"))))->write("one\n");
+    fleet::Process reader = s.follow("job");
+    EVENTUALLY(reader.output() == "one\n");
+    s.set_kubeconfig(s.w1, fleet::must(parse_yaml(fleet::must(read_file(s.w1.kubeconfig_file())))));
+    CHECK(reader.wait() == 1);
+    CHECK(contains(s.notes(), "the output broke off"));
+    CHECK(s.logs({"job"}).out == "one\n");
+  }
+}
+
+TEST_SUITE("real-ray") {
+  // One test, because Ray takes many seconds to start.
+  TEST_CASE(
+      "a Ray program goes from kubectl apply to its printed result, and a failing one to its traceback") {
+    const Logs s;
+    const ray::RealRunner runner(s.local(s.w1), fleet::env("RAY_BIN"));
+    const auto run = [&](const std::string& name, const std::string& task, const char* state) {
+      Json code = standin::object(kube::kConfigMaps, {s.id, name});
+      code.set({"metadata", "labels", "rayferry.io/copy"}, "true");
+      code.set({"data", "main.py"}, fmt::format("import os, ray\n"
+                                                "task = ray.remote(lambda n: {})\n"
+                                                "results = ray.get([task.remote(n) for n in range(10)])\n"
+                                                "print(os.environ['WHAT'], sum(results))\n",
+                                                task));
+      Json job = s.job({.name = name}).erase({"spec", "submissionMode"});
+      job.edit("spec")
+          .set("entrypoint", "python /code/main.py")
+          .set("runtimeEnvYAML", "env_vars: {WHAT: sum}");
+      Json& head = job.edit({"spec", "rayClusterSpec", "headGroupSpec", "template", "spec"});
+      head.edit("volumes").push(Json().set("name", "code").set({"configMap", "name"}, name));
+      head.edit("containers")
+          .edit_items()
+          .at(0)
+          .edit("volumeMounts")
+          .push(R"({"name": "code", "mountPath": "/code"})"_json);
+      REQUIRE(s.manager.kubectl({"apply", "-f", "-"}, to_yaml(code) + "---\n" + to_yaml(job)).status == 0);
+
+      const fleet::Outcome logs = s.logs({"-f", "rayjob/" + name});
+      INFO(logs.out, logs.err);
+      CHECK(logs.status == 0);
+      CHECK(on(s.manager, job)["status"]["jobStatus"] == state);
+      return logs.out;
+    };
+    CHECK(contains(run("squares", "n * n", "SUCCEEDED"), "\nsum 285\n"));
+    const std::string failure = run("fractions", "1 / n", "FAILED");
+    CHECK(contains(failure, "Traceback (most recent call last):"));
+    CHECK(contains(failure, "ZeroDivisionError: division by zero"));
+  }
+}
+
+}  // namespace
+}  // namespace rayferry::scenarios
