@@ -25,3 +25,12 @@ metadata:
   namespace: default
 spec:
   clusterQueue: fleet
+---
+# Only for hybrid.yaml.
+apiVersion: kueue.x-k8s.io/v1beta2
+kind: LocalQueue
+metadata:
+  name: hybrid
+  namespace: default
+spec:
+  clusterQueue: fleet

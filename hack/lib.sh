@@ -8,7 +8,7 @@ started_in=$PWD
 for variable in CRD_DIR KUBEBUILDER_ASSETS; do
   [[ -z ${!variable:-} ]] || export "$variable=$(absolute "${!variable}")"
 done
-for variable in KUEUE_BIN RAYFERRY_BIN; do
+for variable in KUEUE_BIN RAY_BIN RAYFERRY_BIN; do
   [[ ${!variable:-} != */* ]] || export "$variable=$(absolute "${!variable}")"
 done
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
@@ -16,7 +16,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 # Where hack/setup puts the programs that Debian lacks.
 tools=${XDG_CACHE_HOME:-$HOME/.cache}/rayferry
 export PATH=${KUBEBUILDER_ASSETS:+$KUBEBUILDER_ASSETS:}$PATH:$tools/kubernetes/bin
-PATH+=:$tools/helm/bin:$tools/promtool/bin:$tools/actionlint/bin
+PATH+=:$tools/helm/bin:$tools/promtool/bin:$tools/actionlint/bin:$tools/ray/bin
 
 step() { printf '\n==> %s\n' "$*"; }
 have() { command -v "$1" >/dev/null; }
@@ -24,6 +24,9 @@ die() {
   echo "$(basename "$0"): $*" >&2
   exit 1
 }
+
+# RAY_BIN, if it is set at all, stands: set to nothing, it means no Ray.
+find_ray() { export RAY_BIN=${RAY_BIN-$(command -v ray)}; }
 
 configure() { [[ -f build/build.ninja ]] || meson setup build; }
 
