@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/base64.h"
 #include "base/lines.h"
 #include "cli/log_protocol.h"
 #include "cli/log_source.h"
@@ -94,9 +95,29 @@ class Reading : public std::enable_shared_from_this<Reading> {
     if (!source) return refuse(400, source.error());
     source_ = *source;
     if (const auto [run, position] = cut(query_.after, "/"); run == source_.run) seen_ = position;
-    if (!source_.dashboard.empty()) return ask(kube::get_path(source_.dashboard), &Reading::on_dashboard);
+    if (!source_.dashboard.empty()) {
+      const kube::Key cluster{query_.key.ns, copy_["status"]["rayClusterName"].str()};
+      return ask(kube::get(kube::kRayClusters, cluster), &Reading::on_ray_cluster);
+    }
     if (source_.pod_labels.empty()) return missing("is starting on " + worker_, "ended before it had output");
     ask(kube::get_selected(kube::kPods, {query_.key.ns, source_.pod_labels}), &Reading::on_pods);
+  }
+
+  void on_ray_cluster(const kube::Reply& reply) {
+    const std::string secret = token_secret(reply.body);
+    if (secret.empty()) return ask(kube::get_path(source_.dashboard), &Reading::on_dashboard);
+    // A list, since that is all that copying Secrets has us allowed.
+    ask(kube::get_selected(kube::kSecrets, {.ns = query_.key.ns, .fields = "metadata.name=" + secret}),
+        &Reading::on_token);
+  }
+
+  void on_token(const kube::Reply& reply) {
+    if (!reply.ok()) return worker_failed(reply);
+    const std::string token =
+        from_base64(reply.body["items"].item(0)["data"]["auth_token"].str()).value_or("");
+    kube::Request request = kube::get_path(source_.dashboard);
+    request.headers = {{"X-Ray-Authorization", fmt::format("Bearer {}", trim(token))}};
+    ask(std::move(request), &Reading::on_dashboard);
   }
 
   void on_dashboard(const kube::Reply& reply) {
@@ -104,11 +125,6 @@ class Reading : public std::enable_shared_from_this<Reading> {
     if (reply.code == 404 || reply.code == 503) {
       return missing(fmt::format("is not yet known to Ray's dashboard on {}: {}", worker_, reply.error),
                      "has ended, and its output has gone with its Ray cluster on " + worker_);
-    }
-    if (reply.code == 401) {
-      return refuse(502,
-                    "Ray's dashboard on " + worker_ +
-                        " wants a token; submit in K8sJobMode or SidecarMode, where a pod has the output");
     }
     if (!reply.ok()) return worker_failed(reply);
     if (!reply.body["logs"].is_string())
@@ -136,7 +152,7 @@ class Reading : public std::enable_shared_from_this<Reading> {
     request.timeout = kLongestStream;
     request.query = {{"container", container}, {"follow", query_.follow ? "true" : "false"}};
     if (query_.tail) request.query.emplace_back("tailLines", std::to_string(*query_.tail));
-    if (worker_in_reach()) relay(request, position);
+    relay(request, position);
   }
 
   void relay(const kube::Request& request, const std::string& position) {

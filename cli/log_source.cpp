@@ -25,7 +25,7 @@ Result<LogSource> ray_job_source(const Json& job) {
 
   // In every other mode no pod shows the output.
   const std::string& service = status["rayClusterStatus"]["head"]["serviceName"].str();
-  if (service.empty() || id.empty()) return LogSource{};
+  if (cluster.empty() || service.empty() || id.empty()) return LogSource{};
   if ((service + id).find('/') != std::string::npos) {
     return Error{"Ray's dashboard cannot be asked for the job id " + in_quotes(id)};
   }
@@ -63,6 +63,17 @@ Result<LogSource> log_source(const Json& copy) {
                      head_of(active ? active : copy["status"]["pendingServiceStatus"]["rayClusterName"])};
   }
   return LogSource{run, "batch.kubernetes.io/controller-uid=" + kube::uid(copy)};
+}
+
+std::string token_secret(const Json& ray_cluster) {
+  const Json& options = ray_cluster["spec"]["authOptions"];
+  if (options["mode"] != "token") return "";
+  if (!options["secretName"].str().empty()) return options["secretName"].str();
+  // As KubeRay shortens it.
+  std::string name = kube::name(ray_cluster);
+  if (name.size() > 50) name.erase(0, name.size() - 50);
+  if (!name.empty() && name[0] < 'a') name[0] = 'r';
+  return name;
 }
 
 Json pod_to_read(const std::vector<Json>& pods, const Json& copy) {

@@ -23,6 +23,8 @@ struct LogSource {
   std::string dashboard;  // The path at which the worker's API server relays Ray's answer.
 };
 Result<LogSource> log_source(const Json& copy);
+// The Secret with the token that a RayCluster's dashboard demands; empty if it demands none.
+std::string token_secret(const Json& ray_cluster);
 
 // The newest of those pods that have started and are not older than the copy; null if there is none.
 Json pod_to_read(const std::vector<Json>& pods, const Json& copy);

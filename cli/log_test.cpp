@@ -91,6 +91,13 @@ TEST_CASE("each submission mode has its output in its own place") {
   }
 }
 
+TEST_CASE("a dashboard's token is in the Secret that the cluster names, or else in that of its own name") {
+  Json cluster = Json().set({"metadata", "name"}, "abc-" + std::string(49, 'x'));
+  CHECK(token_secret(cluster).empty());
+  CHECK(token_secret(cluster.set({"spec", "authOptions", "mode"}, "token")) == "r" + std::string(49, 'x'));
+  CHECK(token_secret(cluster.set({"spec", "authOptions", "secretName"}, "mine")) == "mine");
+}
+
 TEST_CASE("a RayService shows the head of its active cluster, or else of its pending one") {
   Json service =
       R"({"kind": "RayService", "status": {"pendingServiceStatus": {"rayClusterName": "new"}}})"_json;

@@ -25,6 +25,7 @@ struct Request {
   Duration timeout = 30s;
   bool urgent = false;    // Goes ahead of requests that wait for a connection.
   bool unparsed = false;  // The body of a success is given as a string.
+  std::vector<std::pair<std::string, std::string>> headers;  // For a service behind the server's proxy.
 };
 
 struct Selection {

@@ -65,7 +65,7 @@ bool is_safe(std::string_view segment) {
 
 Result<http::Request> to_http(const Request& request, std::string_view field_manager) {
   const auto [method, content_type] = form(request.verb);
-  http::Request out{.method = method, .timeout = request.timeout};
+  http::Request out{.method = method, .headers = request.headers, .timeout = request.timeout};
   for (const std::string& segment : segments(request)) {
     if (!is_safe(segment)) return Error{fmt::format("\"{}\" is not a valid name", quote(segment))};
     out.target.append("/").append(percent_encode(segment));

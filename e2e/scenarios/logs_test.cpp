@@ -144,10 +144,13 @@ TEST_SUITE("local") {
   }
 
   // An API server relays to no service on loopback, so the relay answers in the dashboard's place.
-  TEST_CASE("logs reads Ray's dashboard where no pod has the output") {
+  TEST_CASE("logs reads Ray's dashboard where no pod has the output, with its token") {
     Logs s({.relayed = {"w1"}});
-    const Json job = s.submit_in("HTTPMode");
+    Json job = s.job().set({"spec", "submissionMode"}, "HTTPMode");
+    job = s.manager.create(job.set({"spec", "rayClusterSpec", "authOptions", "mode"}, "token"));
     const Json status = s.running(job)["status"];
+    s.w1.create(standin::object(kube::kSecrets, {s.id, status["rayClusterName"].str()})
+                    .set({"stringData", "auth_token"}, "ray-token"));
     fleet::Process reader = s.follow("rayjob/job");
     EVENTUALLY(contains(s.notes(), "is not yet known to Ray's dashboard on w1"));
 
@@ -157,6 +160,8 @@ TEST_SUITE("local") {
     const auto show = [&](const std::string& text) {
       s.relay(s.w1).set_rule([=](const http::Request& request) {
         if (percent_decode(request.target) != route) return relay::Fault::pass();
+        if (http::header(request.headers, "X-Ray-Authorization") != "Bearer ray-token")
+          return relay::Fault::answer(401);
         return relay::Fault::serve(Json().set("logs", text).dump());
       });
     };
