@@ -38,7 +38,8 @@ const Copy* unrecorded_copy(const Decision& d) {
 }
 
 void record_adoption(Decision& d, const std::string& worker, const Json& copy) {
-  Attempt attempt{worker, kube::annotation(copy, kAttemptMark), kube::name(d.workload), kube::uid(d.workload), true};
+  Attempt attempt{worker, kube::annotation(copy, kAttemptMark), kube::name(d.workload), kube::uid(d.workload),
+                  true};
   if (attempt.id.empty()) attempt.id = kube::uid(d.job) + "-" + kube::version(d.job);
   // A job that should have a Workload and has none gets an attempt that ends at once.
   if (!d.workload && d.kind->host_of(d.job).empty()) attempt.workload = kube::name(d.job);
@@ -51,12 +52,14 @@ void record_adoption(Decision& d, const std::string& worker, const Json& copy) {
 // The job looks as if it ran, and nothing says where.
 void account_for(Decision& d) {
   for (const Cluster* worker : d.route->clusters) {
-    if (worker->knows(d.kind->name()) || (d.has_timed_out(*worker) && !d.wishes.wait_for_lost_worker)) continue;
+    if (worker->knows(d.kind->name()) || (d.has_timed_out(*worker) && !d.wishes.wait_for_lost_worker))
+      continue;
     return d.wait("OldCopy", "the job may be running on " + worker->name + ", which is out of reach");
   }
   const std::string why = "no worker has a copy of the job";
   d.stand(Phase::kEnding, why);
-  remove_all_but(d, [](const Copy&) { return false; }, "no attempt needs it");
+  remove_all_but(
+      d, [](const Copy&) { return false; }, "no attempt needs it");
   if (std::ranges::any_of(d.copies, [&](const Copy& copy) { return is_own_job_copy(d, copy); })) return;
   if (d.check_is("Ready") && holds_quota(d.workload)) d.add(d.write_check(Action::kRetry, "Retry", why));
   d.set_job_status(d.kind->made_inactive(d.job), "", why);

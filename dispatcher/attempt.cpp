@@ -9,18 +9,23 @@ namespace rayferry::dispatcher {
 namespace {
 
 Step start(const Decision& d, const Cluster& worker, const Attempt& attempt) {
-  Json copy = make_job_copy(*d.kind, d.job, attempt.workload.empty() ? Json() : d.workload, attempt.id, worker, *d.options);
+  Json copy = make_job_copy(*d.kind, d.job, attempt.workload.empty() ? Json() : d.workload, attempt.id,
+                            worker, *d.options);
   if (attempt.workload.empty()) copy.edit_at(d.kind->host.steps()) = host_name(d, worker);
-  return on_worker(Action::kStart, worker, kube::create(d.kind->resource, std::move(copy)), "the job copy is created");
+  return on_worker(Action::kStart, worker, kube::create(d.kind->resource, std::move(copy)),
+                   "the job copy is created");
 }
 
 Json with_topology_ready(Json workload, const Json& workload_copy) {
   const Json assignments = workload["status"]["admission"]["podSetAssignments"];
   for (std::size_t index = 0; index < assignments.items().size(); ++index) {
     const Json& own = assignments.item(index);
-    const Json& theirs = workload_copy["status"]["admission"]["podSetAssignments"].find("name", own["name"].str());
+    const Json& theirs =
+        workload_copy["status"]["admission"]["podSetAssignments"].find("name", own["name"].str());
     if (own["delayedTopologyRequest"].str() != "Pending" || !theirs["topologyAssignment"]) continue;
-    workload.edit({"status", "admission", "podSetAssignments"}).edit_items()[index].set("delayedTopologyRequest", "Ready");
+    workload.edit({"status", "admission", "podSetAssignments"})
+        .edit_items()[index]
+        .set("delayedTopologyRequest", "Ready");
   }
   return workload;
 }
@@ -33,7 +38,8 @@ std::optional<Step> admission(const Decision& d, const Cluster& worker, const Js
   const bool nominated = std::ranges::count(nominees_of(d.workload), worker.name) > 0;
   if (nominated) admitted = with_nominees(admitted.set({"status", "clusterName"}, worker.name), {});
   const bool news = !d.check_is("Ready");
-  if (news || !d.attempt || !d.attempt->adopted) admitted = with_check(admitted, d.check["name"].str(), "Ready", message, d.wall);
+  if (news || !d.attempt || !d.attempt->adopted)
+    admitted = with_check(admitted, d.check["name"].str(), "Ready", message, d.wall);
   if (admitted == d.workload) return std::nullopt;
 
   Step step = d.write_workload(news ? Action::kAdmit : Action::kReport, admitted, message);
@@ -55,14 +61,16 @@ void start_again(Decision& d, const Cluster& worker, const Json& workload_copy) 
   step.then.push_back(start(d, worker, attempt));
   step = d.if_copy_unchanged(worker, d.kind->resource, target.key, {}, std::move(step));
   if (workload_copy) {
-    step = d.if_copy_unchanged(worker, kube::kWorkloads, kube::key(workload_copy), workload_copy, std::move(step));
+    step = d.if_copy_unchanged(worker, kube::kWorkloads, kube::key(workload_copy), workload_copy,
+                               std::move(step));
   }
   d.add(std::move(step));
 }
 
 void update_job_copy(Decision& d, const Cluster& worker, const Json& copy) {
   Json wanted = d.kind->with_edits_of(copy, d.job);
-  const bool unmarked = kube::annotation(copy, kAttemptMark) != d.attempt->id || !kube::has_finalizer(copy, kResultFinalizer);
+  const bool unmarked =
+      kube::annotation(copy, kAttemptMark) != d.attempt->id || !kube::has_finalizer(copy, kResultFinalizer);
   if (unmarked) wanted = marked(wanted, d.job, d.attempt->id, worker);
   if (wanted != copy) {
     d.add(on_worker(Action::kUpdate, worker, kube::update(d.kind->resource, copy, wanted),
@@ -90,7 +98,8 @@ void wait_for_worker(Decision& d, const Cluster& worker) {
   }
   d.plan.standing.reason = fmt::format("{} is out of reach, so the status may be old", worker.name);
   if (!d.has_timed_out(worker)) return;
-  d.plan.standing.reason = fmt::format("{} is lost, and the job waits for it, as {} asks", worker.name, kOnWorkerLost);
+  d.plan.standing.reason =
+      fmt::format("{} is lost, and the job waits for it, as {} asks", worker.name, kOnWorkerLost);
   d.report(d.plan.standing.reason);
 }
 
@@ -98,7 +107,9 @@ void wait_for_worker(Decision& d, const Cluster& worker) {
 
 Json job_copy_of(const Decision& d, const Attempt& attempt) {
   for (const Copy& copy : d.copies) {
-    if (copy.is_workload() || copy.cluster->name != attempt.cluster || !is_copy_of(copy.object, d.job, d.workload)) continue;
+    if (copy.is_workload() || copy.cluster->name != attempt.cluster ||
+        !is_copy_of(copy.object, d.job, d.workload))
+      continue;
     if (attempt.adopted || kube::annotation(copy.object, kAttemptMark) == attempt.id) return copy.object;
   }
   return {};
@@ -108,21 +119,26 @@ Json workload_copy_of(const Decision& d, const Attempt& attempt) {
   for (const Copy& copy : d.copies) {
     if (!copy.is_workload() || copy.cluster->name != attempt.cluster) continue;
     const kube::Key key = workload_copy_key({d.subject.key.ns, attempt.workload}, *copy.cluster);
-    if (attempt.adopted ? kube::key(copy.object) == key : kube::uid(copy.object) == attempt.id) return copy.object;
+    if (attempt.adopted ? kube::key(copy.object) == key : kube::uid(copy.object) == attempt.id)
+      return copy.object;
   }
   return {};
 }
 
 void begin_attempt(Decision& d, const Cluster& worker, const Json& offer) {
-  Attempt attempt{.cluster = worker.name, .id = offer ? kube::uid(offer) : kube::uid(d.job) + "-" + kube::version(d.job)};
+  Attempt attempt{.cluster = worker.name,
+                  .id = offer ? kube::uid(offer) : kube::uid(d.job) + "-" + kube::version(d.job)};
   if (offer) {
     attempt.workload = kube::name(d.workload);
     attempt.workload_uid = kube::uid(d.workload);
   }
-  Step step = d.write_record(Action::kRecord, attempt, offer ? "it has admitted the job" : "it has the RayCluster");
+  Step step =
+      d.write_record(Action::kRecord, attempt, offer ? "it has admitted the job" : "it has the RayCluster");
   step.then.push_back(start(d, worker, attempt));
   if (auto admit = admission(d, worker, offer)) step.then.push_back(std::move(*admit));
-  if (!offer) step.then.front().event = {d.job, false, "MultiKueue", fmt::format("The job runs on \"{}\"", worker.name)};
+  if (!offer)
+    step.then.front().event = {d.job, false, "MultiKueue",
+                               fmt::format("The job runs on \"{}\"", worker.name)};
   for (Step& provision : provisions(d, worker)) {
     provision.then.push_back(std::move(step));
     step = std::move(provision);
@@ -140,17 +156,21 @@ void follow_attempt(Decision& d) {
   d.plan.standing.cluster = worker.name;
 
   // By UID and by mark, since a second MultiKueueCluster may lead to the same cluster.
-  remove_all_but(d, [&](const Copy& other) {
+  remove_all_but(
+      d,
+      [&](const Copy& other) {
         const std::string& uid = kube::uid(other.object);
         return uid == kube::uid(copy) || uid == kube::uid(workload_copy) || uid == attempt.id ||
                (other.cluster != &worker && kube::annotation(other.object, kAttemptMark) == attempt.id);
-      }, "the job is placed on " + worker.name);
+      },
+      "the job is placed on " + worker.name);
 
   const bool unreported = has_result(workload_copy) && d.workload && !is_finished(d.workload);
   if (d.managed && d.kind->is_over(copy)) {
     d.set_job_status(d.kind->with_status_of(d.job, copy, d.wall), worker.name, "the job has finished");
     const Setback* failure = d.setback({"", d.kind->name(), d.subject.key}, kube::Verb::kMergePatch);
-    if (unreported && failure != nullptr && failure->reply.refused()) deliver_bare_result(d, worker, copy, workload_copy);
+    if (unreported && failure != nullptr && failure->reply.refused())
+      deliver_bare_result(d, worker, copy, workload_copy);
     return;
   }
   if (unreported && !copy) return deliver_bare_result(d, worker, copy, workload_copy);
@@ -170,10 +190,12 @@ void update_priority(Decision& d, const Cluster& worker, const Json& workload_co
   Json wanted = workload_copy;
   for (const char* field : {"priority", "priorityClassRef"}) {
     const Json& value = d.workload["spec"][field];
-    if (value != wanted["spec"][field]) value ? wanted.set({"spec", field}, value) : wanted.erase({"spec", field});
+    if (value != wanted["spec"][field])
+      value ? wanted.set({"spec", field}, value) : wanted.erase({"spec", field});
   }
   if (wanted == workload_copy) return;
-  d.add(on_worker(Action::kUpdate, worker, kube::update(kube::kWorkloads, workload_copy, wanted), "the priority has changed"));
+  d.add(on_worker(Action::kUpdate, worker, kube::update(kube::kWorkloads, workload_copy, wanted),
+                  "the priority has changed"));
 }
 
 }  // namespace rayferry::dispatcher

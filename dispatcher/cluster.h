@@ -36,6 +36,7 @@ struct Sight {
   bool known = false;  // The cache may be taken for the truth.
   std::string problem;
   std::shared_ptr<const kube::Schema> schema;
+  bool forbidden = false;  // The problem is a lack of permission.
   friend bool operator==(const Sight&, const Sight&) = default;
 };
 
@@ -52,6 +53,10 @@ struct Cluster {
 
   bool active() const { return health.state == Health::kActive; }
   bool is_manager() const { return !settings.manager_queue.empty(); }
+  // The LocalQueue there for a job in that one of the manager.
+  kube::Key queue_for(const kube::Key& queue) const {
+    return {queue.ns, is_manager() ? settings.manager_queue : queue.name};
+  }
   // Null if it does not serve that kind.
   const Sight* sight(const std::string& kind) const;
   // Whether we can tell which objects of that kind it has, be it none for lack of the CRD.

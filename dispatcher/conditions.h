@@ -5,7 +5,7 @@
 // The Active conditions of AdmissionChecks and MultiKueueClusters.
 namespace rayferry::dispatcher {
 
-Plan decide_check(const Route& route, WallTime now);
+Plan decide_check(const Json& check, const Route& route, WallTime now);
 Plan decide_cluster(const Json& multikueue_cluster, const Cluster& cluster, WallTime now);
 
 }  // namespace rayferry::dispatcher

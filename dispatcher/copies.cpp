@@ -20,9 +20,11 @@ std::string with_suffix(std::string name, const std::string& suffix, std::size_t
 // Only labels and annotations come along, and never what a user has written in the place of our marks.
 Json fresh(Json object, const kube::Key& key, const Options& options) {
   Json metadata = Json::object({{"name", key.name}, {"namespace", key.ns}});
-  metadata.set("labels", object["metadata"]["labels"]).set({"labels", kOriginLabel}, options.origins().front());
+  metadata.set("labels", object["metadata"]["labels"])
+      .set({"labels", kOriginLabel}, options.origins().front());
   for (const auto& [name, value] : object["metadata"]["annotations"].members()) {
-    if (!is_mark(name) && name != kAttempt && name != kPastAttempts) metadata.set({"annotations", name}, value);
+    if (!is_mark(name) && name != kAttempt && name != kPastAttempts)
+      metadata.set({"annotations", name}, value);
   }
   return object.erase("status").set("metadata", std::move(metadata));
 }
@@ -56,15 +58,18 @@ kube::Key workload_copy_key(const kube::Key& workload, const Cluster& cluster) {
   return {workload.ns, with_suffix(workload.name, "-" + short_hash(workload.name), kMostNameBytes)};
 }
 
-Json make_workload_copy(const Json& workload, const Json& job, const Cluster& cluster, const Options& options) {
-  Json copy = with_job_marks(fresh(workload, workload_copy_key(kube::key(workload), cluster), options), job, cluster);
-  copy.erase({"metadata", "labels", kJobUidLabel}).set({"metadata", "annotations", kSourceMark}, source_mark(workload));
+Json make_workload_copy(const Json& workload, const Json& job, const Cluster& cluster,
+                        const Options& options) {
+  Json copy =
+      with_job_marks(fresh(workload, workload_copy_key(kube::key(workload), cluster), options), job, cluster);
+  copy.erase({"metadata", "labels", kJobUidLabel})
+      .set({"metadata", "annotations", kSourceMark}, source_mark(workload));
   if (cluster.is_manager()) copy.set({"spec", "queueName"}, cluster.settings.manager_queue);
   return copy;
 }
 
-Json make_job_copy(const adapter::Kind& kind, const Json& job, const Json& workload, const std::string& attempt_id,
-                   const Cluster& cluster, const Options& options) {
+Json make_job_copy(const adapter::Kind& kind, const Json& job, const Json& workload,
+                   const std::string& attempt_id, const Cluster& cluster, const Options& options) {
   Json copy = kind.portable(adapter::before_admission(job, workload["spec"]["podSets"]));
   copy = marked(fresh(std::move(copy), job_copy_key(job, cluster), options), job, attempt_id, cluster);
   copy.erase({"metadata", "annotations", kPrebuiltWorkload});
@@ -84,10 +89,12 @@ Json make_travelling_copy(const Json& source, const Json& present, const Options
   if (!present) {
     return fresh(source, kube::key(source), options)
         .erase({"metadata", "annotations"})
-        .erase({"metadata", "labels", kCopyLabel});
+        .erase({"metadata", "labels", kCopyLabel})
+        .set({"metadata", "labels", kTravelledLabel}, "true");
   }
   Json copy = present;
-  for (const char* field : {"data", "binaryData"}) source[field] ? copy.set(field, source[field]) : copy.erase(field);
+  for (const char* field : {"data", "binaryData"})
+    source[field] ? copy.set(field, source[field]) : copy.erase(field);
   return copy;
 }
 
@@ -111,7 +118,8 @@ bool is_up_to_date(const Json& copy, const Json& workload) {
 }
 
 bool is_copy_of(const Json& job_copy, const Json& job, const Json& workload) {
-  if (const std::string& uid = kube::annotation(job_copy, kJobUidMark); !uid.empty()) return uid == kube::uid(job);
+  if (const std::string& uid = kube::annotation(job_copy, kJobUidMark); !uid.empty())
+    return uid == kube::uid(job);
   return workload && prebuilt_workload(job_copy) == kube::name(workload);
 }
 
@@ -133,7 +141,8 @@ std::optional<Subject> subject_of_copy(const Json& copy, const Options& options)
 Subject subject_of_workload(const Json& workload, const Options& options) {
   const Json& owner = kube::controller(workload);
   for (const adapter::Kind& kind : options.kinds) {
-    if (owner["kind"].str() == kind.name() && cut(owner["apiVersion"].str(), "/").first == kind.resource.group) {
+    if (owner["kind"].str() == kind.name() &&
+        cut(owner["apiVersion"].str(), "/").first == kind.resource.group) {
       return {kind.name(), {kube::ns(workload), owner["name"].str()}};
     }
   }

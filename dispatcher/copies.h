@@ -14,10 +14,11 @@ namespace rayferry::dispatcher {
 kube::Key job_copy_key(const Json& job, const Cluster& cluster);
 kube::Key workload_copy_key(const kube::Key& workload, const Cluster& cluster);
 
-Json make_workload_copy(const Json& workload, const Json& job, const Cluster& cluster, const Options& options);
+Json make_workload_copy(const Json& workload, const Json& job, const Cluster& cluster,
+                        const Options& options);
 // `workload` is null for a job that runs on an existing RayCluster.
-Json make_job_copy(const adapter::Kind& kind, const Json& job, const Json& workload, const std::string& attempt_id,
-                   const Cluster& cluster, const Options& options);
+Json make_job_copy(const adapter::Kind& kind, const Json& job, const Json& workload,
+                   const std::string& attempt_id, const Cluster& cluster, const Options& options);
 // Of a ConfigMap or Secret; `present` is the earlier copy, if there is one.
 Json make_travelling_copy(const Json& source, const Json& present, const Options& options);
 // With the marks and the finalizer of a job copy.

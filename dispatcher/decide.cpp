@@ -18,8 +18,9 @@ bool awaits_us(const Decision& d) { return d.check_is("Pending") && holds_quota(
 bool is_left_to_multikueue(const Decision& d) {
   if (d.route != nullptr) return false;
   if (!d.workload) return d.routes->left_to_multikueue(d.queue);
-  return std::ranges::any_of(checks_of(d.workload).items(),
-                             [&](const Json& check) { return d.routes->left_to_multikueue(check["name"].str()); });
+  return std::ranges::any_of(checks_of(d.workload).items(), [&](const Json& check) {
+    return d.routes->left_to_multikueue(check["name"].str());
+  });
 }
 
 void decide_bare_workload(Decision& d) {
@@ -37,7 +38,8 @@ std::string refusal(const Decision& d) {
   const std::string field = d.kind->managed_by.str();
   if (!d.managed && d.manager->lacks_managed_by(*d.kind)) {
     return fmt::format(
-        "the manager's {} has no field {}, so its own operator would run the job a second time; upgrade it, or "
+        "the manager's {} has no field {}, so its own operator would run the job a second time; upgrade it, "
+        "or "
         "remove the operator and pass --manager-has-no-operator",
         d.kind->name(), field);
   }
@@ -53,19 +55,24 @@ std::string refusal(const Decision& d) {
 
 // What is wrong with the way from the job to its workers; empty if nothing is.
 std::pair<std::string_view, std::string> obstacle(const Decision& d) {
-  if (std::string problem = d.routes->queue_problem(d.manager->quota.cluster_queue_of(d.queue)); !problem.empty()) {
+  if (std::string problem = d.routes->queue_problem(d.manager->quota.cluster_queue_of(d.queue));
+      !problem.empty()) {
     return {"BadQueue", problem};
   }
   const auto& assignments = d.workload["status"]["admission"]["podSetAssignments"].items();
-  if (std::ranges::any_of(assignments, [](const Json& pod_set) { return bool(pod_set["topologyAssignment"]); })) {
-    return {"BadQueue", fmt::format("the queue is unusable: Kueue assigns topology on the manager unless the check's "
-                                    "controller is {}", kMultiKueueController)};
+  if (std::ranges::any_of(assignments,
+                          [](const Json& pod_set) { return bool(pod_set["topologyAssignment"]); })) {
+    return {"BadQueue",
+            fmt::format("the queue is unusable: Kueue assigns topology on the manager unless the check's "
+                        "controller is {}",
+                        kMultiKueueController)};
   }
   if (!d.route->problem.empty()) return {"BadQueue", d.route->problem};
   if (!d.wishes.problem.empty()) return {"BadAnnotation", d.wishes.problem};
   for (const std::string& name : d.wishes.clusters) {
     if (d.route->find(name) != nullptr || std::ranges::count(d.route->missing, name) > 0) continue;
-    return {"BadAnnotation", fmt::format("the annotation {} names {}, which is no worker of this queue", kClusters, in_quotes(name))};
+    return {"BadAnnotation", fmt::format("the annotation {} names {}, which is no worker of this queue",
+                                         kClusters, in_quotes(name))};
   }
   for (const Copy& copy : d.copies) {
     if (copy.is_workload() || kube::annotation(copy.object, kJobUidMark) != kube::uid(d.job)) continue;
@@ -87,10 +94,12 @@ bool is_with_kueue(Decision& d) {
   } else if (d.check_is("Rejected")) {
     d.stand(Phase::kRejected, d.check["message"].str());
   } else if (is_deactivated(d.workload)) {
-    d.stand(Phase::kRejected, "its Workload is deactivated: " + said(kube::condition(d.workload, "Evicted")["message"].str()));
+    d.stand(Phase::kRejected,
+            "its Workload is deactivated: " + said(kube::condition(d.workload, "Evicted")["message"].str()));
   } else if (!awaits_us(d)) {
     const std::string& message = kube::condition(d.workload, "QuotaReserved")["message"].str();
-    d.stand(Phase::kQueued, "waits for quota on the manager" + (is_declined(d.workload) ? ": " + said(message) : ""));
+    d.stand(Phase::kQueued,
+            "waits for quota on the manager" + (is_declined(d.workload) ? ": " + said(message) : ""));
   } else {
     return false;
   }
@@ -103,7 +112,8 @@ bool is_with_kueue(Decision& d) {
 bool waits_for_other_check(Decision& d) {
   for (const Json& check : checks_of(d.workload).items()) {
     if (check["name"] == d.check["name"] || check["state"].str() == "Ready") continue;
-    d.stand(Phase::kQueued, fmt::format("waits for the admission check {}: {}", check["name"].str(), said(check["message"].str())));
+    d.stand(Phase::kQueued, fmt::format("waits for the admission check {}: {}", check["name"].str(),
+                                        said(check["message"].str())));
     return true;
   }
   return false;
@@ -117,7 +127,8 @@ bool is_placeable(Decision& d) {
     if (d.queue.name.empty()) {
       warn_not_dispatched(d, fmt::format("it has no label {}", kQueueLabel));
     } else if (hosted ? d.manager->quota.readable() : holds_quota(d.workload)) {
-      warn_not_dispatched(d, fmt::format("its queue {} has no AdmissionCheck that dispatches jobs", in_quotes(d.queue.name)));
+      warn_not_dispatched(
+          d, fmt::format("its queue {} has no AdmissionCheck that dispatches jobs", in_quotes(d.queue.name)));
     } else {
       is_with_kueue(d);
     }
@@ -137,21 +148,26 @@ bool is_placeable(Decision& d) {
 
 // A job that has waited too long is rejected, whatever it waits for.
 void limit_wait(Decision& d) {
-  const auto begins = [](const Step& step) { return step.action == Action::kRecord || step.action == Action::kProvide; };
+  const auto begins = [](const Step& step) {
+    return step.action == Action::kRecord || step.action == Action::kProvide;
+  };
   if (d.options->max_wait == 0s || d.plan.standing.phase != Phase::kWaiting || !awaits_us(d) ||
       std::ranges::any_of(d.plan.steps, begins)) {
     return;
   }
   // The timestamp has lost its fraction of a second.
-  if (d.is_ahead(transition_time(kube::condition(d.workload, "QuotaReserved")) + 1s + d.options->max_wait)) return;
+  if (d.is_ahead(transition_time(kube::condition(d.workload, "QuotaReserved")) + 1s + d.options->max_wait))
+    return;
   const std::string reason = std::exchange(d.plan, {}).standing.reason;
-  d.reject(fmt::format("no worker took the job within the limit of {}: {}", format_duration(d.options->max_wait), reason));
+  d.reject(fmt::format("no worker took the job within the limit of {}: {}",
+                       format_duration(d.options->max_wait), reason));
 }
 
 void decide_unplaced(Decision& d) {
   if (adopt(d)) return;
   const bool placeable = is_placeable(d);
-  remove_all_but(d, [&](const Copy& copy) { return placeable && is_offer(d, copy); }, "no attempt needs it");
+  remove_all_but(
+      d, [&](const Copy& copy) { return placeable && is_offer(d, copy); }, "no attempt needs it");
   if (placeable) d.kind->host_of(d.job).empty() ? place(d) : place_on_host(d);
   limit_wait(d);
 }

@@ -10,8 +10,8 @@ namespace {
 
 constexpr std::size_t kMostQuotedBytes = 300;
 
-Step verify(const std::string& cluster, const kube::Resource& resource, const kube::Key& key, Expectation expected,
-            Step then) {
+Step verify(const std::string& cluster, const kube::Resource& resource, const kube::Key& key,
+            Expectation expected, Step then) {
   Step step{.cluster = cluster, .request = kube::get(resource, key), .expected = std::move(expected)};
   step.then.push_back(std::move(then));
   return step;
@@ -44,8 +44,9 @@ bool Decision::is_past(const std::string& attempt_id) const {
 bool Decision::is_busy(const Target& target) const { return std::ranges::count(busy, target) > 0; }
 
 const Setback* Decision::setback(const Target& target, kube::Verb verb) const {
-  const auto found = std::ranges::find(setbacks, target, &Setback::target);
-  return found != setbacks.end() && found->verb == verb ? &*found : nullptr;
+  const auto found =
+      std::ranges::find_if(setbacks, [&](const Setback& s) { return s.target == target && s.verb == verb; });
+  return found == setbacks.end() ? nullptr : &*found;
 }
 
 bool Decision::has_timed_out(const Cluster& worker) {
@@ -97,8 +98,8 @@ void Decision::set_job_status(const Json& changed, const std::string& worker, st
 }
 
 Step Decision::write_workload(Action action, const Json& changed, std::string why) const {
-  return {action, "", kube::update_status(kube::kWorkloads, workload, changed), attempt ? attempt->cluster : "",
-          std::move(why)};
+  return {action, "", kube::update_status(kube::kWorkloads, workload, changed),
+          attempt ? attempt->cluster : "", std::move(why)};
 }
 
 Step Decision::write_check(Action action, std::string_view state, const std::string& message) const {
@@ -106,11 +107,13 @@ Step Decision::write_check(Action action, std::string_view state, const std::str
 }
 
 Step Decision::write_record(Action action, const Attempt& changed, std::string why) const {
-  return {action, "", kube::update(kind->resource, job, with_attempt(job, changed)), changed.cluster, std::move(why)};
+  return {action, "", kube::update(kind->resource, job, with_attempt(job, changed)), changed.cluster,
+          std::move(why)};
 }
 
 Step Decision::if_job_unchanged(Step then) const {
-  const Expectation expected{.version = kube::version(job), .unserved = manager->sight(kind->name()) == nullptr};
+  const Expectation expected{.version = kube::version(job),
+                             .unserved = manager->sight(kind->name()) == nullptr};
   return verify("", kind->resource, subject.key, expected, std::move(then));
 }
 

@@ -81,7 +81,8 @@ std::string host_name(const Decision& d, const Cluster& worker);
 
 // leftovers.cpp
 // The next step towards a copy's disappearance, if one is left to take.
-std::optional<Step> removal(const Decision& d, const Cluster& worker, const Json& copy, const std::string& why);
+std::optional<Step> removal(const Decision& d, const Cluster& worker, const Json& copy,
+                            const std::string& why);
 void remove_all_but(Decision& d, const std::function<bool(const Copy&)>& needed, const std::string& why);
 void clean_up_finished(Decision& d);
 

@@ -13,7 +13,9 @@ constexpr int kMostFailedCreates = 5;
 
 kube::Key workload_key(const Decision& d) { return {d.subject.key.ns, d.attempt->workload}; }
 bool is_gated(const Decision& d) { return !d.attempt->workload.empty(); }
-bool has_same_workload(const Decision& d) { return d.workload && kube::uid(d.workload) == d.attempt->workload_uid; }
+bool has_same_workload(const Decision& d) {
+  return d.workload && kube::uid(d.workload) == d.attempt->workload_uid;
+}
 
 std::string message_of(const Json& workload, std::string_view condition) {
   return said(kube::condition(workload, condition)["message"].str());
@@ -23,7 +25,8 @@ std::string message_of(const Json& workload, std::string_view condition) {
 std::string withdrawal(const Decision& d, const Cluster& worker, const Json& copy) {
   if (!d.managed) return fmt::format("{} was changed", d.kind->managed_by.str());
   if (!is_gated(d)) {
-    const bool allowed = d.route != nullptr && d.route->find(worker.name) != nullptr && !d.kind->host_of(d.job).empty();
+    const bool allowed =
+        d.route != nullptr && d.route->find(worker.name) != nullptr && !d.kind->host_of(d.job).empty();
     const bool unstarted = worker.knows(d.kind->name()) && !copy;
     return unstarted && !allowed ? "it is no worker of the job's queue" : "";
   }
@@ -31,7 +34,8 @@ std::string withdrawal(const Decision& d, const Cluster& worker, const Json& cop
   if (is_finished(d.workload)) return "its Workload has finished: " + message_of(d.workload, "Finished");
   if (is_evicted(d.workload)) return "it was evicted on the manager: " + message_of(d.workload, "Evicted");
   if (!holds_quota(d.workload)) return "it has lost its quota on the manager";
-  const bool nominated = cluster_name(d.workload).empty() && std::ranges::count(nominees_of(d.workload), worker.name) > 0;
+  const bool nominated =
+      cluster_name(d.workload).empty() && std::ranges::count(nominees_of(d.workload), worker.name) > 0;
   if (is_admitted(d.workload) || d.check_is("Ready") || nominated) return "";
   return "it was evicted on the manager, and has been queued again";
 }
@@ -50,12 +54,14 @@ Step ending(const Decision& d, Blame blame, const std::string& why, bool create_
   return d.write_record(Action::kEnd, attempt, why);
 }
 
-std::optional<Step> end_for_workload_copy(const Decision& d, const Cluster& worker, const Json& workload_copy, bool started) {
+std::optional<Step> end_for_workload_copy(const Decision& d, const Cluster& worker, const Json& workload_copy,
+                                          bool started) {
   const auto end = [&](Blame blame, const std::string& why) {
     const kube::Key key = workload_copy_key(workload_key(d), worker);
     Json cached = workload_copy;
     for (const Copy& other : d.copies) {
-      if (other.cluster == &worker && other.is_workload() && kube::key(other.object) == key) cached = other.object;
+      if (other.cluster == &worker && other.is_workload() && kube::key(other.object) == key)
+        cached = other.object;
     }
     return d.if_copy_unchanged(worker, kube::kWorkloads, key, cached, ending(d, blame, why, started));
   };
@@ -66,16 +72,20 @@ std::optional<Step> end_for_workload_copy(const Decision& d, const Cluster& work
   if (is_finished(workload_copy)) {
     const std::string& reason = kube::condition(workload_copy, "Finished")["reason"].str();
     return end(reason == "OwnerNotFound" ? Blame::kWorker : Blame::kRefused,
-               fmt::format("{} gave the job up as {}: {}", worker.name, said(reason), message_of(workload_copy, "Finished")));
+               fmt::format("{} gave the job up as {}: {}", worker.name, said(reason),
+                           message_of(workload_copy, "Finished")));
   }
   if (holds_quota(workload_copy)) return std::nullopt;
-  return end(Blame::kWorker, fmt::format("it was evicted on {}: {}", worker.name, message_of(workload_copy, "Evicted")));
+  return end(Blame::kWorker,
+             fmt::format("it was evicted on {}: {}", worker.name, message_of(workload_copy, "Evicted")));
 }
 
-std::optional<Step> end_for_job_copy(const Decision& d, const Cluster& worker, const Json& copy, bool started) {
+std::optional<Step> end_for_job_copy(const Decision& d, const Cluster& worker, const Json& copy,
+                                     bool started) {
   const kube::Key key = job_copy_key(d.job, worker);
   const auto end_if_absent = [&](Blame blame, const std::string& why) {
-    return d.if_copy_unchanged(worker, d.kind->resource, key, {}, ending(d, blame, why, started || blame == Blame::kRefused));
+    return d.if_copy_unchanged(worker, d.kind->resource, key, {},
+                               ending(d, blame, why, started || blame == Blame::kRefused));
   };
   const std::string deleted = "the job copy was deleted on " + worker.name;
   if (kube::deleting(copy)) return ending(d, Blame::kWorker, deleted, true);
@@ -87,7 +97,8 @@ std::optional<Step> end_for_job_copy(const Decision& d, const Cluster& worker, c
   if (failure->reply.already_exists()) {
     return end_if_absent(Blame::kRefused, worker.name + " already has a job of this name, which is not ours");
   }
-  const std::string refused = fmt::format("{} refused the job copy: {}", worker.name, said(failure->reply.error));
+  const std::string refused =
+      fmt::format("{} refused the job copy: {}", worker.name, said(failure->reply.error));
   if (failure->reply.refused()) return end_if_absent(Blame::kRefused, refused);
   if (failure->failures < kMostFailedCreates) return std::nullopt;
   return ending(d, Blame::kRefused, refused, false);
@@ -95,7 +106,8 @@ std::optional<Step> end_for_job_copy(const Decision& d, const Cluster& worker, c
 
 std::optional<Step> end_for_host(const Decision& d, const Cluster& worker, bool started) {
   const kube::Key host{d.subject.key.ns, host_name(d, worker)};
-  if (host.name.empty() || !worker.ray_clusters_sight.known || worker.ray_clusters.contains(host)) return std::nullopt;
+  if (host.name.empty() || !worker.ray_clusters_sight.known || worker.ray_clusters.contains(host))
+    return std::nullopt;
   Step step{.cluster = worker.name, .request = kube::get(kube::kRayClusters, host)};
   step.then.push_back(ending(d, Blame::kWorker, "its RayCluster has gone from " + worker.name, started));
   return step;
@@ -120,22 +132,25 @@ void ask_for_eviction(Decision& d) {
 std::optional<Step> next_closing_step(Decision& d, bool may_run_again) {
   const Json inactive = d.kind->made_inactive(d.job);
   if (d.managed && inactive != d.job) {
-    return Step{Action::kClose, "", kube::update_status(d.kind->resource, d.job, inactive), d.attempt->cluster, "the job no longer runs"};
+    return Step{Action::kClose, "", kube::update_status(d.kind->resource, d.job, inactive),
+                d.attempt->cluster, "the job no longer runs"};
   }
-  const bool awaits_eviction = has_same_workload(d) && holds_quota(d.workload) && (d.check_is("Ready") || is_admitted(d.workload));
+  const bool awaits_eviction =
+      has_same_workload(d) && holds_quota(d.workload) && (d.check_is("Ready") || is_admitted(d.workload));
   if (!may_run_again || awaits_eviction) return std::nullopt;
   if (has_same_workload(d) && !is_finished(d.workload)) {
     const Json cleared = with_nominees(d.workload, {}).erase({"status", "clusterName"});
     if (cleared != d.workload) return d.write_workload(Action::kClose, cleared, "");
   }
   if (d.attempt->in_doubt_until && d.is_ahead(*d.attempt->in_doubt_until)) {
-    d.plan.standing.reason = fmt::format("a request to create the job on {} may still take effect, so no new attempt starts before {}",
-                                         d.attempt->cluster, format_time(*d.attempt->in_doubt_until));
+    d.plan.standing.reason = fmt::format(
+        "a request to create the job on {} may still take effect, so no new attempt starts before {}",
+        d.attempt->cluster, format_time(*d.attempt->in_doubt_until));
     if (d.check_is("Pending")) d.report(d.plan.standing.reason);
     return std::nullopt;
   }
-  return Step{Action::kClose, "", kube::update(d.kind->resource, d.job, with_attempt_over(d.job, *d.attempt)), d.attempt->cluster,
-              "the attempt is over"};
+  return Step{Action::kClose, "", kube::update(d.kind->resource, d.job, with_attempt_over(d.job, *d.attempt)),
+              d.attempt->cluster, "the attempt is over"};
 }
 
 // Says what a job that has quota again is waiting for.
@@ -152,19 +167,26 @@ void stop_copy(Decision& d, const Cluster& worker, const Json& copy, const Json&
   d.set_job_status(stopped ? d.kind->made_inactive(mirrored) : mirrored, worker.name, "the copy is stopping");
   report_delay(d, "the earlier copy is being stopped on " + worker.name);
 
-  const bool obeys_kueue = kube::controller(workload_copy)["uid"].str() == kube::uid(copy) && !is_finished(workload_copy) &&
-                           !kube::deleting(workload_copy) && !kube::deleting(copy) && d.kind->can_be_suspended(copy);
-  const bool manager_is_evicting = has_same_workload(d) && is_reserved(d.workload) && !is_finished(d.workload) &&
+  const bool obeys_kueue = kube::controller(workload_copy)["uid"].str() == kube::uid(copy) &&
+                           !is_finished(workload_copy) && !kube::deleting(workload_copy) &&
+                           !kube::deleting(copy) && d.kind->can_be_suspended(copy);
+  const bool manager_is_evicting = has_same_workload(d) && is_reserved(d.workload) &&
+                                   !is_finished(d.workload) &&
                                    (!holds_quota(d.workload) || d.check_is("Ready"));
-  if (obeys_kueue && !given_up && (!stopped || manager_is_evicting) && d.is_ahead(attempt.ended + kTimeToStop)) {
+  if (obeys_kueue && !given_up && (!stopped || manager_is_evicting) &&
+      d.is_ahead(attempt.ended + kTimeToStop)) {
     if (is_deactivated(workload_copy)) return;
-    const kube::Condition target{"DeactivationTarget", true, "EvictedOnManagerCluster", "the end of its attempt on the manager"};
+    const kube::Condition target{"DeactivationTarget", true, "EvictedOnManagerCluster",
+                                 "the end of its attempt on the manager"};
     const Json deactivated = kube::with_condition(workload_copy, target, d.wall);
-    return d.add(on_worker(Action::kStop, worker, kube::update_status(kube::kWorkloads, workload_copy, deactivated), attempt.ending));
+    return d.add(on_worker(Action::kStop, worker,
+                           kube::update_status(kube::kWorkloads, workload_copy, deactivated),
+                           attempt.ending));
   }
   for (const Json& object : {workload_copy, copy}) {
     // While a second create may be on its way, our finalizer keeps the name taken.
-    const bool holds_name = object == copy && kube::deleting(copy) && attempt.in_doubt_until && d.is_ahead(*attempt.in_doubt_until);
+    const bool holds_name = object == copy && kube::deleting(copy) && attempt.in_doubt_until &&
+                            d.is_ahead(*attempt.in_doubt_until);
     if (!object || holds_name) continue;
     if (auto step = removal(d, worker, object, attempt.ending)) d.add(std::move(*step));
   }
@@ -180,10 +202,14 @@ bool end_if_broken(Decision& d, const Cluster& worker, const Json& copy, const J
     step = ending(d, Blame::kManager, why, started);
     if (is_gated(d)) step = d.if_workload_unchanged(workload_key(d), std::move(*step));
   } else if (worker.knows(d.kind->name())) {
-    step = is_gated(d) ? end_for_workload_copy(d, worker, workload_copy, started) : end_for_host(d, worker, started);
+    step = is_gated(d) ? end_for_workload_copy(d, worker, workload_copy, started)
+                       : end_for_host(d, worker, started);
     if (!step) step = end_for_job_copy(d, worker, copy, started);
   } else if (d.has_timed_out(worker) && !d.wishes.wait_for_lost_worker) {
-    step = ending(d, Blame::kLost, fmt::format("{} has been lost for {}", worker.name, format_duration(d.options->worker_lost_timeout)), true);
+    step = ending(
+        d, Blame::kLost,
+        fmt::format("{} has been lost for {}", worker.name, format_duration(d.options->worker_lost_timeout)),
+        true);
   }
   if (step) d.add(std::move(*step));
   return step.has_value();
@@ -194,7 +220,9 @@ void wind_up(Decision& d, const Cluster& worker, const Json& copy, const Json& w
   if (!worker.knows(d.kind->name())) {
     const bool given_up = (d.attempt->blame == Blame::kLost && !worker.active()) || d.has_timed_out(worker);
     const bool may_run_again = given_up && !d.wishes.wait_for_lost_worker;
-    if (!may_run_again) report_delay(d, fmt::format("the earlier copy may still run on {}, which is out of reach", worker.name));
+    if (!may_run_again)
+      report_delay(d,
+                   fmt::format("the earlier copy may still run on {}, which is out of reach", worker.name));
     if (!given_up) return;
     if (auto step = next_closing_step(d, may_run_again)) d.add(std::move(*step));
     return;

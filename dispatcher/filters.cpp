@@ -47,7 +47,8 @@ class Filter {
     if (!worker.settings.problem.empty()) return worker.settings.problem;
     if (worker.settings.cordoned) return "cordoned";
     if (!worker.active()) return fmt::format("not connected ({})", worker.health.reason);
-    return worker.is_manager() ? d_.routes->manager_queue_problem(d_.queue, worker.settings.manager_queue) : "";
+    return worker.is_manager() ? d_.routes->manager_queue_problem(d_.queue, worker.settings.manager_queue)
+                               : "";
   }
 
   std::string unfit(const Cluster& worker) {
@@ -55,7 +56,8 @@ class Filter {
     if (sight == nullptr) return "it does not serve the kind " + d_.kind->name();
     if (!sight->known) return fmt::format("rayferry cannot read its {}", d_.kind->resource.plural);
     for (const std::string& kind : travelling_kinds_) {
-      if (!worker.is_manager() && !worker.knows(kind)) return fmt::format("rayferry may not copy a {} there", kind);
+      if (!worker.is_manager() && !worker.knows(kind))
+        return fmt::format("rayferry may not copy a {} there", kind);
     }
     if (worker.is_manager() && d_.options->manager_has_no_operator) return "the manager has no operator";
     return pruning(sight->schema.get());
@@ -68,7 +70,8 @@ class Filter {
     if (!is_new) return known->second;
     const auto fields = schema->pruned(d_.kind->portable(d_.job), source);
     if (fields.empty()) return "";
-    return known->second = fmt::format("its {} is too old for the field {}", d_.kind->name(), said(join(fields, ", ")));
+    return known->second =
+               fmt::format("its {} is too old for the field {}", d_.kind->name(), said(join(fields, ", ")));
   }
 
   std::string banned(const Cluster& worker) {
@@ -84,7 +87,8 @@ class Filter {
       ++refusals;
       last = &past;
     }
-    if (last == nullptr || !d_.is_ahead(last->ended + backoff(refusals - 1, kFirstBan, kLongestBan))) return "";
+    if (last == nullptr || !d_.is_ahead(last->ended + backoff(refusals - 1, kFirstBan, kLongestBan)))
+      return "";
     return "passed over for now, since " + said(last->ending);
   }
 
@@ -106,9 +110,10 @@ void look_for_copies(const Decision& d, Candidate& candidate) {
   const Target target{candidate.name(), kube::kWorkloads.kind, candidate.copy};
   candidate.offering = candidate.blocked.empty() && d.is_busy(target);
   if (const Setback* failure = d.setback(target, kube::Verb::kCreate)) {
-    candidate.blocked = failure->reply.already_exists() ? "it already has a Workload of this name, which is not ours"
-                        : failure->reply.refused()      ? "it refused the offer: " + said(failure->reply.error)
-                                                        : "the offer did not get through";
+    candidate.blocked = failure->reply.already_exists()
+                            ? "it already has a Workload of this name, which is not ours"
+                        : failure->reply.refused() ? "it refused the offer: " + said(failure->reply.error)
+                                                   : "the offer did not get through";
   }
 }
 
@@ -131,9 +136,9 @@ std::vector<Candidate> survey(Decision& d, const std::vector<const Cluster*>& cl
     candidate.copy = workload_copy_key(workload, *worker);
     look_for_copies(d, candidate);
     if (!by_quota || !candidate.dropped.empty()) continue;
-    const kube::Key queue = worker->is_manager() ? kube::Key{d.queue.ns, worker->settings.manager_queue} : d.queue;
-    candidate.room = worker->quota.room(queue, demand, candidate.copy);
-    if (candidate.room.answer == Room::kNever && !is_reserved(candidate.offer)) candidate.dropped = candidate.room.reason;
+    candidate.room = worker->quota.room(worker->queue_for(d.queue), demand, candidate.copy);
+    if (candidate.room.answer == Room::kNever && !is_reserved(candidate.offer))
+      candidate.dropped = candidate.room.reason;
   }
   return candidates;
 }
@@ -167,13 +172,15 @@ std::string summarise(Decision& d, std::vector<std::pair<std::string, std::strin
   std::vector<std::pair<std::string_view, std::vector<std::string>>> groups;
   for (const auto& [cluster, reason] : reasons) {
     const auto group = std::ranges::find(groups, reason, &decltype(groups)::value_type::first);
-    (group == groups.end() ? groups.emplace_back(reason, std::vector<std::string>{}) : *group).second.push_back(cluster);
+    (group == groups.end() ? groups.emplace_back(reason, std::vector<std::string>{}) : *group)
+        .second.push_back(cluster);
   }
   std::vector<std::string> parts;
   for (auto& [reason, names] : groups) {
     const std::size_t more = names.size() - std::min(names.size(), kMostNamesPerReason);
     names.resize(names.size() - more);
-    parts.push_back(fmt::format("{}{}: {}", join(names, ", "), more > 0 ? fmt::format(" and {} more", more) : "", reason));
+    parts.push_back(fmt::format("{}{}: {}", join(names, ", "),
+                                more > 0 ? fmt::format(" and {} more", more) : "", reason));
   }
   d.plan.standing.clusters = std::move(reasons);
   return parts.empty() ? "the queue has no workers" : shorten(join(parts, "; "), kMostSummaryBytes);

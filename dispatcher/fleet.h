@@ -13,11 +13,12 @@ namespace rayferry::dispatcher {
 
 // Told what may need a new decision. None of these may call back into the fleet, except to read.
 struct FleetListener {
-  // `rank` is set if the job is only waiting to be placed, which is less urgent than all else.
-  std::function<void(const Subject&, std::optional<Rank> rank)> on_subject = [](auto&&...) {};
+  std::function<void(const Subject&)> on_subject = [](auto&&) {};
   // Its health, settings or queues have changed. With no name: anything about the routes or the manager has.
   std::function<void(const std::string& cluster)> on_cluster = [](auto&&) {};
   std::function<void(const std::string& cluster)> on_room = [](auto&&) {};
+  // Requests under way to that cluster will not be answered.
+  std::function<void(const std::string& cluster)> on_disconnect = [](auto&&) {};
 };
 
 // A live view of the manager and all its workers. By itself it only reads.
@@ -42,11 +43,13 @@ class Fleet {
   // Null for a worker that has no usable kubeconfig. An empty name stands for the manager.
   kube::Api* api(const std::string& cluster) const;
 
-  // Every job that is handed to a dispatcher or has copies, and every other subject.
+  // All that there are, jobs that are none of ours included.
   std::vector<Subject> subjects() const;
   std::vector<Subject> subjects_on(const std::string& cluster) const;
   // Subjects that have copies and no object on the manager.
   std::vector<Subject> strays() const;
+  // Set for a job that has no copy yet, whose decisions are less urgent than all others.
+  std::optional<Rank> rank(const Subject& subject) const;
   // For a job or Workload. Good until the loop next runs. A job that is not ours comes without its spec.
   Situation situation(const Subject& subject) const;
   // For any subject. `add` may fill in more of a job's situation.

@@ -12,7 +12,8 @@ std::string host_name(const Decision& d, const Cluster& worker) {
   if (!worker.is_manager()) return name;
   // The manager's RayCluster of that name may itself be only the original of a copy.
   const Json original = d.neighbour(kube::kRayClusters.kind, name);
-  return original["spec"]["managedBy"].str() == adapter::kManagedBy ? job_copy_key(original, worker).name : name;
+  return original["spec"]["managedBy"].str() == adapter::kManagedBy ? job_copy_key(original, worker).name
+                                                                    : name;
 }
 
 void place_on_host(Decision& d) {
@@ -24,8 +25,10 @@ void place_on_host(Decision& d) {
   for (const Candidate& c : candidates) {
     const Cluster& worker = *c.cluster;
     const Sight& sight = worker.ray_clusters_sight;
-    const bool reading = worker.active() ? !sight.known && sight.problem.empty() : worker.health.state == Health::kConnecting;
-    if (reading && d.is_ahead(std::max(kube::created(d.job), d.wall - (d.now - d.started)) + kPatience)) {
+    const bool reading =
+        worker.active() ? !sight.known && sight.problem.empty() : worker.health.state == Health::kConnecting;
+    if (reading &&
+        d.is_ahead(std::max(kube::created(d.job), d.wall - (d.now - d.watching_since)) + kPatience)) {
       return d.stand(Phase::kWaiting, "rayferry is looking for the RayCluster " + host, "Connecting");
     }
     const bool has_it = worker.active() && sight.known && is_wished_for(d.wishes, worker) &&
@@ -40,8 +43,9 @@ void place_on_host(Decision& d) {
                                                       : "rayferry cannot read its rayclusters");
   }
   if (hosts.size() > 1) {
-    return d.wait("NoHost", fmt::format("more than one worker has a RayCluster {}: {}; name one in the annotation {}", host,
-                                        join(host_names, ", "), kClusters));
+    return d.wait("NoHost",
+                  fmt::format("more than one worker has a RayCluster {}: {}; name one in the annotation {}",
+                              host, join(host_names, ", "), kClusters));
   }
   if (hosts.empty() || !hosts[0]->dropped.empty() || !hosts[0]->blocked.empty()) {
     return d.wait("NoHost", summarise(d, std::move(reasons)));

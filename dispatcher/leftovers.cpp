@@ -14,7 +14,8 @@ void finish_invalid_workload(Decision& d) {
 
 }  // namespace
 
-std::optional<Step> removal(const Decision& d, const Cluster& worker, const Json& copy, const std::string& why) {
+std::optional<Step> removal(const Decision& d, const Cluster& worker, const Json& copy,
+                            const std::string& why) {
   const bool is_workload = copy["kind"].str() == kube::kWorkloads.kind;
   const kube::Resource& resource = is_workload ? kube::kWorkloads : d.kind->resource;
   const std::string_view finalizer = is_workload ? kInUseFinalizer : kResultFinalizer;
@@ -39,7 +40,8 @@ void remove_all_but(Decision& d, const std::function<bool(const Copy&)>& needed,
     if (!step) continue;
     // A new leader's view of the manager may lag, and what looks left over may be the running attempt.
     if (copy.is_workload() && !kube::controller(copy.object) && step->request.verb == kube::Verb::kDelete) {
-      d.add(on_worker(Action::kWithdraw, *copy.cluster, kube::remove_if_unchanged(kube::kWorkloads, copy.object), why));
+      d.add(on_worker(Action::kWithdraw, *copy.cluster,
+                      kube::remove_if_unchanged(kube::kWorkloads, copy.object), why));
     } else if (d.kind == nullptr) {
       d.add(d.if_workload_unchanged(d.subject.key, std::move(*step)));
     } else if (job_is_over && kube::annotation(copy.object, kJobUidMark) == kube::uid(d.job)) {
@@ -59,7 +61,8 @@ void clean_up_finished(Decision& d) {
   if (invalid && d.check) finish_invalid_workload(d);
 
   // While a second create may be on its way, the copy stays to keep its name taken.
-  const bool in_doubt = !d.copies.empty() && d.attempt && d.attempt->in_doubt_until && d.is_ahead(*d.attempt->in_doubt_until);
+  const bool in_doubt =
+      !d.copies.empty() && d.attempt && d.attempt->in_doubt_until && d.is_ahead(*d.attempt->in_doubt_until);
   const Json own = d.attempt ? job_copy_of(d, *d.attempt) : Json();
   const Duration keep = invalid ? 0s : d.wishes.keep_finished.value_or(d.options->keep_finished);
   const Copy* kept = nullptr;
@@ -75,11 +78,14 @@ void clean_up_finished(Decision& d) {
     d.add(on_worker(Action::kUpdate, *kept->cluster, kube::update(d.kind->resource, kept->object, released),
                     "the finished copy is kept for " + format_duration(keep)));
   }
-  remove_all_but(d, [&](const Copy& copy) {
+  remove_all_but(
+      d,
+      [&](const Copy& copy) {
         if (in_doubt && own && kube::uid(copy.object) == kube::uid(own)) return true;
         return kept != nullptr && copy.cluster == kept->cluster &&
                (&copy == kept || kube::controller(copy.object)["uid"].str() == kube::uid(kept->object));
-      }, "the job has finished");
+      },
+      "the job has finished");
 }
 
 }  // namespace rayferry::dispatcher

@@ -33,6 +33,10 @@ inline constexpr std::string_view kCopyLabel = "rayferry.io/copy";
 inline constexpr std::string_view kAttempt = "rayferry.io/attempt";
 inline constexpr std::string_view kPastAttempts = "rayferry.io/past-attempts";
 
+// A label that rayferry writes on the copy of a ConfigMap or Secret. Those that operators make for a job copy
+// may inherit its origin.
+inline constexpr std::string_view kTravelledLabel = "rayferry.io/travelled";
+
 // Annotations that rayferry writes on copies.
 inline constexpr std::string_view kJobMark = "rayferry.io/job";  // "RayJob/name"
 inline constexpr std::string_view kJobUidMark = "rayferry.io/job-uid";

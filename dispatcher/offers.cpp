@@ -18,7 +18,7 @@ constexpr Duration kTimeToConnect = 2s;
 bool has(const Names& names, const std::string& name) { return std::ranges::count(names, name) > 0; }
 
 bool awaits_first_answers(Decision& d) {
-  const Duration left = d.started + kTimeToConnect - d.now;
+  const Duration left = d.watching_since + kTimeToConnect - d.now;
   const auto connecting = [](const Cluster* worker) { return worker->health.state == Health::kConnecting; };
   if (left <= 0s || std::ranges::none_of(d.route->clusters, connecting)) return false;
   d.plan.look_again(left);
@@ -42,8 +42,11 @@ Names incremental_nominees(Decision& d, const std::vector<Candidate>& candidates
   const WallTime began = stored.empty() ? d.wall : transition_time(d.check);
   const Duration round = std::max<Duration>(d.options->incremental_round, 1ms);
   const auto rounds = std::clamp<std::int64_t>((d.wall - began) / round, 0, kMostNominees) + 1;
-  const auto unseen = std::ranges::count_if(candidates, [&](const Candidate& c) { return !c.dropped.empty() && !c.cluster->active() && has(stored, c.name()); });
-  const auto most = std::max(static_cast<std::size_t>(rounds * d.options->incremental_step + unseen), stored.size());
+  const auto unseen = std::ranges::count_if(candidates, [&](const Candidate& c) {
+    return !c.dropped.empty() && !c.cluster->active() && has(stored, c.name());
+  });
+  const auto most =
+      std::max(static_cast<std::size_t>(rounds * d.options->incremental_step + unseen), stored.size());
   if (most < std::min(candidates.size(), kMostNominees)) d.is_ahead(began + rounds * round);
   return first_allowed(candidates, stored, std::min(most, kMostNominees));
 }
@@ -68,10 +71,12 @@ std::string why_not_there(const Decision& d, const Candidate& c, bool nominated)
   if (is_declined(c.offer)) {
     const std::string& message = kube::condition(c.offer, "QuotaReserved")["message"].str();
     const auto [before, after] = cut(message, "insufficient unused quota for ");
-    return after.empty() ? said(message) : "not enough free quota for " + said(std::string(cut(after, " ").first));
+    return after.empty() ? said(message)
+                         : "not enough free quota for " + said(std::string(cut(after, " ").first));
   }
   if (nominated) return "it has not answered the offer";
-  return d.options->placement == Placement::kExternal ? "the external dispatcher has not nominated it" : "its turn has not come";
+  return d.options->placement == Placement::kExternal ? "the external dispatcher has not nominated it"
+                                                      : "its turn has not come";
 }
 
 // An answer is about to come, so any reason would be out of date at once.
@@ -84,21 +89,25 @@ bool expects_answer(Decision& d, const Candidate& c) {
 
 // Returns whether the job has only just been offered.
 bool explain_wait(Decision& d, const std::vector<Candidate>& candidates, const Names& nominees) {
-  if (std::ranges::any_of(candidates, [&](const Candidate& c) { return has(nominees, c.name()) && expects_answer(d, c); })) {
+  if (std::ranges::any_of(
+          candidates, [&](const Candidate& c) { return has(nominees, c.name()) && expects_answer(d, c); })) {
     d.stand(Phase::kWaiting, "offered to " + join(nominees, ", "), "Offered");
     return true;
   }
   std::vector<std::pair<std::string, std::string>> reasons;
   reasons.reserve(candidates.size());
-  for (const Candidate& c : candidates) reasons.emplace_back(c.name(), why_not_there(d, c, has(nominees, c.name())));
-  const bool any_allowed = std::ranges::any_of(candidates, [](const Candidate& c) { return c.dropped.empty(); });
+  for (const Candidate& c : candidates)
+    reasons.emplace_back(c.name(), why_not_there(d, c, has(nominees, c.name())));
+  const bool any_allowed =
+      std::ranges::any_of(candidates, [](const Candidate& c) { return c.dropped.empty(); });
   d.stand(Phase::kWaiting, summarise(d, std::move(reasons)), any_allowed ? "NoRoom" : "NoCluster");
   return false;
 }
 
 Step nomination(const Decision& d, const Names& nominees, bool first) {
   const std::string& reason = d.plan.standing.reason;
-  Json workload = with_check(with_nominees(d.workload, nominees), d.check["name"].str(), "Pending", reason, d.wall);
+  Json workload =
+      with_check(with_nominees(d.workload, nominees), d.check["name"].str(), "Pending", reason, d.wall);
   for (Json& check : workload.edit({"status", "admissionChecks"}).edit_items()) {
     if (first && check["name"] == d.check["name"]) check.set("lastTransitionTime", format_time(d.wall));
   }
@@ -110,7 +119,8 @@ Step nomination(const Decision& d, const Names& nominees, bool first) {
 void withdraw_others(Decision& d, const Names& kept) {
   for (const Copy& copy : d.copies) {
     if (!is_offer(d, copy) || has(kept, copy.cluster->name)) continue;
-    d.add(on_worker(Action::kWithdraw, *copy.cluster, kube::remove_if_unchanged(kube::kWorkloads, copy.object), "it is no longer nominated"));
+    d.add(on_worker(Action::kWithdraw, *copy.cluster,
+                    kube::remove_if_unchanged(kube::kWorkloads, copy.object), "it is no longer nominated"));
   }
 }
 
@@ -125,7 +135,8 @@ void make_offers(Decision& d, std::vector<Candidate> candidates, const Names& st
     if (c.offer) update_priority(d, *c.cluster, c.offer);
     if (c.has_offer() || !c.blocked.empty()) continue;
     Json copy = make_workload_copy(d.workload, d.job, *c.cluster, *d.options);
-    offers.push_back(on_worker(Action::kOffer, *c.cluster, kube::create(kube::kWorkloads, std::move(copy)), "it is nominated"));
+    offers.push_back(on_worker(Action::kOffer, *c.cluster, kube::create(kube::kWorkloads, std::move(copy)),
+                               "it is nominated"));
   }
   withdraw_others(d, kept);
 
@@ -147,10 +158,11 @@ void make_offers(Decision& d, std::vector<Candidate> candidates, const Names& st
 bool is_offer(const Decision& d, const Copy& copy) {
   const Json& object = copy.object;
   const Cluster& worker = *copy.cluster;
-  return copy.is_workload() && d.workload && kube::key(object) == workload_copy_key(kube::key(d.workload), worker) &&
-         !kube::controller(object) && !kube::deleting(object) && !is_finished(object) && !is_deactivated(object) &&
+  return copy.is_workload() && d.workload &&
+         kube::key(object) == workload_copy_key(kube::key(d.workload), worker) && !kube::controller(object) &&
+         !kube::deleting(object) && !is_finished(object) && !is_deactivated(object) &&
          !d.is_past(kube::uid(object)) && is_up_to_date(object, d.workload) &&
-         object["spec"]["queueName"].str() == (worker.is_manager() ? worker.settings.manager_queue : d.queue.name);
+         object["spec"]["queueName"].str() == worker.queue_for(d.queue).name;
 }
 
 void place(Decision& d) {
@@ -167,8 +179,11 @@ void place(Decision& d) {
       return begin_attempt(d, *c.cluster, c.offer);
     }
   }
-  if (awaits_first_answers(d)) return d.stand(Phase::kWaiting, "rayferry is connecting to the workers", "Connecting");
-  const auto hopeful = [&](const Candidate& c) { return c.dropped.empty() && c.has_offer() && is_hopeful(d, *c.cluster); };
+  if (awaits_first_answers(d))
+    return d.stand(Phase::kWaiting, "rayferry is connecting to the workers", "Connecting");
+  const auto hopeful = [&](const Candidate& c) {
+    return c.dropped.empty() && c.has_offer() && is_hopeful(d, *c.cluster);
+  };
   if (d.options->placement != Placement::kRanked || std::ranges::none_of(candidates, hopeful)) {
     candidates = survey(d, d.route->clusters);
   }

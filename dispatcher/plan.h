@@ -78,7 +78,6 @@ struct Ticket {
   kube::Key queue;
   Demand demand;
   std::vector<std::string> clusters;  // The full ones that could take it.
-  std::vector<std::string> parked;    // Those of them where it keeps an offer.
 };
 
 struct Plan {

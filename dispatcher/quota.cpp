@@ -43,7 +43,8 @@ Demand Demand::of(const Json& workload) {
 std::string Demand::shape() const {
   std::string text = std::to_string(priority) + (shrinks ? "~" : "");
   for (const PodSet& pod_set : pod_sets) {
-    for (const auto& [resource, quantity] : pod_set.requests) text += " " + resource + "=" + kube::format_quantity(quantity);
+    for (const auto& [resource, quantity] : pod_set.requests)
+      text += " " + resource + "=" + kube::format_quantity(quantity);
     text += pod_set.node_selector.dump() + pod_set.tolerations.dump();
   }
   return text;
@@ -77,8 +78,8 @@ bool Quota::changed(const Json& before, const Json& after) {
   return reshaped;
 }
 
-// An offer may be in the status before our watch shows its reservation, so all claims are taken off. That errs
-// towards room, which costs a declined offer at worst, and never a job that waits in vain.
+// An offer may be in the status before our watch shows its reservation, so all claims are taken off. That
+// errs towards room, which costs a declined offer at worst, and never a job that waits in vain.
 void Quota::recount(Queue& queue) {
   const Json& status = queue.object["status"];
   queue.others.clear();
@@ -101,8 +102,9 @@ void Quota::regroup() {
 }
 
 std::string Quota::cohort_of(const Json& cluster_queue) const {
-  std::string name = cluster_queue["kind"].str() == kube::kCohorts.kind ? kube::name(cluster_queue)
-                                                                        : cluster_queue["spec"]["cohortName"].str();
+  std::string name = cluster_queue["kind"].str() == kube::kCohorts.kind
+                         ? kube::name(cluster_queue)
+                         : cluster_queue["spec"]["cohortName"].str();
   // Bounded, since parents may form a cycle.
   for (std::size_t left = cohorts_.size(); left > 0; --left) {
     const auto cohort = cohorts_.find(name);
@@ -125,7 +127,9 @@ bool Quota::copy_changed(const Json& before, const Json& after, Instant now) {
     cancel(key);
     return claimed;
   }
-  Claim claim = claimed ? known->second : Claim{Claim::kParked, kube::name(cluster_queue_of({key.ns, after["spec"]["queueName"].str()}))};
+  Claim claim = claimed ? known->second
+                        : Claim{Claim::kParked,
+                                kube::name(cluster_queue_of({key.ns, after["spec"]["queueName"].str()}))};
   const Claim::Stage earlier = claim.stage;
   claim.priority = after["spec"]["priority"].integer();
   if (is_reserved(after)) {

@@ -5,8 +5,8 @@
 #include "dispatcher/placement.h"
 #include "dispatcher/workload.h"
 
-// One offer at a time, to the best worker that has room. While none has, jobs wait in line on the manager, and
-// the first of each lane parks a few offers on full workers, where that can gain it anything.
+// One offer at a time, to the best worker that has room. While none has, jobs wait in line on the manager,
+// and the first of each lane parks a few offers on full workers, where that can gain it anything.
 namespace rayferry::dispatcher {
 namespace {
 
@@ -57,12 +57,14 @@ Picks with_one_more(Decision& d, Picks offers, const Candidate* next) {
 void rove(Decision& d, Picks& parked, Picks untried) {
   std::erase_if(untried, [](const Candidate* c) { return !c->room.may_preempt; });
   if (untried.empty()) return;
-  const auto newest = std::ranges::max_element(parked, {}, [](const Candidate* c) { return std::pair(made_at(c), c->name()); });
+  const auto newest = std::ranges::max_element(
+      parked, {}, [](const Candidate* c) { return std::pair(made_at(c), c->name()); });
   if (!is_declined((*newest)->offer)) return;
   const WallTime since = made_at(*newest);
   const Duration waited = since - transition_time(kube::condition(d.workload, "QuotaReserved"));
   if (d.is_ahead(since + std::max(kPatience, waited / 10))) return;
-  *newest = std::ranges::min(untried, {}, [&](const Candidate* c) { return std::pair(c->name() < (*newest)->name(), c->name()); });
+  *newest = std::ranges::min(
+      untried, {}, [&](const Candidate* c) { return std::pair(c->name() < (*newest)->name(), c->name()); });
 }
 
 Picks wait_in_line(Decision& d, const Picks& full) {
@@ -72,7 +74,8 @@ Picks wait_in_line(Decision& d, const Picks& full) {
   Picks parked;
   if (d.first_in(ticket.lane)) {
     const bool outranked = d.outranked(ticket.clusters);
-    Picks worthwhile = those(full, [&](const Candidate& c) { return c.room.may_preempt || (c.room.contested && !outranked); });
+    Picks worthwhile = those(
+        full, [&](const Candidate& c) { return c.room.may_preempt || (c.room.contested && !outranked); });
     std::ranges::stable_partition(worthwhile, [](const Candidate* c) { return c->room.may_preempt; });
     parked = those(worthwhile, is_parked);
     Picks untried = those(worthwhile, can_take_offer);
@@ -84,7 +87,6 @@ Picks wait_in_line(Decision& d, const Picks& full) {
       parked.insert(parked.end(), untried.begin(), untried.end());
     }
   }
-  ticket.parked = names(parked);
   d.plan.ticket = std::move(ticket);
   return parked;
 }
@@ -94,8 +96,10 @@ Picks wait_in_line(Decision& d, const Picks& full) {
 bool is_hopeful(Decision& d, const Cluster& worker) {
   const auto offered_at = worker.quota.offered_at(workload_copy_key(kube::key(d.workload), worker));
   if (!offered_at || !worker.active()) return false;
-  const bool answered = std::ranges::any_of(d.copies, [&](const Copy& copy) { return copy.cluster == &worker && is_reserved(copy.object); });
-  const Instant heard = answered ? *offered_at : std::max(*offered_at, worker.quota.silent_since().value_or(*offered_at));
+  const bool answered = std::ranges::any_of(
+      d.copies, [&](const Copy& copy) { return copy.cluster == &worker && is_reserved(copy.object); });
+  const Instant heard =
+      answered ? *offered_at : std::max(*offered_at, worker.quota.silent_since().value_or(*offered_at));
   const Duration left = std::min(heard + kPatience, *offered_at + kLongestPatience) - d.now;
   if (left > 0s) d.plan.look_again(left);
   return left > 0s;
@@ -113,9 +117,11 @@ std::vector<std::string> ranked_nominees(Decision& d, const std::vector<Candidat
     if (candidate.dropped.empty()) allowed.push_back(&candidate);
   }
   Picks offers = those(allowed, [](const Candidate& c) { return c.has_offer(); });
-  if (!those(offers, [&](const Candidate& c) { return is_hopeful(d, *c.cluster); }).empty()) return names(offers);
+  if (!those(offers, [&](const Candidate& c) { return is_hopeful(d, *c.cluster); }).empty())
+    return names(offers);
 
-  const auto next = std::ranges::find_if(allowed, [](const Candidate* c) { return c->room.promising() && can_take_offer(*c); });
+  const auto next = std::ranges::find_if(
+      allowed, [](const Candidate* c) { return c->room.promising() && can_take_offer(*c); });
   if (next != allowed.end()) return names(with_one_more(d, std::move(offers), *next));
 
   const Picks full = those(allowed, [](const Candidate& c) { return c.room.answer == Room::kFull; });

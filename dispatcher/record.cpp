@@ -31,7 +31,8 @@ std::optional<Attempt> decode(const Json& entry, const Json& job) {
                   .in_doubt_until = parse_time(entry["inDoubtUntil"].str()),
                   .ending = entry["ending"].str(),
                   .ended = parse_time(entry["ended"].str()).value_or(WallTime{})};
-  if (entry["jobUid"].str() != kube::uid(job) || attempt.id.empty() || !kube::is_object_name(attempt.cluster) ||
+  if (entry["jobUid"].str() != kube::uid(job) || attempt.id.empty() ||
+      !kube::is_object_name(attempt.cluster) ||
       (!attempt.workload.empty() && !kube::is_object_name(attempt.workload))) {
     return std::nullopt;
   }
@@ -42,7 +43,8 @@ std::optional<Attempt> decode(const Json& entry, const Json& job) {
 
 Json encode(const Attempt& attempt, const Json& job) {
   Json entry = Json::object({{"jobUid", kube::uid(job)}, {"cluster", attempt.cluster}, {"id", attempt.id}});
-  if (!attempt.workload.empty()) entry.set("workload", attempt.workload).set("workloadUid", attempt.workload_uid);
+  if (!attempt.workload.empty())
+    entry.set("workload", attempt.workload).set("workloadUid", attempt.workload_uid);
   if (attempt.adopted) entry.set("adopted", true);
   if (attempt.in_doubt_until) entry.set("inDoubtUntil", format_micro_time(*attempt.in_doubt_until));
   if (attempt.ending.empty()) return entry;
@@ -79,7 +81,9 @@ Json with_attempt_over(Json job, const Attempt& attempt) {
   for (const Attempt& past : past_attempts(job)) entries.push_back(encode(past, job));
   entries.push_back(encode(attempt, job));
   while (entries.size() > kMostPastAttempts) entries.erase(entries.begin());
-  job.edit({"metadata", "annotations"}).erase(kAttempt).set(kPastAttempts, Json::array(std::move(entries)).dump());
+  job.edit({"metadata", "annotations"})
+      .erase(kAttempt)
+      .set(kPastAttempts, Json::array(std::move(entries)).dump());
   return job;
 }
 

@@ -22,7 +22,8 @@ bool tolerates(const Json& tolerations, const Json& taint) {
     };
     const std::string& test = toleration["operator"].str();
     const bool by_value = test.empty() || test == "Equal";
-    return agrees("key") && agrees("effect") && (!by_value || toleration["value"].str() == taint["value"].str());
+    return agrees("key") && agrees("effect") &&
+           (!by_value || toleration["value"].str() == taint["value"].str());
   });
 }
 
@@ -37,7 +38,8 @@ bool suits(const Json& flavor, const Demand::PodSet& pod_set) {
 }
 
 bool covers(const Json& group, const std::string& resource) {
-  return std::ranges::any_of(group["coveredResources"].items(), [&](const Json& name) { return name.str() == resource; });
+  return std::ranges::any_of(group["coveredResources"].items(),
+                             [&](const Json& name) { return name.str() == resource; });
 }
 
 bool is_set(const Json& policy, std::string_view off) { return !policy.str().empty() && policy.str() != off; }
@@ -54,7 +56,8 @@ struct Quota::Fit {
 // What the queue could still take, beyond what it uses and `more`.
 Quantity Quota::available(const Queue& queue, const Slot& slot, Quantity more, Load load) {
   const auto used_by = [&](const Queue& member) {
-    const Quantity present = load == Load::kNone ? 0 : value_at(member.ours, slot) + value_at(member.others, slot);
+    const Quantity present =
+        load == Load::kNone ? 0 : value_at(member.ours, slot) + value_at(member.others, slot);
     return present + (&member == &queue ? more : 0);
   };
   const Limit limit = value_at(queue.limits, slot);
@@ -88,7 +91,8 @@ Quota::Fit Quota::fit(const Queue& queue, const Demand& demand, Usage taken, Loa
       const auto& flavors = group["flavors"].items();
       const auto flavor = std::ranges::find_if(flavors, [&](const Json& candidate) {
         const std::string& name = candidate["name"].str();
-        return suits(value_at(flavors_, name), pod_set) && std::ranges::all_of(wanted, [&](const auto& request) {
+        return suits(value_at(flavors_, name), pod_set) &&
+               std::ranges::all_of(wanted, [&](const auto& request) {
                  const Slot slot{name, request.first};
                  const bool fits = request.second <= available(queue, slot, value_at(fit.taken, slot), load);
                  if (!fits) lacking = request.first;
@@ -99,9 +103,11 @@ Quota::Fit Quota::fit(const Queue& queue, const Demand& demand, Usage taken, Loa
       for (const auto& [resource, quantity] : wanted) {
         const Slot slot{(*flavor)["name"].str(), resource};
         const Quantity nominal = value_at(queue.limits, slot).nominal;
-        const Quantity left = nominal - value_at(queue.ours, slot) - value_at(queue.others, slot) - (fit.taken[slot] += quantity);
+        const Quantity left = nominal - value_at(queue.ours, slot) - value_at(queue.others, slot) -
+                              (fit.taken[slot] += quantity);
         fit.borrows = fit.borrows || left < 0;
-        fit.share_left = std::min(fit.share_left, static_cast<double>(left) / static_cast<double>(std::max<Quantity>(nominal, 1)));
+        fit.share_left = std::min(
+            fit.share_left, static_cast<double>(left) / static_cast<double>(std::max<Quantity>(nominal, 1)));
       }
     }
   }
@@ -120,7 +126,9 @@ bool Quota::may_preempt(const Queue& queue, const Demand& demand) {
 
 Room Quota::room(const kube::Key& local_queue, const Demand& demand, const kube::Key& own) const {
   if (!readable_) return {};
-  const auto never = [](std::string reason) { return Room{.answer = Room::kNever, .reason = std::move(reason)}; };
+  const auto never = [](std::string reason) {
+    return Room{.answer = Room::kNever, .reason = std::move(reason)};
+  };
   const Json local = value_at(local_queues_, local_queue);
   if (!local) return never("it has no LocalQueue " + printable(local_queue.str()));
   const Queue* queue = find(local_queue);
@@ -143,7 +151,9 @@ Room Quota::room(const kube::Key& local_queue, const Demand& demand, const kube:
   if (const Fit ever = fit(*queue, demand, {}, Load::kNone); !ever.lacking.empty()) {
     return never("even when idle it has too little quota for " + ever.lacking);
   }
-  const auto used_by_others = [](const Queue* member) { return !member->others.empty() || member->others_wait; };
+  const auto used_by_others = [](const Queue* member) {
+    return !member->others.empty() || member->others_wait;
+  };
   return {.answer = Room::kFull,
           .reason = "not enough free quota for " + now.lacking,
           .may_preempt = may_preempt(*queue, demand),

@@ -14,7 +14,8 @@ const std::vector<Json>& rules_of(const Json& cluster_queue) {
   return cluster_queue["spec"]["admissionChecksStrategy"]["admissionChecks"].items();
 }
 
-Route route_of(const Json& check, const std::vector<Json>& configs, const std::vector<const Cluster*>& clusters) {
+Route route_of(const Json& check, const std::vector<Json>& configs,
+               const std::vector<const Cluster*>& clusters) {
   Route route{.check = check};
   const Json& parameters = check["spec"]["parameters"];
   const std::string& name = parameters["name"].str();
@@ -87,12 +88,14 @@ const Route* Routes::of_queue(const kube::Key& local_queue) const {
 bool Routes::left_to_multikueue(const std::string& check) const { return multikueue_checks_.contains(check); }
 
 bool Routes::left_to_multikueue(const kube::Key& local_queue) const {
-  return std::ranges::any_of(rules(local_queue), [&](const Json& rule) { return left_to_multikueue(rule["name"].str()); });
+  return std::ranges::any_of(rules(local_queue),
+                             [&](const Json& rule) { return left_to_multikueue(rule["name"].str()); });
 }
 
 std::string Routes::queue_problem(const Json& cluster_queue) const {
   std::size_t flavors = 0;
-  for (const Json& group : cluster_queue["spec"]["resourceGroups"].items()) flavors += group["flavors"].items().size();
+  for (const Json& group : cluster_queue["spec"]["resourceGroups"].items())
+    flavors += group["flavors"].items().size();
   const auto unusable = [&](std::string_view why) {
     return fmt::format("the ClusterQueue {} is unusable: {}", in_quotes(kube::name(cluster_queue)), why);
   };
@@ -118,8 +121,9 @@ std::string Routes::manager_queue_problem(const kube::Key& outer, const std::str
   }
   const std::string cohort = queues_->cohort_of(queue);
   if (!cohort.empty() && cohort == queues_->cohort_of(queues_->cluster_queue_of(outer))) {
-    return fmt::format("its manager-queue {} shares the cohort {} with the job's queue, which would count the job twice",
-                       in_quotes(inner), in_quotes(cohort));
+    return fmt::format(
+        "its manager-queue {} shares the cohort {} with the job's queue, which would count the job twice",
+        in_quotes(inner), in_quotes(cohort));
   }
   return "";
 }

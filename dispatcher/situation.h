@@ -40,7 +40,6 @@ struct Situation {
   const Options* options = nullptr;
   Instant now;
   WallTime wall;
-  Instant started;
   Instant watching_since;  // No worker counts as lost for longer than this process has been able to tell.
 
   Subject subject;

@@ -27,8 +27,10 @@ std::vector<Step> provisions(const Decision& d, const Cluster& worker) {
     const Json wanted = make_travelling_copy(source, present, *d.options);
     if (wanted == present) continue;
     const kube::Resource& resource = resource_of(kind);
-    steps.push_back(on_worker(Action::kProvide, worker, present ? kube::update(resource, present, wanted) : kube::create(resource, wanted),
-                              "the job needs the " + kind + " " + name));
+    steps.push_back(
+        on_worker(Action::kProvide, worker,
+                  present ? kube::update(resource, present, wanted) : kube::create(resource, wanted),
+                  "the job needs the " + kind + " " + name));
   }
   return steps;
 }
@@ -39,7 +41,9 @@ Plan decide_unneeded(const std::vector<Copy>& copies, WallTime now) {
     if (const WallTime due = kube::created(copy) + kTimeForJobToFollow; due > now) {
       plan.look_again(due - now);
     } else if (!kube::deleting(copy)) {
-      plan.steps.push_back(on_worker(Action::kRemove, *worker, kube::remove(resource_of(copy["kind"].str()), copy), "no job there needs it"));
+      plan.steps.push_back(on_worker(Action::kRemove, *worker,
+                                     kube::remove(resource_of(copy["kind"].str()), copy),
+                                     "no job there needs it"));
     }
   }
   return plan;

@@ -32,7 +32,8 @@ Wishes Wishes::of(const Json& job) {
     } else if (key != kAttempt && key != kPastAttempts && !is_mark(key)) {
       problem = "a job can have clusters, cluster-selector, on-worker-lost and keep-finished";
     }
-    if (!problem.empty()) wishes.problem = fmt::format("the annotation {} is wrong: {}", printable(key), problem);
+    if (!problem.empty())
+      wishes.problem = fmt::format("the annotation {} is wrong: {}", printable(key), problem);
   }
   return wishes;
 }

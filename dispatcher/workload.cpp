@@ -17,8 +17,9 @@ bool holds_quota(const Json& workload) {
   const auto has_failed = [](const Json& check) {
     return check["state"].str() == "Retry" || check["state"].str() == "Rejected";
   };
-  return is_reserved(workload) && !is_evicted(workload) && !is_finished(workload) && !is_deactivated(workload) &&
-         !kube::deleting(workload) && std::ranges::none_of(checks_of(workload).items(), has_failed);
+  return is_reserved(workload) && !is_evicted(workload) && !is_finished(workload) &&
+         !is_deactivated(workload) && !kube::deleting(workload) &&
+         std::ranges::none_of(checks_of(workload).items(), has_failed);
 }
 
 bool has_result(const Json& workload) {

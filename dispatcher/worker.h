@@ -1,0 +1,48 @@
+#pragma once
+
+#include <memory>
+
+#include "dispatcher/access.h"
+#include "dispatcher/fleet.h"
+#include "dispatcher/index.h"
+#include "dispatcher/site.h"
+
+namespace rayferry::dispatcher {
+
+// One MultiKueueCluster: its connection, as long as it has a usable kubeconfig, and our copies there.
+class Worker {
+ public:
+  struct Context {
+    const Environment& environment;
+    const FleetListener& listener;
+    kube::SchemaCache& schemas;
+    Index& index;
+  };
+
+  Worker(const Context& context, const std::string& name);
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
+
+  const Cluster& cluster() const { return cluster_; }
+  Quota& quota() { return cluster_.quota; }
+  // Null while there is no connection to try.
+  Site* site() const { return site_.get(); }
+
+  // Keeps the connection unless the access differs.
+  void configure(const ClusterSettings& settings, const Access& access);
+  // From now on, also all its RayClusters. Most fleets never need them, and each job makes one.
+  void watch_hosts();
+
+ private:
+  void disconnect(const Health& why);
+  std::vector<Watch> watches();
+  Watch hosts();
+
+  Context context_;
+  Cluster cluster_;
+  Access access_;
+  bool watches_hosts_ = false;
+  std::unique_ptr<Site> site_;
+};
+
+}  // namespace rayferry::dispatcher
