@@ -8,6 +8,8 @@
 #include <system_error>
 #include <vector>
 
+#include "http/certificate.h"
+
 namespace rayferry::http {
 namespace {
 
@@ -152,6 +154,16 @@ std::string verified_name(const SSL& session, const std::string& authority) {
   const int size =
       X509_NAME_get_text_by_NID(X509_get_subject_name(certificate), NID_commonName, name.data(), name.size());
   return {name.data(), static_cast<std::size_t>(std::max(size, 0))};
+}
+
+std::optional<WallTime> certificate_expiry(const std::string& pem) {
+  const auto certificates = read_certificates(pem);
+  std::tm end{};
+  if (certificates.empty() || ASN1_TIME_to_tm(X509_get0_notAfter(certificates.front().get()), &end) != 1)
+    return {};
+  const std::chrono::seconds since_epoch(timegm(&end));
+  if (std::chrono::abs(since_epoch) >= std::chrono::floor<std::chrono::seconds>(Duration::max())) return {};
+  return WallTime(since_epoch);
 }
 
 std::string tls_failure(const SSL& session) {

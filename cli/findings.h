@@ -1,0 +1,57 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "cli/kueue_gates.h"
+#include "cli/permissions.h"
+#include "dispatcher/routes.h"
+#include "kubeconfig/connection.h"
+
+// From what `doctor` has read to what it says. No I/O.
+namespace rayferry::cli {
+
+struct Finding {
+  enum Level { kProblem, kNote };
+  Level level = kProblem;
+  std::string cluster;
+  std::string object;
+  std::string text;
+  std::string fix;
+};
+
+struct ManagerFacts {
+  dispatcher::Cluster cluster;
+  std::vector<Json> leases;
+  std::optional<KueueGates> gates;
+  std::set<std::string> checks_we_serve;  // As the records of unfinished jobs show.
+  bool has_webhook = false;
+  Json webhook_trial;  // A job in a dispatching queue, as a dry run returned it; null if there was none.
+  Json log_api;        // The APIService; null if there is none.
+};
+
+struct WorkerFacts {
+  dispatcher::Cluster cluster;
+  Json source;                                       // Its MultiKueueCluster's clusterSource.
+  std::optional<kubeconfig::Connection> connection;  // If that is a Secret that can be used.
+  std::vector<Permission> denied;                    // Each with those of its verbs that are, if any.
+  std::set<kube::Key> needed_queues;
+  std::set<std::string> missing_namespaces;
+};
+
+struct Facts {
+  dispatcher::Options options;  // As the admin has told them.
+  WallTime now;
+  Duration expiry_warning{};
+  ManagerFacts manager;
+  std::vector<WorkerFacts> workers;
+};
+
+std::vector<Finding> diagnose(const Facts& facts, const dispatcher::Routes& routes);
+
+// Of the token if it is a JWT, or of the client certificate; whichever is first.
+std::optional<WallTime> credentials_expiry(const kubeconfig::Connection& connection);
+
+}  // namespace rayferry::cli

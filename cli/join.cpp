@@ -1,0 +1,270 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <iostream>
+
+#include "base/base64.h"
+#include "base/file.h"
+#include "base/yaml.h"
+#include "cli/commands.h"
+#include "cli/editor.h"
+#include "kube/selector.h"
+#include "kubeconfig/address.h"
+
+namespace rayferry::cli {
+namespace {
+
+constexpr const char* kPlaceholder = "PUT-THE-TOKEN-HERE";
+
+// What the flags ask for.
+struct Order {
+  Membership membership;
+  std::vector<Permission> permissions;
+  Json labels;
+  Json annotations;
+};
+
+Result<Order> order_of(const Arguments& arguments, const Survey& survey) {
+  if (!names_worker(arguments))
+    return Error{"say how to reach the worker, with --worker-context or --worker-kubeconfig"};
+  if (arguments.has("--only") && !arguments.on("--dry-run")) return Error{"--only needs --dry-run"};
+  const auto membership = membership_of(arguments, survey);
+  if (!membership) return Error{membership.error()};
+  Order order{*membership, worker_permissions(survey.options().kinds)};
+  for (const std::string& feature : arguments.values("--without")) {
+    std::erase_if(order.permissions, [&](const Permission& each) { return each.feature == feature; });
+  }
+  for (const std::string& label : arguments.values("--label")) {
+    const auto [key, value] = cut(label, "=");
+    if (key.empty() || key == label || !kube::is_label_value(value))
+      return Error{"--label: expected KEY=VALUE, not " + in_quotes(label)};
+    order.labels.set(key, value);
+  }
+  if (arguments.has("--tier")) {
+    const std::string tier = arguments.value("--tier");
+    if (!parse_integer(tier)) return Error{"--tier: expected a whole number, not " + in_quotes(tier)};
+    order.annotations.set(dispatcher::kTier, tier);
+  }
+  if (arguments.has("--server")) {
+    if (const auto url = kubeconfig::parse_server_url(arguments.value("--server")); !url)
+      return Error{"--server: " + url.error()};
+  }
+  for (const std::string& config : arguments.values("--multikueue-config")) {
+    if (!kube::is_object_name(config))
+      return Error{"--multikueue-config: " + in_quotes(config) + " is not a name"};
+  }
+  return order;
+}
+
+class Join {
+ public:
+  Join(const Arguments& arguments, Survey& survey, Order order, kubeconfig::Connection admin)
+      : arguments_(arguments), survey_(survey), order_(std::move(order)), admin_(std::move(admin)) {}
+
+  int run() {
+    for (const auto step : {&Join::read_authority, &Join::choose_configs, &Join::check_name}) {
+      if (const auto error = (this->*step)()) return problem(error->message);
+    }
+    if (arguments_.on("--dry-run")) return print();
+    const auto token = set_up_worker();
+    const auto error = token ? set_up_manager(*token) : Error{token.error()};
+    if (error) return problem(error->message);
+    editor_.say(name_ + " has joined. To check its queues, run: rayferry doctor");
+    return editor_.finish();
+  }
+
+ private:
+  Json kubeconfig_with(const std::string& token) const {
+    if (arguments_.has("--server"))
+      return worker_kubeconfig(name_, arguments_.value("--server"), "", authority_, token);
+    return worker_kubeconfig(name_, format_url(admin_.server), admin_.tls_server_name, authority_, token);
+  }
+
+  Result<kubeconfig::Connection> as_controller(const std::string& text) const {
+    return kubeconfig::load_untrusted(session_.environment().host, text, "the controller's kubeconfig")
+        .connection;
+  }
+
+  std::optional<Error> read_authority() {
+    if (admin_.insecure_skip_tls_verify)
+      return Error{"the worker's context turns off TLS verification; give it a certificate-authority"};
+    const kubeconfig::Material& given = admin_.certificate_authority;
+    const Result<std::string> authority = given.file.empty() ? given.data : read_file(given.file);
+    if (!authority) return Error{authority.error()};
+    authority_ = *authority;
+    const auto vetted = as_controller(to_yaml(kubeconfig_with(kPlaceholder)));
+    if (!vetted) return Error{vetted.error()};
+    server_ = vetted->server;
+    if (admin_.server == session_.environment().manager.server) {
+      return Error{fmt::format(
+          "that is the manager itself; to run jobs there too, annotate a MultiKueueCluster with {}",
+          dispatcher::kManagerQueue)};
+    }
+    return {};
+  }
+
+  std::optional<Error> choose_configs() {
+    const kube::Reply checks = session_.list(kube::kAdmissionChecks);
+    const kube::Reply configs = checks.ok() ? session_.list(kube::kMultiKueueConfigs) : checks;
+    if (!configs.ok()) return Error{cannot("read Kueue's objects on the manager", configs)};
+    present_configs_ = configs.body["items"].items();
+    configs_ = arguments_.values("--multikueue-config");
+    if (!configs_.empty()) return {};
+    configs_ = configs_in_use(checks.body["items"].items(), present_configs_);
+    if (configs_.empty())
+      return Error{"the manager has no MultiKueueConfig yet; name one with --multikueue-config"};
+    if (configs_.size() > 1) return Error{"choose with --multikueue-config among " + join(configs_, ", ")};
+    return {};
+  }
+
+  // If the name came to mean another cluster, its jobs would look deleted and start a second time.
+  std::optional<Error> check_name() {
+    const kube::Reply entry = session_.call(kube::get(kube::kMultiKueueClusters, {"", name_}));
+    if (entry.absent()) return {};
+    if (!entry.ok()) return Error{cannot("read the MultiKueueCluster", entry)};
+    const Error taken{fmt::format(
+        "{0} may be another cluster already; choose another name, or first run 'rayferry leave {0}'", name_)};
+    const Json& source = entry.body["spec"]["clusterSource"]["kubeConfig"];
+    if (source["locationType"] != "Secret" ||
+        !kube::annotation(entry.body, dispatcher::kManagerQueue).empty())
+      return taken;
+    const kube::Reply secret = session_.call(
+        kube::get(kube::kSecrets, {order_.membership.manager_namespace, source["location"].str()}));
+    if (secret.absent()) return {};
+    if (!secret.ok()) return Error{cannot("read its Secret", secret)};
+    const auto old = as_controller(from_base64(secret.body["data"]["kubeconfig"].str()).value_or(""));
+    if (!old || old->server == server_ || old->server == admin_.server) return {};
+    if (!authority_.empty() && old->certificate_authority.data == authority_) return {};
+    return taken;
+  }
+
+  Result<std::string> set_up_worker() {
+    auto worker = session_.connect(admin_);
+    if (!worker) return Error{worker.error()};
+    kube::Request probe = kube::get_path(kube::kWorkloads.group_path());
+    probe.timeout = survey_.patience();
+    const kube::Reply kueue = session_.call(**worker, probe);
+    if (kueue.code == 404)
+      return Error{"the worker does not serve " + kube::kWorkloads.api_version() +
+                   "; install or upgrade Kueue there"};
+    if (!kueue.ok()) return Error{cannot("reach the worker", kueue)};
+
+    const std::vector<Manifest> manifests = order_.membership.on_worker(order_.permissions);
+    for (const Manifest& manifest : manifests) {
+      if (const auto made = editor_.ensure(**worker, manifest); !made) return Error{made.error()};
+    }
+    const kube::Key key = kube::key(manifests.back().object);
+    for (const Instant deadline = session_.loop().now() + survey_.patience();
+         session_.loop().now() < deadline;) {
+      const kube::Reply secret = session_.call(**worker, kube::get(kube::kSecrets, key));
+      const std::string token = from_base64(secret.body["data"]["token"].str()).value_or("");
+      if (!token.empty()) return token;
+      session_.wait([] { return false; }, 100ms);
+    }
+    return Error{"the worker has put no token in the Secret " + key.str() +
+                 "; check its kube-controller-manager, and run this again"};
+  }
+
+  std::optional<Error> set_up_manager(const std::string& token) {
+    kube::Api& manager = session_.manager();
+    const auto secret = editor_.ensure(manager, order_.membership.secret(kubeconfig_with(token)));
+    const auto entry =
+        secret ? editor_.ensure(manager, order_.membership.cluster(order_.labels, order_.annotations))
+               : secret;
+    if (!entry) return Error{entry.error()};
+    for (const std::string& config : configs_) {
+      const auto edited =
+          editor_.edit(manager, kube::kMultiKueueConfigs, {"", config}, [&](const Json& present) {
+            return with_worker(present, config, name_, (*entry)["metadata"]["labels"]).object;
+          });
+      if (!edited) return Error{edited.error()};
+    }
+    return {};
+  }
+
+  // The Secret is in clear, so that the token can be put in.
+  Json manager_objects() const {
+    Json secret = order_.membership.secret({}).object.erase("data");
+    secret.set({"stringData", "kubeconfig"}, to_yaml(kubeconfig_with(kPlaceholder)));
+    Json objects = Json::array({secret, order_.membership.cluster(order_.labels, order_.annotations).object});
+    for (const std::string& name : configs_) {
+      const auto present = std::ranges::find(present_configs_, name, kube::name);
+      Json config =
+          with_worker(present == present_configs_.end() ? Json() : *present, name, name_, order_.labels)
+              .object;
+      for (const char* field : {"creationTimestamp", "generation", "resourceVersion", "uid"})
+        config.erase({"metadata", field});
+      objects.push(
+          config.erase({"metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration"}));
+    }
+    return objects;
+  }
+
+  int print() const {
+    Json sides = Json::object({{"manager", manager_objects()}});
+    for (const Manifest& manifest : order_.membership.on_worker(order_.permissions))
+      sides.edit("worker").push(manifest.object);
+    if (arguments_.has("--only")) sides.erase(arguments_.value("--only") == "worker" ? "manager" : "worker");
+    if (arguments_.value(kOutputFlag.name) == "json")
+      return print_structured(arguments_, sides) ? kFine : kProblem;
+    for (const char* side : {"worker", "manager"}) {
+      for (const Json& object : sides[side].items()) {
+        std::cout << "---\n# On the " << side << ".\n";
+        if (object["stringData"])
+          std::cout << "# The token is in the Secret on the worker. Keep it out of version control.\n";
+        std::cout << trim(to_yaml(object)) << '\n';
+      }
+    }
+    return kFine;
+  }
+
+  const Arguments& arguments_;
+  Survey& survey_;
+  Session& session_ = survey_.session();
+  Editor editor_{arguments_, session_};
+  Order order_;
+  std::string name_ = order_.membership.name;
+  kubeconfig::Connection admin_;
+  std::string authority_;
+  kubeconfig::Url server_;  // As the controller reaches it.
+  std::vector<Json> present_configs_;
+  std::vector<std::string> configs_;
+};
+
+int join_worker(const Arguments& arguments, Survey& survey) {
+  const auto order = order_of(arguments, survey);
+  if (!order) return wrong_usage(order.error());
+  const auto admin = worker_connection(arguments);
+  return admin ? Join(arguments, survey, *order, *admin).run() : problem(admin.error());
+}
+
+}  // namespace
+
+Command join_command() {
+  return {
+      "join", "Make a cluster a worker, or bring its set-up up to date",
+      "join w3 --worker-context gpu-east --label region=east",
+      with_worker_flags({{"--server", "URL", "Where the controller reaches the worker, if not where you do"},
+                         {.name = "--multikueue-config",
+                          .value = "NAME",
+                          .help = "The config to add it to, unless there is just one",
+                          .repeated = true},
+                         {.name = "--label",
+                          .value = "KEY=VALUE",
+                          .help = "A label for cluster selectors",
+                          .repeated = true},
+                         {"--tier", "N", "Lower tiers fill first (default 100)"},
+                         {.name = "--without",
+                          .value = "FEATURE",
+                          .help = "Grant nothing for queues, copying or logs",
+                          .choices = {"queues", "copying", "logs"},
+                          .repeated = true},
+                         {"--dry-run", "", "Print the objects, and change nothing"},
+                         {.name = "--only",
+                          .value = "CLUSTER",
+                          .help = "Print only those for the worker, or the manager",
+                          .choices = {"worker", "manager"}}}),
+      Survey::command(join_worker)};
+}
+
+}  // namespace rayferry::cli

@@ -1,0 +1,127 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "cli/commands.h"
+#include "cli/cordon.h"
+#include "cli/editor.h"
+#include "cli/occupancy.h"
+#include "cli/table.h"
+
+namespace rayferry::cli {
+namespace {
+
+using Failure = std::optional<Error>;
+
+// The cordon keeps a job from arriving between the last look and the removal.
+Failure make_sure_idle(Survey& survey, const std::string& name) {
+  const auto fleet = survey.read_all();
+  if (!fleet) return Error{fleet.error()};
+  const auto cordoned = [&] {
+    return std::ranges::any_of(
+        (*fleet)->workers(), [&](const auto* each) { return each->name == name && each->settings.cordoned; });
+  };
+  std::vector<Occupant> jobs = occupants(**fleet)[name];
+  if (std::ranges::none_of(jobs, &Occupant::placed)) {
+    if (const auto changed = set_cordon(survey.session(), name, true); !changed)
+      return Error{changed.error()};
+    const auto idle = [&] { return cordoned() && (jobs = occupants(**fleet)[name]).empty(); };
+    if (survey.session().wait(idle, survey.patience())) return {};
+  }
+  return Error{fmt::format("{0} still has {1}{2}: {3}; run 'rayferry drain {0}' first, or pass --force", name,
+                           counted(jobs.size(), "job"), cordoned() ? ", and is cordoned" : "",
+                           name_some(jobs))};
+}
+
+Failure remove_if_ours(Editor& editor, kube::Api& cluster, const Manifest& manifest) {
+  const auto left = editor.edit(cluster, manifest.resource, kube::key(manifest.object),
+                                [](const Json& present) { return made_by_join(present) ? Json() : present; });
+  return left ? Failure() : Error{left.error()};
+}
+
+// Kueue allows no empty config.
+Failure take_off_configs(Session& session, Editor& editor, const std::string& name) {
+  const kube::Reply configs = session.list(kube::kMultiKueueConfigs);
+  if (!configs.ok()) return Error{cannot("list MultiKueueConfigs", configs)};
+  const auto lists_it = [&](const Json& config) { return without_worker(config, name) != config; };
+  for (const Json& config : configs.body["items"].items()) {
+    if (!lists_it(config)) continue;
+    const auto left =
+        editor.edit(session.manager(), kube::kMultiKueueConfigs, kube::key(config), [&](const Json& present) {
+          Json rest = without_worker(present, name);
+          if (!rest["spec"]["clusters"].items().empty()) return rest;
+          return made_by_join(present) && kube::annotation(present, dispatcher::kClusterSelector).empty()
+                     ? Json()
+                     : present;
+        });
+    if (!left) return Error{left.error()};
+    if (*left && lists_it(*left)) {
+      editor.say(fmt::format("MultiKueueConfig {} still names {}, since it cannot be empty.",
+                             kube::name(config), name));
+    }
+  }
+  return {};
+}
+
+Failure clear_manager(Session& session, Editor& editor, const Membership& membership) {
+  if (auto failure = take_off_configs(session, editor, membership.name)) return failure;
+  const auto entry = editor.edit(session.manager(), kube::kMultiKueueClusters, {"", membership.name},
+                                 [](const Json&) { return Json(); });
+  if (!entry) return Error{entry.error()};
+  return remove_if_ours(editor, session.manager(), membership.secret({}));
+}
+
+Failure clear_worker(const Arguments& arguments, Survey& survey, Editor& editor,
+                     const Membership& membership) {
+  if (!names_worker(arguments)) {
+    editor.say(
+        "Its ServiceAccount stays on the worker. To remove that, run this again with --worker-context.");
+    return {};
+  }
+  const auto admin = worker_connection(arguments);
+  auto worker = admin ? survey.session().connect(*admin) : Error{admin.error()};
+  if (!worker) return Error{worker.error()};
+  kube::Request probe = kube::get_path("/version");
+  probe.timeout = survey.patience();
+  if (const auto reply = survey.session().call(**worker, probe); !reply.ok())
+    return Error{cannot("reach the worker", reply)};
+  // The token goes first, or its controller would remove it along with the account.
+  auto manifests = membership.on_worker({});
+  std::ranges::reverse(manifests);
+  for (const Manifest& manifest : manifests) {
+    if (auto failure = remove_if_ours(editor, **worker, manifest)) return failure;
+  }
+  return {};
+}
+
+int leave(const Arguments& arguments, Survey& survey) {
+  Session& session = survey.session();
+  const auto membership = membership_of(arguments, survey);
+  if (!membership) return wrong_usage(membership.error());
+  if (names_worker(arguments)) {
+    if (const auto admin = worker_connection(arguments); !admin) return problem(admin.error());
+  }
+  const kube::Reply entry = session.call(kube::get(kube::kMultiKueueClusters, {"", membership->name}));
+  if (!entry.ok() && !entry.absent()) return problem(cannot("read the MultiKueueCluster", entry));
+
+  Editor editor(arguments, session);
+  Failure failure =
+      entry.ok() && !arguments.on("--force") ? make_sure_idle(survey, membership->name) : Failure();
+  if (!failure) failure = clear_manager(session, editor, *membership);
+  if (!failure) failure = clear_worker(arguments, survey, editor, *membership);
+  if (failure) return problem(failure->message);
+  if (entry.ok() && arguments.on("--force"))
+    editor.say("Any job on it goes on there, and counts as lost here.");
+  editor.say(membership->name + (entry.ok() ? " has left." : " was not a worker."));
+  return editor.finish();
+}
+
+}  // namespace
+
+Command leave_command() {
+  return {"leave", "Remove a worker, and what join made for it", "leave w3 --worker-context gpu-east",
+          with_worker_flags({{"--force", "", "Even if it has jobs, which may then run twice"}}),
+          Survey::command(leave)};
+}
+
+}  // namespace rayferry::cli

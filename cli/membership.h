@@ -1,0 +1,43 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cli/permissions.h"
+#include "kubeconfig/connection.h"
+
+// The objects that make a cluster a worker. No I/O.
+namespace rayferry::cli {
+
+struct Manifest {
+  kube::Resource resource;
+  Json object;
+};
+
+struct Membership {
+  std::string name;
+  std::string manager_namespace;
+  std::string worker_namespace;
+
+  // A ServiceAccount, its role and binding, and last the Secret for its token.
+  std::vector<Manifest> on_worker(const std::vector<Permission>& permissions) const;
+  Manifest secret(const Json& kubeconfig) const;
+  Manifest cluster(const Json& labels, const Json& annotations) const;
+};
+
+// So that `leave` removes nothing else.
+bool made_by_join(const Json& object);
+
+// It needs no other file. `authority` is in PEM; empty for the system's roots.
+Json worker_kubeconfig(const std::string& name, const std::string& server, const std::string& tls_server_name,
+                       const std::string& authority, const std::string& token);
+std::string format_url(const kubeconfig::Url& url);
+
+// The MultiKueueConfigs that dispatching checks name, or else all there are.
+std::vector<std::string> configs_in_use(const std::vector<Json>& checks, const std::vector<Json>& configs);
+// `config` may be null, and then it is made. One whose selector matches `labels` needs no entry.
+Manifest with_worker(Json config, const std::string& config_name, const std::string& worker,
+                     const Json& labels);
+Json without_worker(Json config, const std::string& worker);
+
+}  // namespace rayferry::cli

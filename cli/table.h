@@ -1,0 +1,46 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/chrono.h"
+
+// Text for a terminal. All of it passes through `printable`, since users and workers write much of it.
+namespace rayferry::cli {
+
+// Where a worker's name would stand. No worker can have it.
+inline constexpr const char* kManagerName = "(manager)";
+
+enum class Tone { kPlain, kGood, kWarning, kBad };
+
+struct Cell {
+  Cell(std::string text, Tone tone = Tone::kPlain) : text(std::move(text)), tone(tone) {}
+  Cell(const char* text, Tone tone = Tone::kPlain) : text(text), tone(tone) {}
+  std::string text;
+  Tone tone;
+};
+using Row = std::vector<Cell>;
+
+// Aligns columns. They only ever widen, so rows that come later line up with earlier ones.
+class Table {
+ public:
+  explicit Table(bool colour) : colour_(colour) {}
+  std::string format(const std::vector<Row>& rows);
+
+ private:
+  bool colour_;
+  std::vector<std::size_t> widths_;
+};
+
+bool wants_colour(bool is_terminal, std::string_view no_color, std::string_view term);
+// For standard output.
+bool wants_colour();
+
+// In one unit, as kubectl's AGE: "45s", "12m", "3h", "9d".
+std::string format_age(Duration age);
+inline std::string or_dash(const std::string& text) { return text.empty() ? "-" : text; }
+// "1 job", "2 jobs".
+std::string counted(std::size_t count, const std::string& noun);
+
+}  // namespace rayferry::cli

@@ -1,0 +1,14 @@
+#include "cli/commands.h"
+#include "cli/cordon.h"
+
+namespace rayferry::cli {
+
+Command uncordon_command() {
+  return {"uncordon",
+          "Send jobs to a worker again",
+          "uncordon w1",
+          {kWorkerArgument, kOutputFlag},
+          [](const Arguments& arguments) { return switch_cordon(arguments, false); }};
+}
+
+}  // namespace rayferry::cli
