@@ -55,7 +55,7 @@ class Examination {
     local_queues_ = list(kube::kLocalQueues);
     read_manager();
     read_workers();
-    std::vector<Finding> findings = diagnose(facts_, fleet_.routes());
+    std::vector<Finding> findings = diagnose(facts_, fleet_.manager(), fleet_.workers(), fleet_.routes());
     findings.insert(findings.end(), unchecked_.begin(), unchecked_.end());
     return findings;
   }
@@ -90,7 +90,6 @@ class Examination {
       for (const Json& check : checks_of(situation.workload).items())
         manager.checks_we_serve.insert(check["name"].str());
     }
-    manager.cluster = fleet_.manager();
   }
 
   // The API server ignores a webhook that fails, so only its effect shows that it works.
@@ -119,27 +118,25 @@ class Examination {
       return found == objects.end() ? Json() : *found;
     };
     for (const Cluster* cluster : fleet_.workers()) {
-      WorkerFacts& worker = facts_.workers.emplace_back(
-          WorkerFacts{*cluster, named(entries, cluster->name)["spec"]["clusterSource"]});
+      WorkerFacts& worker = facts_.workers[cluster->name];
       worker.needed_queues = needed_queues(fleet_.routes(), local_queues_, *cluster);
-      const Json& source = worker.source["kubeConfig"];
-      if (cluster->is_manager() || source["locationType"] != "Secret") continue;
-      const std::string text =
-          from_base64(named(secrets, source["location"].str())["data"]["kubeconfig"].str()).value_or("");
-      const auto vetted = kubeconfig::load_untrusted(survey_.session().environment().host, text, "");
+      if (cluster->is_manager()) continue;
+      worker.source = named(entries, cluster->name)["spec"]["clusterSource"]["kubeConfig"];
+      const Json secret = worker.source["locationType"] == "Secret"
+                              ? named(secrets, worker.source["location"].str())
+                              : Json();
+      const auto vetted =
+          kubeconfig::load_untrusted(survey_.session().environment().host,
+                                     from_base64(secret["data"]["kubeconfig"].str()).value_or(""), "");
       if (vetted.connection) worker.connection = *vetted.connection;
-    }
-    for (WorkerFacts& worker : facts_.workers) {
-      kube::Api* api = fleet_.api(worker.cluster.name);
-      if (api == nullptr || worker.cluster.is_manager() || worker.cluster.health.state == Health::kConnecting)
-        continue;
-      review_permissions(*api, worker);
-      look_for_namespaces(*api, worker);
+      if (fleet_.api(cluster->name) == nullptr || cluster->health.state == Health::kConnecting) continue;
+      review_permissions(*cluster, worker);
+      look_for_namespaces(*cluster, worker);
     }
     survey_.collect();
   }
 
-  void review_permissions(kube::Api& api, WorkerFacts& worker) {
+  void review_permissions(const Cluster& cluster, WorkerFacts& worker) {
     std::vector<adapter::Kind> kinds = facts_.options.kinds;
     std::erase_if(kinds,
                   [&](const adapter::Kind& kind) { return fleet_.manager().sight(kind.name()) == nullptr; });
@@ -147,29 +144,30 @@ class Examination {
       const std::size_t index = worker.denied.size();
       worker.denied.push_back({permission.feature, permission.resource, permission.subresource});
       for (const std::string& verb : permission.verbs) {
-        survey_.ask(
-            api, access_review(verb, permission.resource, permission.subresource),
-            [=, this, &worker](const kube::Reply& reply) {
-              if (reply.ok() && !reply.body["status"]["allowed"].boolean())
-                worker.denied[index].verbs.push_back(verb);
-              if (!reply.ok() && worker.cluster.active() && unreviewed_.insert(worker.cluster.name).second)
-                could_not(worker.cluster.name, "permissions", reply);
-            });
+        const auto note = [this, &worker, index, verb, name = cluster.name,
+                           active = cluster.active()](const kube::Reply& reply) {
+          if (reply.ok() && !reply.body["status"]["allowed"].boolean())
+            worker.denied[index].verbs.push_back(verb);
+          if (!reply.ok() && active && unreviewed_.insert(name).second) could_not(name, "permissions", reply);
+        };
+        survey_.ask(*fleet_.api(cluster.name),
+                    access_review(verb, permission.resource, permission.subresource), note);
       }
     }
   }
 
   // The controller may not read namespaces, but a create names a missing one before it checks anything else.
-  void look_for_namespaces(kube::Api& api, WorkerFacts& worker) {
+  void look_for_namespaces(const Cluster& cluster, WorkerFacts& worker) {
     std::set<std::string> doubtful;
     for (const kube::Key& queue : worker.needed_queues) {
-      if (!worker.cluster.quota.cluster_queue_of(queue)) doubtful.insert(queue.ns);
+      if (cluster.active() && !cluster.quota.cluster_queue_of(queue)) doubtful.insert(queue.ns);
     }
     for (const std::string& ns : doubtful) {
-      survey_.ask(api, dry_run(kube::kWorkloads, ns, {}), [&worker, ns](const kube::Reply& reply) {
-        if (reply.code == 404 && reply.body["details"]["kind"] == kube::kNamespaces.plural)
-          worker.missing_namespaces.insert(ns);
-      });
+      survey_.ask(*fleet_.api(cluster.name), dry_run(kube::kWorkloads, ns, {}),
+                  [&worker, ns](const kube::Reply& reply) {
+                    if (reply.code == 404 && reply.body["details"]["kind"] == kube::kNamespaces.plural)
+                      worker.missing_namespaces.insert(ns);
+                  });
     }
   }
 
@@ -234,6 +232,7 @@ Command doctor_command() {
           "doctor --expiry-warning 720h",
           Survey::flags(
               {{"--expiry-warning", "DURATION", "Report credentials that expire this soon (default 168h)"},
+               {"--replace-multikueue", "", "The controller runs in that mode"},
                kOutputFlag}),
           Survey::command(doctor)};
 }

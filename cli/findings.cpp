@@ -17,6 +17,10 @@ namespace {
 using namespace dispatcher;
 using enum Finding::Level;
 
+struct Worker : WorkerFacts {
+  const Cluster& cluster;
+};
+
 std::optional<WallTime> token_expiry(const std::string& token) {
   std::string claims(cut(cut(token, ".").second, ".").first);
   std::ranges::replace(claims, '-', '+');
@@ -36,7 +40,7 @@ bool is_held(const Json& lease, WallTime now) {
 }
 
 // One cluster may have several addresses, but its objects' UIDs are its own.
-bool are_one_cluster(const WorkerFacts& a, const WorkerFacts& b) {
+bool are_one_cluster(const Worker& a, const Worker& b) {
   if (a.cluster.is_manager() && b.cluster.is_manager())
     return a.cluster.settings.manager_queue == b.cluster.settings.manager_queue;
   if (a.connection && b.connection && a.connection->server == b.connection->server &&
@@ -56,14 +60,21 @@ Finding::Level level_for(const adapter::Kind& kind) {
 
 class Diagnosis {
  public:
-  Diagnosis(const Facts& facts, const Routes& routes) : facts_(facts), routes_(routes) {}
+  Diagnosis(const Facts& facts, const Cluster& manager, const std::vector<const Cluster*>& workers,
+            const Routes& routes)
+      : facts_(facts), manager_(manager), routes_(routes) {
+    for (const Cluster* worker : workers) {
+      const auto known = facts.workers.find(worker->name);
+      if (known != facts.workers.end()) workers_.push_back({known->second, *worker});
+    }
+  }
 
   std::vector<Finding> run() && {
     check_controller();
     check_kinds();
     check_routes();
     check_extensions();
-    for (const WorkerFacts& worker : facts_.workers) {
+    for (const Worker& worker : workers_) {
       cluster_ = worker.cluster.name;
       check_entry(worker);
       check_credentials(worker);
@@ -83,7 +94,7 @@ class Diagnosis {
   std::string rejoin() const { return fmt::format("run 'rayferry join {}' again", cluster_); }
 
   void check_controller() {
-    const auto& leases = manager_.leases;
+    const auto& leases = facts_.manager.leases;
     if (leases.empty()) {
       add(kNote, fmt::format("Lease {}", kLeaseName),
           "there is none, so it is unknown whether a controller runs",
@@ -96,10 +107,10 @@ class Diagnosis {
 
   void check_kinds() {
     for (const adapter::Kind& kind : facts_.options.kinds) {
-      const Sight* sight = manager_.cluster.sight(kind.name());
+      const Sight* sight = manager_.sight(kind.name());
       if (sight == nullptr && kind.resource == kube::kRayJobs) {
         add(kNote, "CRD RayJob", "it is not installed", "install KubeRay 1.3 or later, to dispatch Ray jobs");
-      } else if (manager_.cluster.lacks_managed_by(kind) && !facts_.options.manager_has_no_operator) {
+      } else if (manager_.lacks_managed_by(kind) && !facts_.options.manager_has_no_operator) {
         add(level_for(kind), "CRD " + kind.name(),
             fmt::format("it has no {}, so such jobs are rejected", kind.managed_by.str()),
             "upgrade it, or remove the operator and pass --manager-has-no-operator");
@@ -113,7 +124,7 @@ class Diagnosis {
           fmt::format("create one with the controllerName {}", kOurController));
     }
     std::set<std::string> used;
-    for (const Json& queue : manager_.cluster.quota.cluster_queues()) {
+    for (const Json& queue : manager_.quota.cluster_queues()) {
       for (const Json& rule : queue["spec"]["admissionChecksStrategy"]["admissionChecks"].items())
         used.insert(rule["name"].str());
       if (const std::string problem = routes_.queue_problem(queue); !problem.empty()) {
@@ -148,12 +159,12 @@ class Diagnosis {
   }
 
   void check_rivalry(const std::string& check) {
-    if (!manager_.gates || !manager_.gates->multikueue) return;
-    if (facts_.options.replace_multikueue || manager_.checks_we_serve.contains(check)) {
+    if (!facts_.manager.gates || !facts_.manager.gates->multikueue) return;
+    if (facts_.options.replace_multikueue || facts_.manager.checks_we_serve.contains(check)) {
       add(kProblem, "AdmissionCheck " + check,
           "both rayferry and Kueue's MultiKueue serve it, so a job may start twice",
           fmt::format("set the feature gate MultiKueue=false in {}, and restart Kueue",
-                      manager_.gates->source));
+                      facts_.manager.gates->source));
     } else {
       add(kNote, "AdmissionCheck " + check, "Kueue's own MultiKueue serves it",
           "to take it over, set the feature gate MultiKueue=false and pass --replace-multikueue");
@@ -161,22 +172,22 @@ class Diagnosis {
   }
 
   void check_extensions() {
-    const Json& trial = manager_.webhook_trial;
-    if (!manager_.has_webhook) {
+    const Json& trial = facts_.manager.webhook_trial;
+    if (!facts_.manager.has_webhook) {
       add(kNote, "webhook", "it is not registered, so jobs must set managedBy themselves",
           "set webhook.enabled in the chart");
     } else if (trial && trial["spec"]["managedBy"].str() != adapter::kManagedBy) {
       add(kProblem, "webhook", "it did not set managedBy in a dry run of a " + trial["kind"].str(),
           "check that the controller runs with --tls-listen, its Service, and the caBundle");
     }
-    if (manager_.log_api && !kube::is_true(manager_.log_api, "Available")) {
-      add(kProblem, "APIService " + kube::name(manager_.log_api),
-          "it is not available: " + kube::condition(manager_.log_api, "Available")["message"].str(),
+    if (facts_.manager.log_api && !kube::is_true(facts_.manager.log_api, "Available")) {
+      add(kProblem, "APIService " + kube::name(facts_.manager.log_api),
+          "it is not available: " + kube::condition(facts_.manager.log_api, "Available")["message"].str(),
           "check that the controller runs with --tls-listen, its Service, and the caBundle");
     }
   }
 
-  void check_entry(const WorkerFacts& worker) {
+  void check_entry(const Worker& worker) {
     const Cluster& cluster = worker.cluster;
     const std::string object = "MultiKueueCluster " + cluster.name;
     if (!cluster.settings.problem.empty()) add(kProblem, object, cluster.settings.problem, "correct it");
@@ -187,15 +198,14 @@ class Diagnosis {
       add(kNote, object, "no AdmissionCheck leads to it",
           "add it to a MultiKueueConfig, or run 'rayferry leave " + cluster.name + "'");
     }
-    for (const WorkerFacts* other = facts_.workers.data(); other != &worker; ++other) {
+    for (const Worker* other = workers_.data(); other != &worker; ++other) {
       if (!are_one_cluster(*other, worker)) continue;
       add(kProblem, object, "it is the same cluster as " + other->cluster.name,
           "drain one of the two, and run 'rayferry leave' for it");
       break;
     }
     if (cluster.active()) return;
-    if (worker.source["kubeConfig"]["locationType"] == "Path" &&
-        cluster.health.reason != "ClientConnectionFailed") {
+    if (worker.source["locationType"] == "Path" && cluster.health.reason != "ClientConnectionFailed") {
       add(kNote, object, "it was not checked, since its kubeconfig is a file: " + cluster.health.message,
           "run this where the controller runs, with its --config");
     } else if (cluster.health.state == Health::kConnecting) {
@@ -207,18 +217,17 @@ class Diagnosis {
     }
   }
 
-  void check_credentials(const WorkerFacts& worker) {
+  void check_credentials(const Worker& worker) {
     const auto expiry = worker.connection ? credentials_expiry(*worker.connection) : std::nullopt;
     if (!expiry || *expiry - facts_.now > facts_.expiry_warning) return;
     add(kProblem,
-        fmt::format("Secret {}/{}", facts_.options.kueue_namespace,
-                    worker.source["kubeConfig"]["location"].str()),
+        fmt::format("Secret {}/{}", facts_.options.kueue_namespace, worker.source["location"].str()),
         *expiry <= facts_.now ? "its credentials expired at " + format_time(*expiry)
                               : "its credentials expire in " + format_age(*expiry - facts_.now),
         fmt::format("renew them, or run 'rayferry join {}' for a token that lasts", cluster_));
   }
 
-  void check_permissions(const WorkerFacts& worker) {
+  void check_permissions(const Worker& worker) {
     std::map<std::string_view, std::vector<std::string>> by_feature;
     for (Permission denied : worker.denied) {
       std::ranges::sort(denied.verbs);
@@ -238,7 +247,7 @@ class Diagnosis {
 
   void check_kinds(const Cluster& worker) {
     for (const adapter::Kind& kind : facts_.options.kinds) {
-      const Sight* ours = manager_.cluster.sight(kind.name());
+      const Sight* ours = manager_.sight(kind.name());
       const Sight* theirs = worker.sight(kind.name());
       if (ours == nullptr) continue;
       if (theirs == nullptr) {
@@ -246,14 +255,14 @@ class Diagnosis {
             fmt::format("{} is not served, so no such job goes there", kind.resource.api_version()),
             "install its operator");
       } else if (kind.resource == kube::kRayJobs &&
-                 kuberay_minor(worker).value_or(kNewestKubeRay) < kuberay_minor(manager_.cluster)) {
+                 kuberay_minor(worker).value_or(kNewestKubeRay) < kuberay_minor(manager_)) {
         add(kNote, "CRD RayJob", "it is older than the manager's, so jobs with newer fields do not go there",
             "upgrade KubeRay");
       }
     }
   }
 
-  void check_queues(const WorkerFacts& worker) {
+  void check_queues(const Worker& worker) {
     for (const std::string& ns : worker.missing_namespaces)
       add(kProblem, "Namespace " + ns, "it is missing", "create it, with the manager's LocalQueues");
     if (!worker.cluster.quota.readable()) return;
@@ -272,16 +281,18 @@ class Diagnosis {
   }
 
   const Facts& facts_;
+  const Cluster& manager_;
   const Routes& routes_;
-  const ManagerFacts& manager_ = facts_.manager;
+  std::vector<Worker> workers_;
   std::string cluster_ = kManagerName;
   std::vector<Finding> findings_;
 };
 
 }  // namespace
 
-std::vector<Finding> diagnose(const Facts& facts, const Routes& routes) {
-  return Diagnosis(facts, routes).run();
+std::vector<Finding> diagnose(const Facts& facts, const Cluster& manager,
+                              const std::vector<const Cluster*>& workers, const Routes& routes) {
+  return Diagnosis(facts, manager, workers, routes).run();
 }
 
 std::optional<WallTime> credentials_expiry(const kubeconfig::Connection& connection) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -22,8 +23,8 @@ struct Finding {
   std::string fix;
 };
 
+// What the live view does not hold.
 struct ManagerFacts {
-  dispatcher::Cluster cluster;
   std::vector<Json> leases;
   std::optional<KueueGates> gates;
   std::set<std::string> checks_we_serve;  // As the records of unfinished jobs show.
@@ -33,8 +34,7 @@ struct ManagerFacts {
 };
 
 struct WorkerFacts {
-  dispatcher::Cluster cluster;
-  Json source;                                       // Its MultiKueueCluster's clusterSource.
+  Json source;                                       // Its MultiKueueCluster's clusterSource.kubeConfig.
   std::optional<kubeconfig::Connection> connection;  // If that is a Secret that can be used.
   std::vector<Permission> denied;                    // Each with those of its verbs that are, if any.
   std::set<kube::Key> needed_queues;
@@ -46,10 +46,12 @@ struct Facts {
   WallTime now;
   Duration expiry_warning{};
   ManagerFacts manager;
-  std::vector<WorkerFacts> workers;
+  std::map<std::string, WorkerFacts> workers;
 };
 
-std::vector<Finding> diagnose(const Facts& facts, const dispatcher::Routes& routes);
+std::vector<Finding> diagnose(const Facts& facts, const dispatcher::Cluster& manager,
+                              const std::vector<const dispatcher::Cluster*>& workers,
+                              const dispatcher::Routes& routes);
 
 // Of the token if it is a JWT, or of the client certificate; whichever is first.
 std::optional<WallTime> credentials_expiry(const kubeconfig::Connection& connection);

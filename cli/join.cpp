@@ -36,7 +36,8 @@ Result<Order> order_of(const Arguments& arguments, const Survey& survey) {
   }
   for (const std::string& label : arguments.values("--label")) {
     const auto [key, value] = cut(label, "=");
-    if (key.empty() || key == label || !kube::is_label_value(value))
+    const std::string_view key_name = key.substr(key.find('/') + 1);
+    if (key == label || key_name.empty() || !kube::is_label_value(key_name) || !kube::is_label_value(value))
       return Error{"--label: expected KEY=VALUE, not " + in_quotes(label)};
     order.labels.set(key, value);
   }

@@ -13,6 +13,8 @@ namespace {
 
 using Failure = std::optional<Error>;
 
+constexpr Duration kTimeToClear = 3s;
+
 // The cordon keeps a job from arriving between the last look and the removal.
 Failure make_sure_idle(Survey& survey, const std::string& name) {
   const auto fleet = survey.read_all();
@@ -26,7 +28,11 @@ Failure make_sure_idle(Survey& survey, const std::string& name) {
     if (const auto changed = set_cordon(survey.session(), name, true); !changed)
       return Error{changed.error()};
     const auto idle = [&] { return cordoned() && (jobs = occupants(**fleet)[name]).empty(); };
-    if (survey.session().wait(idle, survey.patience())) return {};
+    if (survey.session().wait(idle, survey.patience())) {
+      // Lets the controller clear finished copies away while it still can.
+      survey.session().wait([&] { return (*fleet)->subjects_on(name).empty(); }, kTimeToClear);
+      return {};
+    }
   }
   return Error{fmt::format("{0} still has {1}{2}: {3}; run 'rayferry drain {0}' first, or pass --force", name,
                            counted(jobs.size(), "job"), cordoned() ? ", and is cordoned" : "",

@@ -14,6 +14,8 @@ namespace {
 using enum State;
 using namespace dispatcher;
 
+constexpr int kMostLogLines = 10;
+
 bool mentions(std::string_view text, std::string_view part) { return text.find(part) != text.npos; }
 const std::string& message_of(const Json& object, std::string_view type) {
   return kube::condition(object, type)["message"].str();
@@ -67,7 +69,11 @@ Story ended(const Evidence& e) {
       e.kind->is_managed(e.job) ? "While its copy is kept: " + logs_command(e.job) : "";
   if (has_succeeded(e.job)) return {kSucceeded};
   const bool stopped = e.job["status"]["jobStatus"] == "STOPPED";
-  return {kFailed, stopped ? "it was stopped" : status_line(e.job), advice};
+  Story story{kFailed, stopped ? "it was stopped" : status_line(e.job), advice};
+  story.notes = split(cut(e.job["status"]["message"].str(), "\n").second, '\n');
+  if (story.notes.size() > kMostLogLines)
+    story.notes.erase(story.notes.begin(), story.notes.end() - kMostLogLines);
+  return story;
 }
 
 Story under_way(const Evidence& e) {
@@ -86,7 +92,7 @@ Story under_way(const Evidence& e) {
 }
 
 Story waits_for_worker(const std::string& message) {
-  Story story{kWaiting, message, .clusters = parse_cluster_reasons(message)};
+  Story story{.state = kWaiting, .reason = message, .clusters = parse_cluster_reasons(message)};
   // The second is Kueue's own text.
   if (message.empty() || message.starts_with("Reset to Pending")) {
     story.reason = "the dispatcher has not answered yet";

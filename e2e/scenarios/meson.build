@@ -1,4 +1,5 @@
 scenario_files = files(
+  'admins_test.cpp',
   'changes_test.cpp',
   'connection_test.cpp',
   'contract_test.cpp',
@@ -20,6 +21,7 @@ scenario_files = files(
   'placement_test.cpp',
   'travel_test.cpp',
   'trust_test.cpp',
+  'users_test.cpp',
   'waiting_test.cpp',
 )
 harness_files = files('controller.cpp', 'main.cpp', 'scenario.cpp', 'stage.cpp', 'steps.cpp')

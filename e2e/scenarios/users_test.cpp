@@ -1,0 +1,224 @@
+#include "base/yaml.h"
+#include "e2e/scenarios/steps.h"
+
+// `explain` and `jobs`.
+namespace rayferry::scenarios {
+namespace {
+
+using namespace steps;
+
+// May read the scenario's namespace on the manager, and nothing else.
+class User {
+ public:
+  explicit User(const Scenario& s,
+                const std::string& resources = "rayjobs,rayclusters,jobs,workloads,events,configmaps") {
+    const std::string name = "user-" + short_hash(resources);
+    Json rule = R"({"apiGroups": ["*"], "verbs": ["get", "list", "watch"]})"_json;
+    Json role = R"({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "Role"})"_json.set(
+        {"metadata", "name"}, name);
+    s.manager.create(
+        Json(role).set("rules", Json::array({rule.set("resources", Json::strings(split(resources, ',')))})));
+    role.edit("subjects").push(Json::object({{"kind", "ServiceAccount"}, {"name", name}}));
+    s.manager.create(
+        role.set("kind", "RoleBinding").set("roleRef", Json::object({{"kind", "Role"}, {"name", name}})));
+    Json kubeconfig = fleet::make_kubeconfig("manager", s.manager.server(), s.manager.ca_pem(),
+                                             Json().set("token", s.manager.token(name)));
+    kubeconfig.edit("contexts").edit_items()[0].set({"context", "namespace"}, s.id);
+    file_ = fleet::write_file(fleet::scratch(s.id + "/" + name), to_yaml(kubeconfig));
+    EVENTUALLY(run({"jobs"}).status == 0);
+  }
+
+  fleet::Command command(std::vector<std::string> args) const {
+    args.insert(args.begin(), rayferry_binary());
+    return {.args = std::move(args), .env = {{"KUBECONFIG", file_}}};
+  }
+  fleet::Outcome run(std::vector<std::string> args) const { return fleet::run(command(std::move(args))); }
+
+  Json explain(const std::string& job) const {
+    const fleet::Outcome outcome = run({"explain", job, "-o", "json"});
+    if (outcome.status != 0) FAIL(outcome.err);
+    return fleet::must(Json::parse(outcome.out));
+  }
+
+  // Waits until the job is in that state, for a reason that holds `text`.
+  Json story(const std::string& job, const std::string& state, const std::string& text = "") const {
+    Json last;
+    if (!eventually([&] {
+          return (last = explain(job))["state"] == state && contains(last["reason"].str(), text);
+        })) {
+      FAIL("never " << state << " with \"" << text << "\": " << last);
+    }
+    return last;
+  }
+
+ private:
+  std::string file_;
+};
+
+std::string as_admin(const Scenario& s, std::vector<std::string> args) {
+  args.insert(args.end(), {"-n", s.id});
+  const fleet::Outcome outcome = s.cli(args);
+  return outcome.out + outcome.err;
+}
+
+TEST_SUITE("local") {
+  TEST_CASE("explain follows a job from the manager's queue through two attempts to its end") {
+    const Scenario s(ranked({.manager = {.cpu = "4"}, .w1 = {.cpu = "4"}, .w2 = {.cpu = "2"}}));
+    const User user(s);
+    const Json squatter = occupy(s, s.w1, "2");
+    const Json job = s.submit({.name = "train", .cpu = "3"});
+
+    const Json waiting = user.story("rayjob/train", "Waiting", "w1: not enough free quota");
+    CHECK(contains(waiting["clusters"].find("name", "w1")["reason"].str(), "cpu"));
+    CHECK(contains(waiting["clusters"].find("name", "w2")["reason"].str(), "cpu"));
+    const fleet::Outcome text = user.run({"explain", "train"});
+    CHECK(contains(text.out, "\nState:     Waiting\n"));
+    CHECK(contains(text.out, "\nWorkers:   w1   not enough free quota"));
+    CHECK(contains(text.out, "\n           w2   "));
+
+    s.submit({.name = "second", .cpu = "2"});
+    s.submit({.name = "huge", .cpu = "5"});
+    CHECK(contains(user.story("second", "Queued", "insufficient unused quota for cpu")["next"].str(),
+                   "by itself"));
+    CHECK(contains(user.story("huge", "Queued", "maximum capacity")["next"].str(), "Ask for less"));
+    s.manager.remove(kube::kRayJobs, "second");
+
+    finish(s.w1, squatter);
+    CHECK(user.story("train", "Running")["cluster"] == "w1");
+    s.w1.remove(kube::kRayJobs, "train");
+    EVENTUALLY(s.starts(job) == "w1 w1");
+    const Json again = user.story("train", "Running");
+    REQUIRE(again["pastAttempts"].items().size() == 1);
+    CHECK(contains(again["pastAttempts"].item(0)["reason"].str(), "deleted on w1"));
+    CHECK(contains(user.run({"explain", "rayjob", "train"}).out, "Earlier:   w1   ended "));
+
+    finish(s.w1, job, "fail");
+    CHECK(user.story("train", "Failed", "AppFailed")["cluster"] == "w1");
+  }
+
+  TEST_CASE("explain names what keeps a job from ever being dispatched") {
+    const Scenario s(ranked());
+    const User user(s);
+    const auto unqueued = [](Json job) { return job.erase({"metadata", "labels"}); };
+    s.manager.create(unqueued(s.local_job({.name = "plain"})));
+    s.manager.create(unqueued(s.job({.name = "no-label"})));
+    s.manager.create(s.local_job({.name = "at-home"}));
+    s.manager.create(s.local_job({.name = "not-handed-over", .queue = kQueue}));
+    s.submit({.name = "wrong-queue", .queue = kLocalQueue});
+    s.submit({.name = "typo", .queue = "qeueu"});
+    s.submit({.name = "picky", .annotations = wish("clusters", "w9")});
+
+    CHECK(contains(user.story("plain", "Local")["next"].str(), "spec.managedBy: kueue.x-k8s.io/multikueue"));
+    CHECK(contains(user.story("no-label", "Stuck", "no queue")["next"].str(), standin::kQueueLabel));
+    CHECK(user.story("at-home", "Running")["cluster"] == "(manager)");
+    user.story("not-handed-over", "Inactive", "expected spec.managedBy");
+    user.story("wrong-queue", "Stuck", "leads to no worker");
+    CHECK(contains(user.story("typo", "Stuck", "qeueu")["next"].str(), "localqueues"));
+    CHECK(contains(user.story("picky", "Waiting", "w9")["next"].str(), "annotations"));
+  }
+
+  TEST_CASE("explain names another admission check that the job waits for") {
+    const Cluster owner = Stage::get().site("manager").cluster().in("default");
+    const Json budget = owner.create(standin::admission_check("budget", "example.com/budget"));
+    owner.edit_status(kube::kAdmissionChecks, "budget", [](Json& check) {
+      check = kube::with_condition(check, {"Active", true, "Active", "ready"}, fleet::loop().wall());
+    });
+    const Handle removal([&] { owner.undo(); });
+    const Scenario s({.manager = {.checks = {kube::name(budget)}}});
+    s.submit();
+    User(s).story("job", "Waiting", "check budget is Pending");
+  }
+
+  TEST_CASE("explain shows an admin what holds a copy back, with the controller down") {
+    Scenario s({.workers = {"w1"}});
+    const User user(s);
+    s.manager.create(standin::object(kube::kConfigMaps, {"", "code"}));
+    Json job = s.job({.annotations = Json().set(standin::kHold, "Initializing")});
+    job.set({"spec", "rayClusterSpec", "headGroupSpec", "template", "spec", "volumes"},
+            R"([{"name": "code", "configMap": {"name": "code"}}])"_json);
+    s.placed(job = s.manager.create(job));
+    CHECK(contains(user.story("job", "Starting", "coming up")["notes"].dump(),
+                   "ConfigMap code is not labelled rayferry.io/copy=true"));
+    s.rayferry.stop();
+
+    Json pod = standin::object(kube::kPods, {"", "head"})
+                   .set({"spec", "containers"}, R"([{"name": "ray", "image": "none"}])"_json);
+    s.w1.create(pod.set({"metadata", "labels", "ray.io/cluster"}, on(s.w1, job)["status"]["rayClusterName"]));
+    s.w1.patch_status(
+        kube::kPods, "head",
+        R"({"conditions": [{"type": "PodScheduled", "status": "False", "message": "no GPU\u001b[2J"}]})"_json);
+    const std::string live = as_admin(s, {"explain", "job"});
+    CHECK(contains(live, "ConfigMap code is missing on w1."));
+    CHECK(contains(live, "Pod head on w1: no GPU"));
+    CHECK_FALSE(contains(live, "\33"));
+
+    s.w1.patch(kube::kRayJobs, "job", Json().set({"metadata", "annotations", standin::kPaused}, "true"));
+    s.w1.patch_status(kube::kRayJobs, "job",
+                      R"({"jobDeploymentStatus": "ValidationFailed", "message": "bad runtime"})"_json);
+    CHECK(contains(as_admin(s, {"explain", "job"}), "Its copy on w1 is invalid: bad runtime"));
+    CHECK(contains(as_admin(s, {"jobs", "--live"}), "Its copy on w1 is invalid"));
+
+    // Nobody has written a reason for this one.
+    s.submit({.name = "huge", .cpu = "100"});
+    s.manager.remove(kube::kRayJobs, "job");
+    CHECK(contains(user.story("huge", "Waiting", "has not answered")["next"].str(), "rayferry doctor"));
+    REQUIRE(s.cli({"cordon", "w1"}).status == 0);
+    CHECK(contains(as_admin(s, {"explain", "huge"}), "Workers:   w1   cordoned"));
+  }
+
+  TEST_CASE("jobs lists a namespace's jobs without their children, and prints each change") {
+    const Scenario s({.workers = {"w1"}});
+    const User user(s);
+    CHECK(user.run({"jobs"}).err == "No jobs in the namespace " + s.id + ".\n");
+    const Json job = s.submit({.name = "far"});
+    s.manager.create(s.local_job({.name = "near"}));
+    user.story("far", "Running");
+    user.story("near", "Running");
+
+    const auto lines = split(user.run({"jobs"}).out, '\n');
+    REQUIRE(lines.size() == 3);
+    CHECK(lines[0].starts_with("NAME          QUEUE   CLUSTER     STATE     AGE"));
+    CHECK(lines[1].starts_with("rayjob/far    queue   w1          Running   "));
+    CHECK(lines[2].starts_with("rayjob/near   local   (manager)   Running   "));
+    CHECK(fleet::must(parse_yaml(user.run({"jobs", "-o", "yaml"}).out))["items"].find(
+              "name", "far")["cluster"] == "w1");
+    CHECK(contains(s.cli({"jobs", "-A"}).out, s.id + "   rayjob/far "));
+    CHECK(contains(User(s, "rayjobs").run({"jobs"}).out, "w1        Running"));
+
+    const fleet::Process watch(user.command({"jobs", "-w"}), fleet::scratch(s.id + "/watch"));
+    EVENTUALLY(contains(watch.output(), "rayjob/near"));
+    finish(s.w1, job);
+    EVENTUALLY(contains(watch.output(), "rayjob/far    queue   w1          Succeeded"));
+    s.manager.remove(kube::kRayJobs, "far");
+    EVENTUALLY(contains(watch.output(), "Deleted"));
+    CHECK(watch.output().find("rayjob/near") == watch.output().rfind("rayjob/near"));
+  }
+}
+
+TEST_CASE("a batch user who asks for too much or for nothing gets one line") {
+  const Scenario s({.start = false});
+  const User user(s);
+  const std::tuple<std::vector<std::string>, int, const char*> cases[] = {
+      {{"explain", "rayjob/none"}, 1, "there is no RayJob none in the namespace"},
+      {{"explain", "job", "-n", "default"}, 1, "ask an admin"},
+      {{"explain", "pod/job"}, 2, "write KIND/NAME"},
+      {{"explain", "rayjob/"}, 2, "write KIND/NAME"},
+      {{"explain", "job", "--worker-timeout", "soon"}, 2, "--worker-timeout"},
+      {{"jobs", "-A"}, 1, "ask an admin"},
+      {{"jobs", "--live"}, 1, "ask an admin"},
+      {{"status"}, 1, "ask an admin"},
+      {{"doctor"}, 1, "ask an admin"},
+      {{"drain", "w1"}, 1, "ask an admin"},
+  };
+  for (const auto& [args, status, text] : cases) {
+    const fleet::Outcome outcome = user.run(args);
+    INFO(outcome.err);
+    CHECK(outcome.status == status);
+    CHECK(contains(outcome.err, text));
+    CHECK(split(outcome.err, '\n').size() == 1);
+    CHECK(outcome.out.empty());
+  }
+}
+
+}  // namespace
+}  // namespace rayferry::scenarios
