@@ -15,60 +15,60 @@ Json own_ray_cluster(const Scenario& s, const Cluster& worker) {
   return worker.create(standin::ray_cluster({.name = "shared", .ns = s.id}));
 }
 
-TEST_CASE("S75: a RayJob follows the RayCluster that it selects, and leaves it standing") {
-  const Scenario s(ranked());
-  const Json host = s.submit({.name = "shared", .annotations = wish("clusters", "w2")}, kube::kRayClusters);
-  const Json host_copy = on(s.placed(host), host);
-  const Json queued = s.manager.create(guest(s, "queued"));
-  const Json bare = s.manager.create(guest(s, "bare").erase({"metadata", "labels"}));
-
-  for (const Json& job : {queued, bare}) {
-    INFO(kube::name(job));
-    EVENTUALLY(state(s.manager, job) == "Running");
-    const Json copy = on(s.w2, job);
-    CHECK_FALSE(copy["spec"]["suspend"].boolean());
-    CHECK(kube::label(copy, standin::kQueueLabel).empty());
-    CHECK_FALSE(s.workload(job));
-  }
-  finish(s.w2, queued);
-  EVENTUALLY(state(s.manager, queued) == "Complete");
-  s.manager.remove(kube::kRayJobs, "bare");
-  EVENTUALLY(s.w2.list(kube::kRayJobs).empty());
-  s.settle();
-  CHECK(kube::uid(on(s.w2, host)) == kube::uid(host_copy));
-  CHECK_FALSE(kube::deleting(on(s.w2, host)));
-  CHECK_FALSE(s.ever_had(s.w1, kube::kRayJobs));
-}
-
-TEST_CASE("S75: a RayJob waits with a reason while no worker has its RayCluster, or more than one") {
-  const Scenario s(ranked());
-  const Json early = s.manager.create(guest(s, "early"));
-  EVENTUALLY(told(s, early, "shared"));
-  own_ray_cluster(s, s.w1);
-  EVENTUALLY(state(s.manager, early) == "Running");
-
-  own_ray_cluster(s, s.w2);
-  s.settle();
-  const Json torn = s.manager.create(guest(s, "torn"));
-  EVENTUALLY(told(s, torn, "w1, w2"));
-  CHECK_FALSE(on(s.w1, torn));
-  CHECK_FALSE(s.ever_had(s.w2, kube::kRayJobs));
-
-  annotate(s, torn, "clusters", "w2");
-  EVENTUALLY(state(s.w2, torn) == "Running");
-  CHECK(state(s.w1, early) == "Running");
-}
-
-TEST_CASE("S75: a RayJob whose retry would delete the shared RayCluster is not copied as it is") {
+TEST_CASE("S75: the copy loses backoffLimit, since an older KubeRay deletes the shared RayCluster to retry") {
   const Scenario s(ranked());
   own_ray_cluster(s, s.w1);
   const Json job = s.manager.create(guest(s).set({"spec", "backoffLimit"}, 2));
 
-  EVENTUALLY(told(s, job, "backoffLimit"));
-  CHECK_FALSE(s.ever_had(s.w1, kube::kRayJobs));
+  EVENTUALLY(on(s.w1, job));
+  CHECK(on(s.w1, job)["spec"]["backoffLimit"].integer() == 0);
 }
 
 TEST_SUITE("local") {
+  TEST_CASE("S75: a RayJob follows the RayCluster that it selects, and leaves it standing") {
+    const Scenario s(ranked());
+    const Json host = s.submit({.name = "shared", .annotations = wish("clusters", "w2")}, kube::kRayClusters);
+    const Json host_copy = on(s.placed(host), host);
+    const Json queued = s.manager.create(guest(s, "queued"));
+    const Json bare = s.manager.create(guest(s, "bare").erase({"metadata", "labels"}));
+
+    for (const Json& job : {queued, bare}) {
+      INFO(kube::name(job));
+      EVENTUALLY(state(s.manager, job) == "Running");
+      const Json copy = on(s.w2, job);
+      CHECK_FALSE(copy["spec"]["suspend"].boolean());
+      CHECK(kube::label(copy, standin::kQueueLabel).empty());
+      CHECK_FALSE(s.workload(job));
+    }
+    finish(s.w2, queued);
+    EVENTUALLY(state(s.manager, queued) == "Complete");
+    s.manager.remove(kube::kRayJobs, "bare");
+    EVENTUALLY(s.w2.list(kube::kRayJobs).empty());
+    s.settle();
+    CHECK(kube::uid(on(s.w2, host)) == kube::uid(host_copy));
+    CHECK_FALSE(kube::deleting(on(s.w2, host)));
+    CHECK_FALSE(s.ever_had(s.w1, kube::kRayJobs));
+  }
+
+  TEST_CASE("S75: a RayJob waits with a reason while no worker has its RayCluster, or more than one") {
+    const Scenario s(ranked());
+    const Json early = s.manager.create(guest(s, "early"));
+    EVENTUALLY(told(s, early, "shared"));
+    own_ray_cluster(s, s.w1);
+    EVENTUALLY(state(s.manager, early) == "Running");
+
+    own_ray_cluster(s, s.w2);
+    s.settle();
+    const Json torn = s.manager.create(guest(s, "torn"));
+    EVENTUALLY(told(s, torn, "w1, w2"));
+    CHECK_FALSE(on(s.w1, torn));
+    CHECK_FALSE(s.ever_had(s.w2, kube::kRayJobs));
+
+    annotate(s, torn, "clusters", "w2");
+    EVENTUALLY(state(s.w2, torn) == "Running");
+    CHECK(state(s.w1, early) == "Running");
+  }
+
   TEST_CASE("S75: a RayJob on an existing RayCluster runs once through a lost reply and a crash") {
     Scenario s(ranked({.relayed = {"w1"}, .run = {.flags = {"--late-write-window", "1s"}}}));
     own_ray_cluster(s, s.w1);

@@ -21,60 +21,6 @@ Json local_copy(const Scenario& s, const Json& job) {
   return {};
 }
 
-TEST_CASE("one queue fills the manager first, and bursts to a worker") {
-  Scenario s(ranked({.local = {.cpu = "1"}, .workers = {"w1"}, .start = false}));
-  start_with_home(s);
-  const Json first = s.submit({.name = "first"});
-  EVENTUALLY(state(s.manager, first) == "Running");
-  CHECK(s.workload(first)["status"]["clusterName"] == "home");
-  const Json copy = local_copy(s, first);
-  CHECK(kube::label(copy, standin::kQueueLabel) == kLocalQueue);
-  CHECK(copy["spec"]["managedBy"] != standin::kMultiKueue);
-
-  CHECK(running(s, s.submit({.name = "second"})).name() == "w1");
-  CHECK(offers(s, s.w1, first) == 0);
-
-  finish(s.manager, copy);
-  EVENTUALLY(succeeded(s, first));
-  EVENTUALLY(!local_copy(s, first) && s.manager.list(kube::kWorkloads).size() == 2);
-  const Json third = s.submit({.name = "third"});
-  EVENTUALLY(local_copy(s, third));
-  s.manager.remove(kube::kRayJobs, "third");
-  EVENTUALLY(!local_copy(s, third));
-}
-
-TEST_CASE("the manager's copies of jobs with the longest names are valid, and distinct") {
-  Scenario s(ranked({.workers = {"w1"}, .start = false}));
-  start_with_home(s);
-  const std::string stem(46, 'a');
-  const Json one = s.submit({.name = stem + "1"});
-  const Json two = s.submit({.name = stem + "2"});
-  const Json batch = s.submit({.name = std::string(63, 'b')}, kube::kBatchJobs);
-
-  for (const Json& job : {one, two}) {
-    EVENTUALLY(state(s.manager, job) == "Running");
-    CHECK(kube::name(local_copy(s, job)).size() <= 47);
-  }
-  EVENTUALLY(on(s.manager, batch)["status"]["active"] == 1);
-  CHECK(s.manager.list(kube::kRayJobs).size() == 4);
-  CHECK_FALSE(s.ever_had(s.w1, kube::kWorkloads));
-}
-
-TEST_CASE("a job that runs on the manager uses its ConfigMap in place") {
-  Scenario s(ranked({.workers = {"w1"}, .start = false}));
-  start_with_home(s);
-  const Json code = s.manager.create(
-      standin::object(kube::kConfigMaps, {"", "code"}).set({"metadata", "labels"}, wish("copy", "true")));
-  Json job = s.job({.annotations = Json().set(standin::kOutcome, "succeed")});
-  job = s.manager.create(job.set({"spec", "rayClusterSpec", "headGroupSpec", "template", "spec", "volumes"},
-                                 R"([{"name": "code", "configMap": {"name": "code"}}])"_json));
-
-  EVENTUALLY(succeeded(s, job) && !local_copy(s, job));
-  s.settle();
-  CHECK(s.workload(job)["status"]["clusterName"] == "home");
-  CHECK(kube::version(on(s.manager, code)) == kube::version(code));
-}
-
 TEST_CASE("a manager-queue that cannot work is reported, and gets no copy") {
   Setup setup = ranked({.workers = {"w1"}, .start = false});
   std::string queue = kLocalQueue;
@@ -95,6 +41,62 @@ TEST_CASE("a manager-queue that cannot work is reported, and gets no copy") {
   EVENTUALLY(contains(reason(s, pinned), "home: ") && contains(reason(s, pinned), cause));
   CHECK(s.placed(s.submit({.name = "free"})).name() == "w1");
   CHECK(offers(s, s.manager, pinned) == 0);
+}
+
+TEST_SUITE("local") {
+  TEST_CASE("one queue fills the manager first, and bursts to a worker") {
+    Scenario s(ranked({.local = {.cpu = "1"}, .workers = {"w1"}, .start = false}));
+    start_with_home(s);
+    const Json first = s.submit({.name = "first"});
+    EVENTUALLY(state(s.manager, first) == "Running");
+    CHECK(s.workload(first)["status"]["clusterName"] == "home");
+    const Json copy = local_copy(s, first);
+    CHECK(kube::label(copy, standin::kQueueLabel) == kLocalQueue);
+    CHECK(copy["spec"]["managedBy"] != standin::kMultiKueue);
+
+    CHECK(running(s, s.submit({.name = "second"})).name() == "w1");
+    CHECK(offers(s, s.w1, first) == 0);
+
+    finish(s.manager, copy);
+    EVENTUALLY(succeeded(s, first));
+    EVENTUALLY(!local_copy(s, first) && s.manager.list(kube::kWorkloads).size() == 2);
+    const Json third = s.submit({.name = "third"});
+    EVENTUALLY(local_copy(s, third));
+    s.manager.remove(kube::kRayJobs, "third");
+    EVENTUALLY(!local_copy(s, third));
+  }
+
+  TEST_CASE("the manager's copies of jobs with the longest names are valid, and distinct") {
+    Scenario s(ranked({.workers = {"w1"}, .start = false}));
+    start_with_home(s);
+    const std::string stem(46, 'a');
+    const Json one = s.submit({.name = stem + "1"});
+    const Json two = s.submit({.name = stem + "2"});
+    const Json batch = s.submit({.name = std::string(63, 'b')}, kube::kBatchJobs);
+
+    for (const Json& job : {one, two}) {
+      EVENTUALLY(state(s.manager, job) == "Running");
+      CHECK(kube::name(local_copy(s, job)).size() <= 47);
+    }
+    EVENTUALLY(on(s.manager, batch)["status"]["active"] == 1);
+    CHECK(s.manager.list(kube::kRayJobs).size() == 4);
+    CHECK_FALSE(s.ever_had(s.w1, kube::kWorkloads));
+  }
+
+  TEST_CASE("a job that runs on the manager uses its ConfigMap in place") {
+    Scenario s(ranked({.workers = {"w1"}, .start = false}));
+    start_with_home(s);
+    const Json code = s.manager.create(
+        standin::object(kube::kConfigMaps, {"", "code"}).set({"metadata", "labels"}, wish("copy", "true")));
+    Json job = s.job({.annotations = Json().set(standin::kOutcome, "succeed")});
+    job = s.manager.create(job.set({"spec", "rayClusterSpec", "headGroupSpec", "template", "spec", "volumes"},
+                                   R"([{"name": "code", "configMap": {"name": "code"}}])"_json));
+
+    EVENTUALLY(succeeded(s, job) && !local_copy(s, job));
+    s.settle();
+    CHECK(s.workload(job)["status"]["clusterName"] == "home");
+    CHECK(kube::version(on(s.manager, code)) == kube::version(code));
+  }
 }
 
 }  // namespace

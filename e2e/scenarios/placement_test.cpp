@@ -30,25 +30,6 @@ void hide_queues(const Scenario& s, const Cluster& worker) {
                                                   worker.ca_pem(), user));
 }
 
-TEST_CASE("ranked makes one offer, to the worker with the most free quota") {
-  const Scenario s(ranked({.w1 = {.cpu = "4"}, .w2 = {.cpu = "8"}}));
-  const Json job = s.submit();
-
-  CHECK(running(s, job).name() == "w2");
-  CHECK(offers(s, s.w2, job) == 1);
-  CHECK(offers(s, s.w1, job) == 0);
-}
-
-TEST_CASE("ranked counts what a worker's own users have taken") {
-  Scenario s(ranked({.w1 = {.cpu = "4"}, .w2 = {.cpu = "8"}, .start = false}));
-  occupy(s, s.w2, "8");
-  s.start();
-  const Json job = s.submit();
-
-  CHECK(s.placed(job).name() == "w1");
-  CHECK(offers(s, s.w2, job) == 0);
-}
-
 TEST_CASE("ranked counts offers in flight, so a burst fills the workers with one offer per job") {
   Scenario s(ranked({.w1 = {.cpu = "2"}, .w2 = {.cpu = "4"}, .start = false}));
   s.start();
@@ -119,36 +100,6 @@ TEST_CASE("a config's cluster-selector adds the clusters that match, as their la
   CHECK(s.placed(job).name() == "w2");
 }
 
-TEST_CASE("a cordoned worker gets nothing new, and finishes what it has") {
-  Scenario s(ranked({.start = false}));
-  start_preferring_w1(s);
-  const Json old = s.submit({.name = "old"});
-  REQUIRE(running(s, old).name() == "w1");
-
-  annotate(s, entry(s, "w1"), "cordoned", "true");
-  s.settle();
-  const Json pinned = s.submit({.name = "pinned", .annotations = wish("clusters", "w1")});
-  EVENTUALLY(contains(reason(s, pinned), "cordoned"));
-  CHECK(s.placed(s.submit({.name = "free"})).name() == "w2");
-  finish(s.w1, old);
-  EVENTUALLY(succeeded(s, old));
-  CHECK(offers(s, s.w1, pinned) == 0);
-
-  annotate(s, entry(s, "w1"), "cordoned", nullptr);
-  CHECK(s.placed(pinned).name() == "w1");
-}
-
-TEST_CASE("the worker where an attempt has just failed ranks last") {
-  Scenario s(ranked({.start = false}));
-  start_preferring_w1(s);
-  const Json job = s.submit();
-  REQUIRE(running(s, job).name() == "w1");
-
-  s.w1.remove(kube::kRayJobs, kube::name(job));
-  EVENTUALLY(on(s.w2, job));
-  CHECK(offers(s, s.w1, job) == 1);
-}
-
 TEST_CASE("ranked moves on from a worker that has room and yet declines") {
   Scenario s(ranked({.start = false}));
   s.w1.patch(kube::kClusterQueues, s.id, R"({"spec": {"namespaceSelector": null}})"_json);
@@ -175,97 +126,146 @@ TEST_CASE("ranked moves on from a worker that reserves quota and never admits") 
   EVENTUALLY(is_clean(s.w1));
 }
 
-TEST_CASE("a backlog keeps few offers, and starts in order of priority wherever room appears") {
-  Scenario s(ranked({.w1 = {.cpu = "1"}, .w2 = {.cpu = "1"}, .start = false}));
-  s.manager.create(standin::priority_class(s.id, 100));
-  const Json own1 = occupy(s, s.w1, "1");
-  const Json own2 = occupy(s, s.w2, "1");
-  s.start();
-  std::vector<Json> backlog;
-  for (const char* name : {"a", "b", "c", "d", "e", "f"}) backlog.push_back(s.submit({.name = name}));
-  const Json urgent = s.submit({.name = "urgent", .priority_class = s.id});
-  for (const Json& job : backlog) EVENTUALLY(contains(reason(s, job), "w1"));
-  EVENTUALLY(s.workload_copy(s.w2, urgent));
-
-  // The worker's own, and the first in line of each priority.
-  for (const Cluster* worker : {&s.w1, &s.w2}) EVENTUALLY(worker->list(kube::kWorkloads).size() <= 3);
-  finish(s.w2, own2);
-  CHECK(s.placed(urgent).name() == "w2");
-  finish(s.w1, own1);
-  CHECK(s.placed(backlog[0]).name() == "w1");
-  finish(s.w2, urgent);
-  CHECK(s.placed(backlog[1]).name() == "w2");
-}
-
-TEST_CASE("where only our jobs fill the workers, a backlog waits with no offers, by priority") {
-  const Scenario s(ranked({.w1 = {.cpu = "1"}, .workers = {"w1"}}));
-  s.manager.create(standin::priority_class(s.id, 100));
-  const Json first = s.submit({.name = "first"});
-  running(s, first);
-  const Json plain = s.submit({.name = "plain"});
-  EVENTUALLY(contains(reason(s, plain), "w1: "));
-  const Json urgent = s.submit({.name = "urgent", .priority_class = s.id});
-  EVENTUALLY(contains(reason(s, urgent), "w1: "));
-
-  finish(s.w1, first);
-  running(s, urgent);
-  CHECK(offers(s, s.w1, plain) == 0);
-  finish(s.w1, urgent);
-  running(s, plain);
-}
-
-TEST_CASE("a full worker can preempt for a job of higher priority, and the victim runs again") {
-  const Scenario s(ranked({.w1 = {.cpu = "1", .preempts = true}, .w2 = {.cpu = "0"}}));
-  for (const Cluster* cluster : {&s.manager, &s.w1}) cluster->create(standin::priority_class(s.id, 100));
-  const Json victim = s.submit({.name = "victim"});
-  running(s, victim);
-
-  const Json urgent = s.submit({.name = "urgent", .priority_class = s.id});
-  CHECK(running(s, urgent).name() == "w1");
-  EVENTUALLY(!on(s.w1, victim));
-  finish(s.w1, urgent);
-  CHECK(running(s, victim).name() == "w1");
-}
-
-TEST_CASE("with no permission to read the workers' queues, ranked works on offers alone") {
-  Scenario s(ranked({.w1 = {.cpu = "1"}, .w2 = {.cpu = "1"}, .start = false}));
-  hide_queues(s, s.w1);
-  hide_queues(s, s.w2);
-  start_preferring_w1(s);
-
-  CHECK(s.placed(s.submit({.name = "first"})).name() == "w1");
-  const Json second = s.submit({.name = "second"});
-  CHECK(running(s, second).name() == "w2");
-  CHECK(offers(s, s.w1, second) == 1);
-
-  const Json third = s.submit({.name = "third"});
-  EVENTUALLY(contains(reason(s, third), "insufficient"));
-  finish(s.w2, second);
-  CHECK(s.placed(third).name() == "w2");
-}
-
-TEST_CASE("a finished copy is kept as long as the flag or the job says, and holds no quota") {
-  const Scenario s(ranked({.manager = {.cpu = "1"},
-                           .w1 = {.cpu = "1"},
-                           .workers = {"w1"},
-                           .run = {.flags = {"--keep-finished", "1h", "--gc-interval", "200ms"}}}));
-  const auto run = [&](const std::string& name, const Json& annotations) {
-    const Json job = s.submit({.name = name, .annotations = annotations});
-    finish(running(s, job), job);
-    EVENTUALLY(succeeded(s, job));
-    return job;
-  };
-  const Json kept = run("kept", {});
-  const Json brief = run("brief", wish("keep-finished", "1s"));
-
-  EVENTUALLY(!on(s.w1, brief));
-  CHECK(state(s.w1, kept) == "Complete");
-  CHECK_FALSE(kube::deleting(on(s.w1, kept)));
-  s.manager.remove(kube::kRayJobs, "kept");
-  EVENTUALLY(is_clean(s.w1));
-}
-
 TEST_SUITE("local") {
+  TEST_CASE("ranked makes one offer, to the worker with the most free quota") {
+    const Scenario s(ranked({.w1 = {.cpu = "4"}, .w2 = {.cpu = "8"}}));
+    const Json job = s.submit();
+
+    CHECK(running(s, job).name() == "w2");
+    CHECK(offers(s, s.w2, job) == 1);
+    CHECK(offers(s, s.w1, job) == 0);
+  }
+
+  TEST_CASE("ranked counts what a worker's own users have taken") {
+    Scenario s(ranked({.w1 = {.cpu = "4"}, .w2 = {.cpu = "8"}, .start = false}));
+    occupy(s, s.w2, "8");
+    s.start();
+    const Json job = s.submit();
+
+    CHECK(s.placed(job).name() == "w1");
+    CHECK(offers(s, s.w2, job) == 0);
+  }
+
+  TEST_CASE("a cordoned worker gets nothing new, and finishes what it has") {
+    Scenario s(ranked({.start = false}));
+    start_preferring_w1(s);
+    const Json old = s.submit({.name = "old"});
+    REQUIRE(running(s, old).name() == "w1");
+
+    annotate(s, entry(s, "w1"), "cordoned", "true");
+    s.settle();
+    const Json pinned = s.submit({.name = "pinned", .annotations = wish("clusters", "w1")});
+    EVENTUALLY(contains(reason(s, pinned), "cordoned"));
+    CHECK(s.placed(s.submit({.name = "free"})).name() == "w2");
+    finish(s.w1, old);
+    EVENTUALLY(succeeded(s, old));
+    CHECK(offers(s, s.w1, pinned) == 0);
+
+    annotate(s, entry(s, "w1"), "cordoned", nullptr);
+    CHECK(s.placed(pinned).name() == "w1");
+  }
+
+  TEST_CASE("the worker where an attempt has just failed ranks last") {
+    Scenario s(ranked({.start = false}));
+    start_preferring_w1(s);
+    const Json job = s.submit();
+    REQUIRE(running(s, job).name() == "w1");
+
+    s.w1.remove(kube::kRayJobs, kube::name(job));
+    EVENTUALLY(on(s.w2, job));
+    CHECK(offers(s, s.w1, job) == 1);
+  }
+
+  TEST_CASE("a backlog keeps few offers, and starts in order of priority wherever room appears") {
+    Scenario s(ranked({.w1 = {.cpu = "1"}, .w2 = {.cpu = "1"}, .start = false}));
+    s.manager.create(standin::priority_class(s.id, 100));
+    const Json own1 = occupy(s, s.w1, "1");
+    const Json own2 = occupy(s, s.w2, "1");
+    s.start();
+    std::vector<Json> backlog;
+    for (const char* name : {"a", "b", "c", "d", "e", "f"}) backlog.push_back(s.submit({.name = name}));
+    const Json urgent = s.submit({.name = "urgent", .priority_class = s.id});
+    for (const Json& job : backlog) EVENTUALLY(contains(reason(s, job), "w1"));
+    EVENTUALLY(s.workload_copy(s.w2, urgent));
+
+    // The worker's own, and the first in line of each priority.
+    for (const Cluster* worker : {&s.w1, &s.w2}) EVENTUALLY(worker->list(kube::kWorkloads).size() <= 3);
+    finish(s.w2, own2);
+    CHECK(s.placed(urgent).name() == "w2");
+    finish(s.w1, own1);
+    CHECK(s.placed(backlog[0]).name() == "w1");
+    finish(s.w2, urgent);
+    CHECK(s.placed(backlog[1]).name() == "w2");
+  }
+
+  TEST_CASE("where only our jobs fill the workers, a backlog waits with no offers, by priority") {
+    const Scenario s(ranked({.w1 = {.cpu = "1"}, .workers = {"w1"}}));
+    s.manager.create(standin::priority_class(s.id, 100));
+    const Json first = s.submit({.name = "first"});
+    running(s, first);
+    const Json plain = s.submit({.name = "plain"});
+    EVENTUALLY(contains(reason(s, plain), "w1: "));
+    const Json urgent = s.submit({.name = "urgent", .priority_class = s.id});
+    EVENTUALLY(contains(reason(s, urgent), "w1: "));
+
+    finish(s.w1, first);
+    running(s, urgent);
+    CHECK(offers(s, s.w1, plain) == 0);
+    finish(s.w1, urgent);
+    running(s, plain);
+  }
+
+  TEST_CASE("a full worker can preempt for a job of higher priority, and the victim runs again") {
+    const Scenario s(ranked({.w1 = {.cpu = "1", .preempts = true}, .w2 = {.cpu = "0"}}));
+    for (const Cluster* cluster : {&s.manager, &s.w1}) cluster->create(standin::priority_class(s.id, 100));
+    const Json victim = s.submit({.name = "victim"});
+    running(s, victim);
+
+    const Json urgent = s.submit({.name = "urgent", .priority_class = s.id});
+    CHECK(running(s, urgent).name() == "w1");
+    EVENTUALLY(!on(s.w1, victim));
+    finish(s.w1, urgent);
+    CHECK(running(s, victim).name() == "w1");
+  }
+
+  TEST_CASE("with no permission to read the workers' queues, ranked works on offers alone") {
+    Scenario s(ranked({.w1 = {.cpu = "1"}, .w2 = {.cpu = "1"}, .start = false}));
+    hide_queues(s, s.w1);
+    hide_queues(s, s.w2);
+    start_preferring_w1(s);
+
+    CHECK(s.placed(s.submit({.name = "first"})).name() == "w1");
+    const Json second = s.submit({.name = "second"});
+    CHECK(running(s, second).name() == "w2");
+    CHECK(offers(s, s.w1, second) == 1);
+
+    const Json third = s.submit({.name = "third"});
+    EVENTUALLY(contains(reason(s, third), "insufficient"));
+    finish(s.w2, second);
+    CHECK(s.placed(third).name() == "w2");
+  }
+
+  TEST_CASE("a finished copy is kept as long as the flag or the job says, and holds no quota") {
+    const Scenario s(ranked({.manager = {.cpu = "1"},
+                             .w1 = {.cpu = "1"},
+                             .workers = {"w1"},
+                             .run = {.flags = {"--keep-finished", "1h", "--gc-interval", "200ms"}}}));
+    const auto run = [&](const std::string& name, const Json& annotations) {
+      const Json job = s.submit({.name = name, .annotations = annotations});
+      finish(running(s, job), job);
+      EVENTUALLY(succeeded(s, job));
+      return job;
+    };
+    const Json kept = run("kept", {});
+    const Json brief = run("brief", wish("keep-finished", "1s"));
+
+    EVENTUALLY(!on(s.w1, brief));
+    CHECK(state(s.w1, kept) == "Complete");
+    CHECK_FALSE(kube::deleting(on(s.w1, kept)));
+    s.manager.remove(kube::kRayJobs, "kept");
+    EVENTUALLY(is_clean(s.w1));
+  }
+
   TEST_CASE("ranked moves on from a worker that refuses the offer, or never answers it") {
     for (const auto& fault : {relay::Fault::answer(403), relay::Fault::stall()}) {
       Scenario s(ranked({.relayed = {"w1"}, .start = false}));

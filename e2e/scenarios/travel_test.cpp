@@ -21,63 +21,63 @@ Json needy_job(const Scenario& s, const std::string& name) {
   return job;
 }
 
-TEST_CASE("labelled ConfigMaps and Secrets travel, are shared, and go after the last job") {
-  const Scenario s(ranked({.w2 = {.cpu = "0"}}));
-  const Json code = s.manager.create(may_travel(holding(kube::kConfigMaps, "code", "print(1)")));
-  const Json token = s.manager.create(may_travel(holding(kube::kSecrets, "token", "hush")));
-  const Json unused = s.manager.create(may_travel(holding(kube::kSecrets, "unused", "hush")));
-  const Json first = s.manager.create(needy_job(s, "first"));
-  running(s, first);
-  const Json code_copy = on(s.w1, code);
-  CHECK(code_copy["data"] == code["data"]);
-  CHECK(on(s.w1, token)["data"] == token["data"]);
-  CHECK_FALSE(on(s.w1, unused));
-  CHECK_FALSE(on(s.w2, code));
-
-  const Json second = s.manager.create(needy_job(s, "second"));
-  running(s, second);
-  finish(s.w1, first);
-  EVENTUALLY(!on(s.w1, first));
-  // Once a younger copy has gone, it is not their youth that keeps these two.
-  Json third = s.job({.name = "third", .annotations = Json().set(standin::kOutcome, "succeed")});
-  third.set({"spec", "rayClusterSpec", "headGroupSpec", "template", "spec", "imagePullSecrets"},
-            R"([{"name": "unused"}])"_json);
-  s.manager.create(third);
-  EVENTUALLY(on(s.w1, unused));
-  EVENTUALLY(!on(s.w1, unused));
-  CHECK(kube::uid(on(s.w1, code)) == kube::uid(code_copy));
-
-  finish(s.w1, second);
-  EVENTUALLY(!on(s.w1, code) && !on(s.w1, token));
-  CHECK(kube::version(on(s.manager, code)) == kube::version(code));
-}
-
-TEST_CASE("a worker's own ConfigMap is left alone, and a Secret without the label stays behind") {
-  const Scenario s(ranked({.workers = {"w1"}}));
-  const Json own = s.w1.create(holding(kube::kConfigMaps, "code", "the worker's"));
-  s.manager.create(may_travel(holding(kube::kConfigMaps, "code", "the manager's")));
-  const Json token = s.manager.create(holding(kube::kSecrets, "token", "hush"));
-  const Json job = s.manager.create(needy_job(s, "job"));
-
-  running(s, job);
-  CHECK_FALSE(on(s.w1, token));
-  finish(s.w1, job);
-  EVENTUALLY(is_clean(s.w1));
-  s.settle();
-  CHECK(kube::version(on(s.w1, own)) == kube::version(own));
-}
-
-TEST_CASE("a later job brings the ConfigMap's new content") {
-  const Scenario s(ranked({.workers = {"w1"}}));
-  const Json code = s.manager.create(may_travel(holding(kube::kConfigMaps, "code", "old")));
-  running(s, s.manager.create(needy_job(s, "first")));
-
-  s.manager.patch(kube::kConfigMaps, "code", R"({"data": {"key": "new"}})"_json);
-  s.placed(s.manager.create(needy_job(s, "second")));
-  CHECK(on(s.w1, code)["data"]["key"] == "new");
-}
-
 TEST_SUITE("local") {
+  TEST_CASE("labelled ConfigMaps and Secrets travel, are shared, and go after the last job") {
+    const Scenario s(ranked({.w2 = {.cpu = "0"}}));
+    const Json code = s.manager.create(may_travel(holding(kube::kConfigMaps, "code", "print(1)")));
+    const Json token = s.manager.create(may_travel(holding(kube::kSecrets, "token", "hush")));
+    const Json unused = s.manager.create(may_travel(holding(kube::kSecrets, "unused", "hush")));
+    const Json first = s.manager.create(needy_job(s, "first"));
+    running(s, first);
+    const Json code_copy = on(s.w1, code);
+    CHECK(code_copy["data"] == code["data"]);
+    CHECK(on(s.w1, token)["data"] == token["data"]);
+    CHECK_FALSE(on(s.w1, unused));
+    CHECK_FALSE(on(s.w2, code));
+
+    const Json second = s.manager.create(needy_job(s, "second"));
+    running(s, second);
+    finish(s.w1, first);
+    EVENTUALLY(!on(s.w1, first));
+    // Once a younger copy has gone, it is not their youth that keeps these two.
+    Json third = s.job({.name = "third", .annotations = Json().set(standin::kOutcome, "succeed")});
+    third.set({"spec", "rayClusterSpec", "headGroupSpec", "template", "spec", "imagePullSecrets"},
+              R"([{"name": "unused"}])"_json);
+    s.manager.create(third);
+    EVENTUALLY(on(s.w1, unused));
+    EVENTUALLY(!on(s.w1, unused));
+    CHECK(kube::uid(on(s.w1, code)) == kube::uid(code_copy));
+
+    finish(s.w1, second);
+    EVENTUALLY(!on(s.w1, code) && !on(s.w1, token));
+    CHECK(kube::version(on(s.manager, code)) == kube::version(code));
+  }
+
+  TEST_CASE("a worker's own ConfigMap is left alone, and a Secret without the label stays behind") {
+    const Scenario s(ranked({.workers = {"w1"}}));
+    const Json own = s.w1.create(holding(kube::kConfigMaps, "code", "the worker's"));
+    s.manager.create(may_travel(holding(kube::kConfigMaps, "code", "the manager's")));
+    const Json token = s.manager.create(holding(kube::kSecrets, "token", "hush"));
+    const Json job = s.manager.create(needy_job(s, "job"));
+
+    running(s, job);
+    CHECK_FALSE(on(s.w1, token));
+    finish(s.w1, job);
+    EVENTUALLY(is_clean(s.w1));
+    s.settle();
+    CHECK(kube::version(on(s.w1, own)) == kube::version(own));
+  }
+
+  TEST_CASE("a later job brings the ConfigMap's new content") {
+    const Scenario s(ranked({.workers = {"w1"}}));
+    const Json code = s.manager.create(may_travel(holding(kube::kConfigMaps, "code", "old")));
+    running(s, s.manager.create(needy_job(s, "first")));
+
+    s.manager.patch(kube::kConfigMaps, "code", R"({"data": {"key": "new"}})"_json);
+    s.placed(s.manager.create(needy_job(s, "second")));
+    CHECK(on(s.w1, code)["data"]["key"] == "new");
+  }
+
   TEST_CASE("a job is not copied before what it needs, and says so") {
     Scenario s(ranked({.workers = {"w1"}, .relayed = {"w1"}, .run = {.flags = {"--log-level", "debug"}}}));
     const Json token = s.manager.create(may_travel(holding(kube::kSecrets, "token", "hush-hush")));

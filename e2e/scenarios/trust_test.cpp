@@ -11,30 +11,30 @@ Json replica_of(const Json& object) {
   return Json(object).set("metadata", metadata).erase("status");
 }
 
-TEST_CASE("marks that an author puts on a job claim no other job's copy, and fetch no Secret") {
-  const Scenario s(ranked({.workers = {"w1"}}));
-  const Json secret = s.manager.create(standin::object(kube::kSecrets, {"", "private"}));
-  const Json victim = s.submit({.name = "victim"});
-  running(s, victim);
-  const Json victims_copy = on(s.w1, victim);
-  Json marks = victims_copy["metadata"]["annotations"];
-  marks.erase("kueue.x-k8s.io/prebuilt-workload-name")
-      .set("rayferry.io/attempt", kube::annotation(on(s.manager, victim), "rayferry.io/attempt"))
-      .set("rayferry.io/needs", "Secret/private");
-  const Json forger = s.submit({.name = "forger", .annotations = marks});
-
-  running(s, forger);
-  CHECK(kube::annotation(on(s.w1, forger), "rayferry.io/job-uid") == kube::uid(forger));
-  CHECK_FALSE(on(s.w1, secret));
-  finish(s.w1, forger, "fail");
-  EVENTUALLY(state(s.manager, forger) == "Failed" && !on(s.w1, forger));
-  s.settle();
-  CHECK(kube::uid(on(s.w1, victim)) == kube::uid(victims_copy));
-  CHECK(state(s.w1, victim) == "Running");
-  CHECK(state(s.manager, victim) == "Running");
-}
-
 TEST_SUITE("local") {
+  TEST_CASE("marks that an author puts on a job claim no other job's copy, and fetch no Secret") {
+    const Scenario s(ranked({.workers = {"w1"}}));
+    const Json secret = s.manager.create(standin::object(kube::kSecrets, {"", "private"}));
+    const Json victim = s.submit({.name = "victim"});
+    running(s, victim);
+    const Json victims_copy = on(s.w1, victim);
+    Json marks = victims_copy["metadata"]["annotations"];
+    marks.erase("kueue.x-k8s.io/prebuilt-workload-name")
+        .set("rayferry.io/attempt", kube::annotation(on(s.manager, victim), "rayferry.io/attempt"))
+        .set("rayferry.io/needs", "Secret/private");
+    const Json forger = s.submit({.name = "forger", .annotations = marks});
+
+    running(s, forger);
+    CHECK(kube::annotation(on(s.w1, forger), "rayferry.io/job-uid") == kube::uid(forger));
+    CHECK_FALSE(on(s.w1, secret));
+    finish(s.w1, forger, "fail");
+    EVENTUALLY(state(s.manager, forger) == "Failed" && !on(s.w1, forger));
+    s.settle();
+    CHECK(kube::uid(on(s.w1, victim)) == kube::uid(victims_copy));
+    CHECK(state(s.w1, victim) == "Running");
+    CHECK(state(s.manager, victim) == "Running");
+  }
+
   TEST_CASE("no annotation leads a job to a worker outside its queue's config") {
     Scenario s(ranked({.workers = {"w1"}, .relayed = {"w2"}}));
     s.connect(s.w2);

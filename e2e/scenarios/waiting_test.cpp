@@ -76,20 +76,20 @@ TEST_CASE("a malformed annotation on a worker or a config is a reason too") {
   CHECK(offers(s, s.w1, job) + offers(s, s.w2, job) == 0);
 }
 
-TEST_CASE("a job that has waited for max-wait is rejected, and one that runs is not") {
-  const Scenario s(ranked({.w1 = {.cpu = "1"}, .workers = {"w1"}, .run = {.flags = {"--max-wait", "3s"}}}));
-  const Json first = s.submit({.name = "first"});
-  running(s, first);
-  const Json second = s.submit({.name = "second"});
-
-  EVENTUALLY(!s.workload(second)["spec"]["active"].boolean(true));
-  EVENTUALLY(!kube::is_true(s.workload(second), "QuotaReserved"));
-  EVENTUALLY(told(s, s.workload(second), "3s"));
-  finish(s.w1, first);
-  EVENTUALLY(succeeded(s, first));
-}
-
 TEST_SUITE("local") {
+  TEST_CASE("a job that has waited for max-wait is rejected, and one that runs is not") {
+    const Scenario s(ranked({.w1 = {.cpu = "1"}, .workers = {"w1"}, .run = {.flags = {"--max-wait", "3s"}}}));
+    const Json first = s.submit({.name = "first"});
+    running(s, first);
+    const Json second = s.submit({.name = "second"});
+
+    EVENTUALLY(!s.workload(second)["spec"]["active"].boolean(true));
+    EVENTUALLY(!kube::is_true(s.workload(second), "QuotaReserved"));
+    EVENTUALLY(told(s, s.workload(second), "3s"));
+    finish(s.w1, first);
+    EVENTUALLY(succeeded(s, first));
+  }
+
   TEST_CASE("a reason is written only when it changes") {
     Scenario s(ranked({.w1 = {.cpu = "2"}, .relayed = {"manager"}}));
     const Json large = s.submit({.name = "large", .cpu = "2", .annotations = wish("clusters", "w1")});
