@@ -52,5 +52,9 @@ unit_tests += {'cli_run': {
   'sources': files('kueue_gates_test.cpp', 'settings_test.cpp', 'webhook_test.cpp'),
   'dependencies': [cli_dep],
 }}
+unit_tests += {'cli_commands': {
+  'sources': files('admin_test.cpp', 'story_test.cpp', 'table_test.cpp'),
+  'dependencies': [cli_dep],
+}}
 unit_tests += {'cli_log': {'sources': files('log_test.cpp'), 'dependencies': [cli_dep]}}
 endif

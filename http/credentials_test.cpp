@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/json.h"
+#include "http/certificate.h"
 #include "http/test_rig.h"
 
 namespace rayferry::http::testing {
@@ -221,6 +222,12 @@ TEST_CASE_FIXTURE(Authenticating, "a plugin inherits no socket, and dies with it
   const int id = std::stoi(*read_file(files.path() + "/runs"));
   api.reset();
   poll([&] { return kill(id, 0) != 0; });
+}
+
+TEST_CASE("a certificate tells when it expires") {
+  const auto left =
+      certificate_expiry(pki::make_authority("a").certificate).value() - std::chrono::system_clock::now();
+  CHECK(std::chrono::round<std::chrono::days>(left).count() == 365);
 }
 
 }  // namespace
