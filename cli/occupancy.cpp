@@ -12,7 +12,8 @@ using namespace dispatcher;
 
 std::map<std::string, std::vector<Occupant>> occupants(const Fleet& fleet) {
   std::map<std::string, std::vector<Occupant>> all;
-  for (const Subject& subject : fleet.subjects()) {
+  const std::vector<Subject> subjects = fleet.subjects();
+  for (const Subject& subject : std::set(subjects.begin(), subjects.end())) {
     const Situation situation = fleet.situation(subject);
     if (situation.kind == nullptr || !situation.job || situation.kind->is_over(situation.job)) continue;
     const auto attempt = attempt_of(situation.job);
