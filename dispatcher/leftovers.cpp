@@ -69,7 +69,7 @@ void clean_up_finished(Decision& d) {
   for (const Copy& copy : d.copies) {
     if (keep == 0s || copy.is_workload() || kube::deleting(copy.object)) continue;
     if (d.kind->is_over(copy.object) && is_copy_of(copy.object, d.job, d.workload) &&
-        d.is_ahead(end_time(copy.object) + keep)) {
+        d.is_ahead(adapter::end_time(copy.object) + keep)) {
       kept = &copy;
     }
   }
