@@ -33,6 +33,13 @@ Json fit_job_status(const Json& job, const Json& copy, WallTime now) {
   return status;
 }
 
+// Kueue counts a failed AppWrapper as finished only once its resources have gone, and they go with the copy.
+Json fit_wrapper_status(const Json& /*job*/, const Json& copy, WallTime /*now*/) {
+  if (copy["status"]["phase"].str() != "Failed") return copy["status"];
+  const Json emptied = Field("status.conditions.type=ResourcesDeployed.status").replaced(copy, "False");
+  return Field("status.conditions.type=QuotaReserved.status").replaced(emptied, "False")["status"];
+}
+
 Kind ray_job() {
   const Field state = "status.jobDeploymentStatus";
   return {
@@ -99,7 +106,8 @@ const std::vector<Kind>& built_in_kinds() {
       {.resource = {"workload.codeflare.dev", "v1beta2", "AppWrapper", "appwrappers"},
        .inactive = {{"status.conditions.type=QuotaReserved.status", "False"}},
        .finished = {{"status.phase", {"Succeeded", "Failed"}}},
-       .dropped = {"spec.components.*.podSetInfos"}},
+       .dropped = {"spec.components.*.podSetInfos"},
+       .fit_status = fit_wrapper_status},
   };
   return kinds;
 }
