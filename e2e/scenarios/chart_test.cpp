@@ -1,0 +1,305 @@
+#include <set>
+
+#include "adapter/kind.h"
+#include "base/base64.h"
+#include "e2e/scenarios/tools.h"
+#include "e2e/standin/jobs.h"
+
+namespace rayferry::scenarios::steps {
+namespace {
+
+const kube::Resource kDeployments{"apps", "v1", "Deployment", "deployments"};
+const kube::Resource kServices{"", "v1", "Service", "services"};
+const kube::Resource kApiServices{"apiregistration.k8s.io", "v1", "APIService", "apiservices"};
+const kube::Resource kWebhooks{"admissionregistration.k8s.io", "v1", "MutatingWebhookConfiguration",
+                               "mutatingwebhookconfigurations"};
+
+// Keeps helm away from the user's own files and clusters.
+fleet::Outcome helm(std::vector<std::string> args, const std::string& kubeconfig = fleet::scratch("none")) {
+  args.insert(args.begin(), "helm");
+  return tool({args, {{"HOME", fleet::scratch("helm")}, {"KUBECONFIG", kubeconfig}}});
+}
+
+fleet::Outcome render(const std::string& values) {
+  const std::string file = fleet::write_file(fleet::scratch("helm/values.yaml"), values);
+  return helm(
+      {"template", "rayferry", source_file("deploy/chart"), "--kube-version=1.34.0", "--values", file});
+}
+
+Json rendered(const std::string& values) {
+  return Json::array(fleet::must(parse_yaml_documents(output_of(render(values)))));
+}
+
+// The chart, installed on the manager in the scenario's namespace. There is no kubelet, so `run` plays its
+// part.
+class Release {
+ public:
+  Release(Scenario& s, const std::string& values) : s_(s) { deploy("install", values); }
+  ~Release() { uninstall(); }
+
+  void upgrade(const std::string& values) const { deploy("upgrade", values); }
+  fleet::Outcome uninstall() const { return on_manager({"uninstall", "rayferry"}); }
+  Json pod() const { return s_.manager.get(kDeployments, "rayferry")["spec"]["template"]; }
+  std::string tls_dir() const { return folder_ + "/etc/rayferry/tls"; }
+
+  // Starts the pod's command, with its volumes and its ServiceAccount, and waits for its readiness probe.
+  void run() const {
+    const Json spec = pod()["spec"];
+    const Json& container = spec["containers"].item(0);
+    for (const Json& mount : container["volumeMounts"].items()) {
+      write_volume(spec["volumes"].find("name", mount["name"].str()), folder_ + mount["mountPath"].str());
+    }
+    std::vector<std::string> flags;
+    for (const Json& arg : container["args"].items()) {
+      const auto [flag, path] = cut(arg.str(), "=/");
+      if (arg != "run")
+        flags.push_back(path.empty() ? arg.str()
+                                     : std::string(flag) + "=" + folder_ + "/" + std::string(path));
+    }
+    flags.insert(flags.end(), {"--listen", loopback(port_), "--tls-listen", loopback(tls_port_)});
+    const Json user = Json().set("token", s_.manager.token(spec["serviceAccountName"].str()));
+    const Json kubeconfig = fleet::make_kubeconfig("manager", s_.manager.server(), s_.manager.ca_pem(), user);
+    s_.rayferry.options = {
+        .replace_multikueue = false,
+        .placement = "",
+        .leader_elect = true,
+        .flags = flags,
+        .kubeconfig_file = fleet::write_file(folder_ + "/kubeconfig", to_yaml(kubeconfig))};
+    s_.start();
+    EVENTUALLY(http_get(port_, container["readinessProbe"]["httpGet"]["path"].str()).status == 200);
+    CHECK(http_get(port_, container["livenessProbe"]["httpGet"]["path"].str()).status == 200);
+    route_to_loopback();
+  }
+
+  // The requests that the manager has forbidden, from the controller's metrics.
+  std::string forbidden() const {
+    auto lines = split(http_get(port_, "/metrics").body, '\n');
+    std::erase_if(lines,
+                  [](const auto& line) { return !contains(line, "cluster=\"(manager)\",code=\"403\""); });
+    return join(lines, "\n");
+  }
+
+  void edit_webhook(const Cluster::Change& change) const {
+    s_.manager.edit(kWebhooks, "zz-rayferry", [&](Json& hooks) {
+      change(hooks.edit("webhooks").edit_items().front().edit("clientConfig"));
+    });
+  }
+
+ private:
+  fleet::Outcome on_manager(std::vector<std::string> args) const {
+    args.insert(args.end(), {"--namespace", s_.id});
+    return helm(args, s_.manager.kubeconfig_file());
+  }
+
+  void deploy(const std::string& verb, const std::string& values) const {
+    const std::string file = fleet::write_file(folder_ + "/values.yaml", values);
+    CHECK(contains(output_of(on_manager({verb, "rayferry", source_file("deploy/chart"), "--values", file})),
+                   "rayferry doctor"));
+  }
+
+  void write_volume(const Json& volume, const std::string& folder) const {
+    const Json plain = s_.manager.get(kube::kConfigMaps, volume["configMap"]["name"].str());
+    for (const auto& [file, text] : plain["data"].members())
+      fleet::write_file(folder + "/" + file, text.str());
+    const Json secret = s_.manager.get(kube::kSecrets, volume["secret"]["secretName"].str());
+    for (const auto& [file, text] : secret["data"].members()) {
+      fleet::write_file(folder + "/" + file, from_base64(text.str()).value());
+    }
+  }
+
+  // The API server still checks the chart's certificate against the Service's name.
+  void route_to_loopback() const {
+    s_.manager.patch(kServices, "rayferry",
+                     R"({"spec": {"type": "ExternalName", "externalName": "localhost"}})"_json);
+    edit_webhook([&](Json& client) { client.set({"service", "port"}, tls_port_); });
+    s_.manager.patch(kApiServices, "v1.logs.rayferry.io", Json().set({"spec", "service", "port"}, tls_port_));
+    EVENTUALLY(is_handed_over(s_, plain_job(s_, "job", kube::kBatchJobs)));
+  }
+
+  Scenario& s_;
+  std::string folder_ = fleet::scratch(s_.id + "/pod");
+  int port_ = fleet::reserve_port();
+  int tls_port_ = fleet::reserve_port();
+};
+
+Setup beside_multikueue(Setup setup = {}) {
+  setup.run.replace_multikueue = false;
+  setup.start = false;
+  return setup;
+}
+
+std::string webhook_kinds(const Json& objects) {
+  std::set<std::string> kinds;
+  for (const Json& rule : objects.find("kind", kWebhooks.kind)["webhooks"].item(0)["rules"].items()) {
+    kinds.insert(rule["apiGroups"].item(0).str() + "/" + rule["apiVersions"].item(0).str() + "/" +
+                 rule["resources"].item(0).str());
+  }
+  return join({kinds.begin(), kinds.end()}, " ");
+}
+
+TEST_SUITE("local") {
+  TEST_CASE(
+      "the chart installs, keeps its certificate on upgrade, dispatches with its own rights, and "
+      "uninstalls") {
+    Scenario s({.w2 = {.cpu = "0"}, .start = false});
+    s.manager.patch(kube::kNamespaces, s.id,
+                    Json().set({"metadata", "labels", "pod-security.kubernetes.io/enforce"}, "restricted"));
+    const Release release(s, "");
+    const Json first_pod = release.pod();
+    const Json certificate = s.manager.get(kube::kSecrets, "rayferry")["data"];
+    Json pod = standin::object(kube::kPods, {s.id, "pod"}).set("spec", first_pod["spec"]);
+    CHECK(try_out(s.manager, kube::kPods, pod).error == "");
+    CHECK(contains(try_out(s.manager, kube::kPods, pod.erase({"spec", "securityContext"})).error,
+                   "restricted"));
+
+    release.upgrade("{config: {replace-multikueue: true}, rbac: {copySecrets: true}}");
+    CHECK(s.manager.get(kube::kSecrets, "rayferry")["data"] == certificate);
+    CHECK(release.pod() != first_pod);
+
+    release.run();
+    const Json job = s.manager.create(plain_job(s));
+    running(s, job);
+    s.w1.purge(kube::kWorkloads);
+    EVENTUALLY(s.starts(job) == "w1 w1");
+    finish(s.w1, job);
+    EVENTUALLY(succeeded(s, job) && is_clean(s.w1));
+    EVENTUALLY(event(s.manager, s.workload(job), "MultiKueue"));
+    CHECK(kube::is_true(entry(s, "w1"), "Active"));
+    EVENTUALLY(kube::is_true(s.manager.get(kApiServices, "v1.logs.rayferry.io"), "Available"));
+    CHECK(release.forbidden() == "");
+    CHECK(s.rayferry.stop() == 0);
+    CHECK(
+        s.manager.in(fleet::kKueueNamespace).get(kube::kLeases, "rayferry")["spec"]["holderIdentity"].str() ==
+        "");
+
+    output_of(release.uninstall());
+    CHECK(output_of(s.manager.kubectl(
+              {"get", "--all-namespaces", "--output=name", "--selector=app.kubernetes.io/name=rayferry",
+               "apiservices,clusterrolebindings,clusterroles,configmaps,deployments,"
+               "mutatingwebhookconfigurations,"
+               "poddisruptionbudgets,rolebindings,roles,secrets,serviceaccounts,services"})) == "");
+  }
+
+  TEST_CASE("the chart's rights reach to the manager as a worker, and not to other namespaces' Secrets") {
+    Scenario s(beside_multikueue({.workers = {}}));
+    s.manager.create(standin::multikueue_cluster("home", "never-read")
+                         .set({"metadata", "annotations"}, wish("manager-queue", kLocalQueue)));
+    s.set_workers({"home"});
+    const Release release(s, "{rbac: {managerAsWorker: true}}");
+    release.run();
+    const Json job = s.manager.create(plain_job(s));
+    EVENTUALLY(state(s.manager, job) == "Running");
+    s.manager.remove(kube::kRayJobs, "job");
+    EVENTUALLY(is_clean(s.manager));
+
+    const auto may = [&](const char* verb, const char* what, const std::string& ns) {
+      return s.manager
+                 .kubectl({"auth", "can-i", verb, what, "-n", ns,
+                           "--as=system:serviceaccount:" + s.id + ":rayferry"})
+                 .status == 0;
+    };
+    CHECK(may("list", "secrets", fleet::kKueueNamespace));
+    CHECK(!may("list", "secrets", "default"));
+  }
+
+  TEST_CASE(
+      "the webhook hands over only our queue's jobs, follows a new certificate, and blocks nothing when "
+      "down") {
+    Scenario s(beside_multikueue());
+    const Release release(s, "");
+    release.run();
+    for (const auto& kind : standin::job_kinds()) CHECK(is_handed_over(s, plain_job(s, "job", kind)));
+    CHECK(!is_handed_over(s, s.local_job()));
+    CHECK(!is_handed_over(s, plain_job(s).set({"spec", "managedBy"}, "ray.io/kuberay-operator")));
+    const Json parent = s.manager.create(plain_job(s, "parent"));
+    running(s, parent);
+    CHECK(!is_handed_over(s, standin::controlled_by(plain_job(s, "child", kube::kRayClusters), parent)));
+
+    const pki::Identity authority = pki::make_authority("next");
+    release.edit_webhook([&](Json& client) { client.set("caBundle", to_base64(authority.certificate)); });
+    EVENTUALLY(!is_handed_over(s, plain_job(s)));
+    fleet::write_identity(release.tls_dir(),
+                          pki::issue(authority, "rayferry", {}, {"rayferry." + s.id + ".svc"}));
+    EVENTUALLY(is_handed_over(s, plain_job(s)));
+
+    s.rayferry.stop();
+    const Json local = s.manager.create(s.local_job({.name = "local"}));
+    const Json missed = s.manager.create(plain_job(s, "missed"));
+    EVENTUALLY(s.starts(local) == "manager");
+    s.rayferry.start();
+    EVENTUALLY(!s.workload(missed)["spec"]["active"].boolean(true));
+    CHECK(s.starts(missed) == "");
+  }
+
+  TEST_CASE("the chart covers the program's kinds and version, or the kinds that are chosen") {
+    output_of(helm({"lint", "--strict", source_file("deploy/chart")}));
+    std::set<std::string> kinds;
+    for (const auto& kind : adapter::built_in_kinds())
+      kinds.insert(kind.resource.api_version() + "/" + kind.resource.plural);
+    const Json usual = rendered("");
+    CHECK(webhook_kinds(usual) == join({kinds.begin(), kinds.end()}, " "));
+    CHECK(output_of(fleet::run({{rayferry_binary(), "version"}})) ==
+          "rayferry " + kube::label(usual.item(0), "app.kubernetes.io/version") + "\n");
+    CHECK(
+        webhook_kinds(rendered(
+            "config: {kinds: [jobs.batch, Widget], custom-kinds: [{api-version: a.io/v2, kind: Widget}]}")) ==
+        "a.io/v2/widgets batch/v1/jobs");
+  }
+
+  TEST_CASE("the chart's switches add and remove their objects, and a wrong value is refused by name") {
+    const Json full =
+        rendered("{certManager: {enabled: true}, monitoring: {serviceMonitor: true, alerts: true}}");
+    CHECK(!full.find("kind", "Secret"));
+    CHECK(full.find("kind", "Certificate")["spec"]["issuerRef"]["name"] ==
+          kube::name(full.find("kind", "Issuer")));
+    for (const auto& trusting : {kWebhooks, kApiServices}) {
+      CHECK(kube::annotation(full.find("kind", trusting.kind), "cert-manager.io/inject-ca-from") ==
+            "default/rayferry");
+    }
+    CHECK(full.find("kind", "Service")["spec"]["ports"].find(
+        "name", full.find("kind", "ServiceMonitor")["spec"]["endpoints"].item(0)["port"].str()));
+    CHECK(full.find("kind", "PrometheusRule")["spec"] ==
+          fleet::must(parse_yaml(source_text("deploy/chart/alerts.yaml"))));
+
+    const Json bare = rendered("{webhook: {enabled: false}, logs: {enabled: false}}");
+    CHECK(!(bare.find("kind", "Secret") || bare.find("kind", kWebhooks.kind) ||
+            bare.find("kind", kApiServices.kind)));
+    CHECK(!contains(bare.find("kind", "Deployment").dump(), "tls"));
+
+    for (const auto& [values, name] : {std::pair{"replica: 1", "replica"},
+                                       {"config: {max-wait: 15}", "max-wait"},
+                                       {"config: {kinds: [Pod]}", "pod"}}) {
+      const fleet::Outcome outcome = render(values);
+      CHECK(outcome.status != 0);
+      CHECK(contains(outcome.err, name));
+    }
+  }
+}
+
+TEST_SUITE("real-kueue") {
+  TEST_CASE("the webhook hands over a job that Kueue puts in the default LocalQueue") {
+    Scenario s(beside_multikueue());
+    s.manager.create(standin::local_queue({s.id, "default"}, s.id));
+    const Release release(s, "");
+    release.run();
+    const Json unlabelled = plain_job(s).erase({"metadata", "labels"});
+    EVENTUALLY(is_handed_over(s, unlabelled));
+    running(s, s.manager.create(unlabelled));
+  }
+}
+
+TEST_SUITE("upstream-crds") {
+  TEST_CASE("the webhook warns of a job whose CRD has no managedBy") {
+    Scenario s(beside_multikueue(
+        {.own_clusters = {{.name = "manager", .crd_folders = {"kueue-v0.19.2", "kuberay-v1.2.2"}}}}));
+    const Release release(s, "");
+    release.run();
+    const fleet::Outcome created =
+        s.manager.kubectl({"create", "--dry-run=server", "-f", "-"}, plain_job(s).dump());
+    CHECK(created.status == 0);
+    CHECK(contains(created.err, "this cluster's RayJob has no spec.managedBy"));
+  }
+}
+
+}  // namespace
+}  // namespace rayferry::scenarios::steps

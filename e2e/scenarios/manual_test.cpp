@@ -1,0 +1,151 @@
+#include <filesystem>
+#include <set>
+
+#include "e2e/scenarios/tools.h"
+
+namespace rayferry::scenarios::steps {
+namespace {
+
+using Names = std::set<std::string>;
+
+std::string listed(const Names& names) { return join({names.begin(), names.end()}, " "); }
+
+fleet::Outcome rayferry(std::vector<std::string> args) {
+  args.insert(args.begin(), rayferry_binary());
+  return fleet::run({args, {{"KUBECONFIG", fleet::scratch("none")}}});
+}
+
+Names files_in(const std::string& folder) {
+  Names names;
+  for (const auto& entry : std::filesystem::directory_iterator(source_file(folder)))
+    names.insert(entry.path().filename());
+  return names;
+}
+
+Names commands() {
+  Names names;
+  const std::string help = output_of(rayferry({"--help"}));
+  for (const std::string& line : split(cut(cut(help, "Commands:").second, "Example:").first, '\n')) {
+    names.emplace(cut(line, " ").first);
+  }
+  return names;
+}
+
+// The long flags that follow one of `leads`, but for those that many commands share.
+Names flags_in(std::string_view text, std::initializer_list<std::string_view> leads) {
+  Names flags;
+  for (std::size_t at = 0; (at = text.find("--", at + 1)) != text.npos;) {
+    const std::string_view flag =
+        text.substr(at, text.find_first_not_of("-abcdefghijklmnopqrstuvwxyz", at) - at);
+    if (std::ranges::any_of(leads, [&](auto lead) { return text.substr(0, at).ends_with(lead); }))
+      flags.emplace(flag);
+  }
+  for (const char* shared : {"--help", "--kubeconfig", "--context", "--namespace", "--output"})
+    flags.erase(shared);
+  return flags;
+}
+
+Names flags_of(const std::string& command) {
+  return flags_in(output_of(rayferry({command, "--help"})), {"\n  ", ","});
+}
+
+// Empty unless a heading in docs/ names the command.
+std::string reference(const std::string& command) {
+  for (const std::string& file : files_in("docs")) {
+    const std::string text = source_text("docs/" + file);
+    const std::string_view section = cut(text, "\n## `rayferry " + command + "`").second;
+    if (!section.empty()) return std::string(cut(section, "\n## ").first);
+  }
+  return {};
+}
+
+TEST_CASE("the reference and --help agree on every command's flags") {
+  REQUIRE(commands().contains("run"));
+  for (const std::string& command : commands()) {
+    CAPTURE(command);
+    const std::string section = reference(command);
+    CHECK(section != "");
+    CHECK(listed(flags_in(section, {"`"})) == listed(flags_of(command)));
+    CHECK(contains(rayferry({command, "--help"}).out, "Example:\n  rayferry " + command));
+  }
+}
+
+TEST_CASE("the reference, the chart's schema and --help agree on run's settings") {
+  for (const std::string& line : split(rayferry({"run", "--help"}).out, '\n')) {
+    const std::string usual(cut(cut(line, "(default ").second, ")").first);
+    const std::string row =
+        "| `" + std::string(cut(line, " ").first) + "` | " + (usual.empty() ? "|" : "`" + usual + "`");
+    if (line.starts_with("--") && flags_in("\n" + line, {"\n"}).size() == 1)
+      CHECK_MESSAGE(contains(reference("run"), row), row);
+  }
+  Names in_chart{"--config", "--listen", "--tls-listen", "--tls-dir", "--no-leader-elect"};
+  const Json schema = fleet::must(Json::parse(source_text("deploy/chart/values.schema.json")));
+  for (const auto& [key, rule] : schema["properties"]["config"]["properties"].members()) {
+    if (key != "custom-kinds") in_chart.insert("--" + key);
+  }
+  CHECK(listed(in_chart) == listed(flags_of("run")));
+}
+
+TEST_CASE("wrong usage ends with 2, another problem with 1, and either with one line") {
+  const std::string bad = fleet::write_file(fleet::scratch("bad.yaml"), "max-wait: soon");
+  const std::string good = fleet::write_file(
+      fleet::scratch("good.yaml"),
+      std::string(cut(cut(source_text("docs/configuration.md"), "```yaml").second, "```").first));
+  const std::string absent = fleet::scratch("absent");
+  const std::vector<std::tuple<std::vector<std::string>, int, std::string>> cases{
+      {{}, 2, "name a command"},
+      {{"rnu"}, 2, "\"rnu\" is not a command"},
+      {{"run", "--colour"}, 2, "--colour"},
+      {{"version", "-o", "xml"}, 2, "not one of json, yaml"},
+      {{"run", "--config", bad}, 2, bad + ": max-wait: "},
+      {{"run", "--config", good, "--replace-multikueue=false", "--kubeconfig", absent}, 1, absent},
+  };
+  for (const auto& [args, status, cause] : cases) {
+    const fleet::Outcome outcome = rayferry(args);
+    const std::string& line = outcome.err;
+    CAPTURE(line);
+    CHECK(outcome.status == status);
+    CHECK(contains(line, cause));
+    CHECK(std::ranges::count(line, '\n') == 1);
+  }
+}
+
+// With kubectl's strict validation first, and then in the scenario's namespace.
+std::vector<Json> apply_example(const Cluster& cluster, const std::string& file) {
+  output_of(cluster.kubectl(
+      {"apply", "--dry-run=server", "--validate=strict", "-f", source_file("examples/" + file)}));
+  std::vector<Json> objects = fleet::must(parse_yaml_documents(source_text("examples/" + file)));
+  for (Json& object : objects) object = cluster.create(object.erase({"metadata", "namespace"}));
+  return objects;
+}
+
+TEST_SUITE("local") {
+  TEST_CASE("every file in examples/ can be applied, and its jobs run where they say") {
+    Scenario s({.workers = {}, .run = {.replace_multikueue = false, .placement = ""}, .start = false});
+    for (const Cluster* worker : {&s.w1, &s.w2}) {
+      apply_example(*worker, "worker.yaml");
+      s.manager.create(standin::kubeconfig_secret({fleet::kKueueNamespace, worker->name()},
+                                                  to_yaml(s.worker_kubeconfig(*worker))));
+    }
+    apply_example(s.manager, "manager.yaml");
+    s.rayferry.start();
+
+    Names job_files = files_in("examples");
+    job_files.erase("manager.yaml");
+    job_files.erase("worker.yaml");
+    REQUIRE(job_files.contains("rayjob.yaml"));
+    for (const std::string& file : job_files) {
+      for (const Json& job : apply_example(s.manager, file)) {
+        if (job["kind"] != "RayJob") continue;
+        EVENTUALLY(!s.starts(job).empty());
+        const std::string cluster = s.starts(job);
+        CHECK((cluster == "manager") == (kube::label(job, standin::kQueueLabel) == "local"));
+        finish(s.cluster(cluster), job);
+        EVENTUALLY(succeeded(s, job));
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace rayferry::scenarios::steps
