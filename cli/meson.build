@@ -38,7 +38,7 @@ cli_sources = files(
   'version.cpp',
   'webhook.cpp',
 )
-cli_dependencies = [permissions_dep, http_dep, get_variable('dispatcher_dep', []), dependency('prometheus-cpp-core')]
+cli_dependencies = [permissions_dep, http_dep, dispatcher_dep, dependency('prometheus-cpp-core')]
 cli_lib = static_library('cli', cli_sources, dependencies: cli_dependencies,
                          cpp_args: '-DRAYFERRY_VERSION="@0@"'.format(meson.project_version()))
 cli_dep = declare_dependency(link_with: cli_lib, dependencies: cli_dependencies)
@@ -47,7 +47,6 @@ cli_dep = declare_dependency(link_with: cli_lib, dependencies: cli_dependencies)
 parse_lib = static_library('parse', 'parse.cpp', dependencies: [base_dep, dependency('CLI11')],
                            override_options: unoptimised)
 
-if is_variable('dispatcher_dep')
 unit_tests += {'cli_run': {
   'sources': files('kueue_gates_test.cpp', 'settings_test.cpp', 'webhook_test.cpp'),
   'dependencies': [cli_dep],
@@ -57,4 +56,3 @@ unit_tests += {'cli_commands': {
   'dependencies': [cli_dep],
 }}
 unit_tests += {'cli_log': {'sources': files('log_test.cpp'), 'dependencies': [cli_dep]}}
-endif
