@@ -11,3 +11,8 @@ dispatcher_lib = static_library(
   dependencies: [adapter_dep, kubeconfig_dep],
 )
 dispatcher_dep = declare_dependency(link_with: dispatcher_lib, dependencies: [adapter_dep, kubeconfig_dep])
+
+unit_tests += {'dispatcher': {
+  'sources': files('decide_test.cpp', 'order_test.cpp', 'quota_test.cpp'),
+  'dependencies': [dispatcher_dep],
+}}

@@ -1,0 +1,112 @@
+#include <doctest/doctest.h>
+
+#include "adapter/kind.h"
+#include "adapter/pods.h"
+#include "base/yaml.h"
+
+namespace rayferry::adapter {
+namespace {
+
+const Kind& kind(std::string_view name) { return *find_kind(built_in_kinds(), name); }
+Json yaml(std::string_view text) { return *parse_yaml(text); }
+Json in_state(const char* state) { return Json().set({"status", "jobDeploymentStatus"}, state); }
+
+TEST_CASE("a field reaches through lists and maps, and replaces only what is there") {
+  const Json object = yaml("{a: [{type: x, k: 1}, {type: w, k: 2}, {type: z}], m: {p: {k: 3}, q.r: 4}}");
+  CHECK(Field("a.type=w.k").any(object, [](const Json& n) { return n == 2; }));
+  CHECK_FALSE(Field("a.type=x.k").any(object, [](const Json& n) { return n == 2; }));
+  CHECK(Field(R"(m.q\.r)").of(object) == 4);
+  CHECK(Field("a.*.k").replaced(object, 0)["a"] == yaml("[{type: x, k: 0}, {type: w, k: 0}, {type: z}]"));
+  CHECK(Field("a.type=w").replaced(object, nullptr)["a"] == yaml("[{type: x, k: 1}, {type: z}]"));
+  CHECK(Field("m.*.k").replaced(object, nullptr)["m"] == yaml("{p: {}, q.r: 4}"));
+  CHECK(Field("no.such").replaced(object, 1) == object);
+}
+
+TEST_CASE("a kind is found by each of its usual names") {
+  for (const char* name : {"RayJob", "rayjobs", "rayjobs.ray.io", "ray.io/rayjob"}) {
+    CHECK(find_kind(built_in_kinds(), name) == &built_in_kinds().front());
+  }
+  CHECK(find_kind(built_in_kinds(), "pod") == nullptr);
+}
+
+TEST_CASE("a RayJob in a state that we have never heard of is active") {
+  const Kind& ray_job = kind("RayJob");
+  CHECK(ray_job.is_inactive(Json()));
+  CHECK(ray_job.is_inactive(in_state("Suspended")));
+  CHECK_FALSE(ray_job.is_inactive(in_state("Hibernating")));
+  CHECK_FALSE(ray_job.is_over(in_state("Hibernating")));
+  CHECK(ray_job.made_inactive(in_state("Running").set({"status", "jobStatus"}, "RUNNING")) ==
+        in_state("Suspended"));
+  CHECK(ray_job.is_over(in_state("ValidationFailed")));
+}
+
+TEST_CASE("a copy is suspended and unmanaged, unless it runs on an existing cluster") {
+  const Kind& ray_job = kind("RayJob");
+  CHECK(ray_job.portable(yaml("{spec: {managedBy: x, backoffLimit: 1, novelty: 1}, status: {a: 1}}")) ==
+        yaml("{spec: {suspend: true, backoffLimit: 1, novelty: 1}}"));
+  CHECK(ray_job.portable(
+            yaml("spec: {suspend: true, backoffLimit: 1, clusterSelector: {ray.io/cluster: c}}")) ==
+        yaml("spec: {clusterSelector: {ray.io/cluster: c}}"));
+}
+
+TEST_CASE("a Job's counters and start time survive a second attempt") {
+  const Json job = yaml("status: {failed: 2, startTime: first}");
+  const Json copy = yaml("status: {failed: 1, active: 1, startTime: second}");
+  CHECK(kind("Job").with_status_of(job, copy, {})["status"] ==
+        yaml("{failed: 2, active: 1, startTime: first}"));
+}
+
+TEST_CASE("a suspended Job is not given a start time") {
+  const Json status = kind("Job").with_status_of(yaml("spec: {suspend: true}"),
+                                                 yaml("status: {active: 1, startTime: t}"), {})["status"];
+  CHECK(status.members().size() == 1);
+  CHECK(status["conditions"].find("type", "Suspended")["status"] == "True");
+}
+
+TEST_CASE("what admission added to a template is taken back, and nothing else") {
+  const Json job = yaml(R"(spec: {groups: [{template: {
+      metadata: {labels: {kueue.x-k8s.io/podset: a, own: x}},
+      spec: {nodeSelector: {pool: manager}, novelty: 1}}}]})");
+  const Json pod_sets = yaml("[{name: a, template: {metadata: {labels: {own: x}}}}]");
+  CHECK(before_admission(job, pod_sets) ==
+        yaml("spec: {groups: [{template: {metadata: {labels: {own: x}}, spec: {novelty: 1}}}]}"));
+}
+
+TEST_CASE("references are found wherever a pod can make them") {
+  const Json job = yaml(R"(spec: {template: {spec: {
+      imagePullSecrets: [{name: pull}],
+      containers: [{name: main, envFrom: [{configMapRef: {name: env, optional: true}}],
+                    env: [{name: A, valueFrom: {secretKeyRef: {name: key}}}]}],
+      volumes: [{name: v, secret: {secretName: mounted}}, {name: w, projected: {sources: [{configMap: {name: code}}]}}]}}})");
+  std::set<Reference> expected{
+      {"ConfigMap", "code"}, {"Secret", "key"}, {"Secret", "mounted"}, {"Secret", "pull"}};
+  CHECK((references(job, Optional::kLeftOut) == expected));
+  expected.insert({"ConfigMap", "env"});
+  CHECK((references(job) == expected));
+}
+
+TEST_CASE("a kind can be given as a row of the configuration") {
+  const auto widget = parse_kind(yaml(R"(
+api-version: example.com/v1
+kind: Widget
+inactive: {status.active: 0}
+finished: {status.conditions.type=Done.status: True}
+)"));
+  REQUIRE(widget.error() == "");
+  CHECK(widget->resource.plural == "widgets");
+  CHECK(widget->is_over(yaml("status: {conditions: [{type: Done, status: 'True'}]}")));
+  CHECK_FALSE(widget->is_inactive(yaml("status: {active: 2}")));
+}
+
+TEST_CASE("a bad row is refused with its key") {
+  const auto error = [](const std::string& rest) {
+    return parse_kind(yaml("{kind: Widget, " + rest + "}")).error();
+  };
+  CHECK(error("api-version: v1").starts_with("api-version:"));
+  CHECK(error("api-version: a.b/v1, suspend: spec.*").starts_with("suspend:"));
+  CHECK(error("api-version: a.b/v1, inactive: {spec.x: 0}").starts_with("inactive:"));
+  CHECK(error("api-version: a.b/v1, droped: []") == "unknown key \"droped\"");
+}
+
+}  // namespace
+}  // namespace rayferry::adapter

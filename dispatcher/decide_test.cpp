@@ -1,0 +1,154 @@
+#include "dispatcher/decide.h"
+
+#include <doctest/doctest.h>
+
+#include "base/yaml.h"
+#include "dispatcher/copies.h"
+#include "dispatcher/record.h"
+#include "dispatcher/workload.h"
+
+namespace rayferry::dispatcher {
+namespace {
+
+Json yaml(const std::string& text) { return *parse_yaml(text); }
+
+// "a > (b, c)": b and c follow a.
+std::string outline(const std::vector<Step>& steps) {
+  std::string text;
+  for (const Step& step : steps) {
+    text += (text.empty() ? "" : ", ") + std::string(action_name(step.action));
+    if (!step.cluster.empty()) text += "@" + step.cluster;
+    if (step.then.size() == 1) text += " > " + outline(step.then);
+    if (step.then.size() > 1) text += " > (" + outline(step.then) + ")";
+  }
+  return text;
+}
+
+// A RayJob with quota on the manager, and two workers whose queues cannot be read.
+struct Case : Situation {
+  Case() {
+    for (Cluster* site : {&home, &w1, &w2}) {
+      site->health.state = Health::kActive;
+      site->sights["RayJob"].known = true;
+    }
+    table = Routes(settings,
+                   {yaml("{metadata: {name: ours}, spec: {controllerName: rayferry.io/dispatcher, "
+                         "parameters: {kind: MultiKueueConfig, name: c}}}")},
+                   {yaml("{metadata: {name: c}, spec: {clusters: [w1, w2]}}")}, {&w1, &w2}, home.quota);
+    options = &settings;
+    routes = &table;
+    manager = &home;
+    kind = &settings.kinds.front();
+    now = Instant(1h);
+    wall = WallTime(1h);
+    subject = {"RayJob", {"ns", "job"}};
+    cluster = [this](const std::string& name) { return name == "w1" ? &w1 : &w2; };
+    neighbour = [](auto&&...) { return Json(); };
+    job = yaml(
+        "{kind: RayJob, metadata: {namespace: ns, name: job, uid: j}, spec: {managedBy: "
+        "kueue.x-k8s.io/multikueue}}");
+    workload = with(yaml("{kind: Workload, metadata: {namespace: ns, name: wl, uid: w}, spec: {queueName: "
+                         "q}, status: {admissionChecks: [{name: ours, state: Pending}]}}"),
+                    "QuotaReserved");
+  }
+
+  Json with(Json object, const char* condition) const {
+    return kube::with_condition(std::move(object), {condition, true}, wall);
+  }
+  void annotate(std::string_view key, const char* value) { job.set({"metadata", "annotations", key}, value); }
+  std::string steps() const { return outline(decide(*this).steps); }
+
+  void admit_on_w1() {
+    workload = with_nominees(workload, {"w1"});
+    Json offer = make_workload_copy(workload, job, w1, settings).set({"metadata", "uid"}, "offer");
+    copies.push_back({&w1, with(with(offer, "QuotaReserved"), "Admitted")});
+  }
+  void record_on_w1() {
+    admit_on_w1();
+    job = with_attempt(job, {"w1", "offer", "wl", "w"});
+    workload =
+        with_check(with_nominees(workload, {}), "ours", "Ready", "The workload was admitted on \"w1\"", wall);
+  }
+  void run_on_w1(const char* state) {
+    record_on_w1();
+    job.set({"status", "jobDeploymentStatus"}, "Running");
+    copies.back().object.set({"metadata", "ownerReferences"}, yaml("[{uid: copy, controller: true}]"));
+    Json copy = make_job_copy(*kind, job, workload, "offer", w1, settings).set({"metadata", "uid"}, "copy");
+    copies.push_back({&w1, copy.set({"status", "jobDeploymentStatus"}, state)});
+  }
+  void lose_w1(Duration ago) {
+    copies.clear();
+    w1.health.state = Health::kInactive;
+    w1.lost_since = now - ago;
+  }
+
+  Options settings;
+  Cluster home, w1{.name = "w1"}, w2{.name = "w2"};
+  Routes table;
+};
+
+TEST_CASE_FIXTURE(Case, "nominees are stored before any offer, and ranked makes one") {
+  CHECK(steps() == "nominate > offer@w1");
+  annotate(kClusters, "w2, w1");
+  CHECK(steps() == "nominate > offer@w2");
+  settings.placement = Placement::kAllAtOnce;
+  CHECK(steps() == "nominate > (offer@w2, offer@w1)");
+}
+
+TEST_CASE_FIXTURE(Case, "the attempt is recorded before anything that can run") {
+  admit_on_w1();
+  CHECK(steps() == "record > (start@w1, admit)");
+}
+
+TEST_CASE_FIXTURE(Case, "a running job that does not change costs no request") {
+  run_on_w1("Running");
+  CHECK(steps() == "");
+  CHECK_FALSE(decide(*this).again);
+}
+
+TEST_CASE_FIXTURE(Case, "a copy that has not appeared is sent again only after fresh reads, and in doubt") {
+  record_on_w1();
+  CHECK(steps() == "verify@w1 > verify@w1 > record > start@w1");
+  const Json patch = decide(*this).steps[0].then[0].then[0].request.body;
+  CHECK(attempt_of(merge_patched(job, patch))->in_doubt_until == wall + settings.late_write_window);
+}
+
+TEST_CASE_FIXTURE(Case, "the result is mirrored before the copies go, even after an eviction") {
+  run_on_w1("Complete");
+  workload = with(workload, "Evicted");
+  CHECK(steps() == "mirror");
+  job.set("status", copies.back().object["status"]);
+  CHECK(steps() == "remove@w1, remove@w1 > remove@w1");
+}
+
+TEST_CASE_FIXTURE(Case, "a lost worker is given up when the timeout ends, unless the job says to wait") {
+  run_on_w1("Running");
+  lose_w1(14min);
+  CHECK(steps() == "");
+  CHECK((decide(*this).again == 1min));
+  lose_w1(15min);
+  CHECK(steps() == "end");
+  annotate(kOnWorkerLost, "wait");
+  CHECK(steps() == "report");
+}
+
+TEST_CASE_FIXTURE(Case, "a wrong annotation is a reason to wait") {
+  for (const auto& [key, value] : {std::pair{kClusters, "w3"},
+                                   {kClusterSelector, "a in"},
+                                   {kKeepFinished, "1 day"},
+                                   {kOnWorkerLost, "Wait"},
+                                   {"rayferry.io/cluster-selecter", "a=b"}}) {
+    annotate(key, value);
+    CHECK(steps() == "report");
+    CHECK(decide(*this).standing.reason.find(key) != std::string::npos);
+    job.erase({"metadata", "annotations"});
+  }
+}
+
+TEST_CASE_FIXTURE(Case, "a record that came along from another job counts for nothing") {
+  job = with_attempt(job, {"w2", "offer", "wl", "w"}).set({"metadata", "uid"}, "another");
+  CHECK(steps() == "nominate > offer@w1");
+}
+
+}  // namespace
+}  // namespace rayferry::dispatcher
