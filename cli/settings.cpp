@@ -46,8 +46,6 @@ Setter duration(Duration& target, Duration least = 0s) {
   return [&target, least](const std::string& text) -> Mistake {
     const auto parsed = parse_duration(text);
     if (!parsed) return Error{parsed.error()};
-    // Much more would overflow when it is added to the present time.
-    if (*parsed > 876000h) return expected("at most 876000h", text);
     if (*parsed < least) return expected("at least " + format_duration(least), text);
     target = *parsed;
     return {};

@@ -86,7 +86,7 @@ TEST_CASE("a mistake is named with its file, key and cause") {
        "placement: expected one of ranked, all-at-once, incremental, external, not \"best\""},
       {"placement: [ranked]", "placement: expected a single value"},
       {"max-wait: 15", "max-wait: "},
-      {"max-wait: 2000000h", "max-wait: expected at most"},
+      {"max-wait: 2000000h", "max-wait: a duration cannot"},
       {"worker-lost-timeout: 0", "worker-lost-timeout: expected at least"},
       {"incremental-step: 2.5", "incremental-step: expected a number from 1 to 20"},
       {"replace-multikueue: maybe", "replace-multikueue: expected one of true, false"},

@@ -112,7 +112,7 @@ TEST_CASE("wrong usage ends with 2, another problem with 1, and either with one 
 
 // With kubectl's strict validation first, and then in the scenario's namespace.
 std::vector<Json> apply_example(const Cluster& cluster, const std::string& file) {
-  output_of(cluster.kubectl(
+  output_of(cluster.in("default").kubectl(
       {"apply", "--dry-run=server", "--validate=strict", "-f", source_file("examples/" + file)}));
   std::vector<Json> objects = fleet::must(parse_yaml_documents(source_text("examples/" + file)));
   for (Json& object : objects) object = cluster.create(object.erase({"metadata", "namespace"}));
