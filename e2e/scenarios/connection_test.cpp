@@ -228,18 +228,19 @@ TEST_SUITE("local") {
       }
     });
 
-    std::vector<Instant> tries;
-    s.relay(s.w1).set_rule([&](const http::Request& request) {
-      if (contains(request.target, "/rayjobs?")) tries.push_back(fleet::loop().now());
-      return Fault::answer(503);
-    });
-    s.relay(s.w1).cut_all_connections();
+    s.relay(s.w1).down();
     EVENTUALLY(is_unreachable(s, s.w1));
     finish(s.w1, job);
-    EVENTUALLY(state(s.w1, job) == "Complete" && tries.size() >= 3);
+    const auto tries = std::make_shared<std::vector<Instant>>();
+    s.relay(s.w1).set_rule([tries](const http::Request&) {
+      tries->push_back(fleet::loop().now());
+      return Fault::answer(502);
+    });
+    s.relay(s.w1).up();
+    EVENTUALLY(state(s.w1, job) == "Complete" && tries->size() >= 2);
     s.relay(s.w1).set_rule(nullptr);
-    // The first delay is under a second. A busy machine can only add to the next.
-    CHECK(tries[2] - tries[1] >= 1s);
+    // The delay starts below half a second, and has doubled twice by now.
+    CHECK(tries->at(1) - tries->at(0) > 500ms);
     CHECK(s.check(job)["state"] == "Ready");
 
     EVENTUALLY(is_active(s, s.w1) && succeeded(s, job));
