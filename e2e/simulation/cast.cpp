@@ -19,7 +19,8 @@ dispatcher::Options draw_options(Chance& chance) {
   options.incremental_round = 4s;
   options.worker_lost_timeout = 40s;
   options.gc_interval = 15s;
-  options.late_write_window = kube::Request().timeout + Mischief::kMaxLateness + 1s;
+  // A create follows the write of the record, and each may take its whole timeout.
+  options.late_write_window = 2 * kube::Request().timeout + Mischief::kMaxLateness + 1s;
   if (chance.one_in(8)) options.keep_finished = 10s;
   if (chance.one_in(8)) options.max_wait = 20s;
   return options;

@@ -2,7 +2,7 @@ world_lib = static_library('world', 'judge.cpp', 'judge_at_rest.cpp', 'process.c
                            dependencies: adapter_dep)
 world_dep = declare_dependency(
   link_with: world_lib,
-  dependencies: [get_variable('dispatcher_dep', disabler()), standin_dep, memory_dep],
+  dependencies: [dispatcher_dep, standin_dep, memory_dep],
 )
 
 story_lib = static_library(
@@ -13,14 +13,10 @@ story_lib = static_library(
 story_dep = declare_dependency(link_with: story_lib, dependencies: world_dep)
 executable('simulate', 'main.cpp', dependencies: story_dep, override_options: unoptimised)
 
-if is_variable('dispatcher_dep')
-  unit_tests += {'simulation': {'sources': files('world_test.cpp'), 'dependencies': [world_dep]}}
-endif
+unit_tests += {'simulation': {'sources': files('story_test.cpp', 'world_test.cpp'), 'dependencies': [story_dep]}}
 
 comparison_dep = declare_dependency(
   link_with: static_library('comparison', 'comparison.cpp', dependencies: world_dep), dependencies: world_dep,
 )
 executable('compare', 'compare.cpp', dependencies: comparison_dep)
-if is_variable('dispatcher_dep')
-  unit_tests += {'comparison': {'sources': files('comparison_test.cpp'), 'dependencies': [comparison_dep]}}
-endif
+unit_tests += {'comparison': {'sources': files('comparison_test.cpp'), 'dependencies': [comparison_dep]}}
