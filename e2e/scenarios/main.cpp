@@ -1,4 +1,6 @@
 #define DOCTEST_CONFIG_IMPLEMENT
+#include <cstdio>
+
 #include "e2e/scenarios/scenario.h"
 
 namespace rayferry::scenarios {
@@ -35,6 +37,7 @@ bool test_has_failed() { return failed; }
 
 int main(int argc, char** argv) {
   using rayferry::fleet::env;
+  std::setvbuf(stdout, nullptr, _IOLBF, 0);  // So that progress shows through a pipe.
   doctest::Context context(argc, argv);
   const bool local = env("FLEET_KUBECONFIGS").empty();
   if (!env("FLEET_HAS_CONTROLLER").empty()) context.addFilter("test-suite", "any-controller");
