@@ -243,7 +243,7 @@ TEST_SUITE("local") {
     EVENTUALLY(offered_to_both(s, job) && offered_to_both(s, quick));
     // Kueue's attempts to resume them fail for as long as this policy stands.
     s.manager.create(R"({"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingAdmissionPolicy",
-      "spec": {"validations": [{"expression": "object.spec.suspend"}], "matchConstraints": {"resourceRules": [
+      "spec": {"validations": [{"expression": "object.spec.suspend == true"}], "matchConstraints": {"resourceRules": [
         {"apiGroups": ["batch"], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["jobs"]}]}}})"_json
                          .set({"metadata", "name"}, s.id));
     const Json binding = s.manager.create(
@@ -292,7 +292,7 @@ custom-kinds:
   finished: {status.phase: [Done]}
   dropped: [spec.private]
 )");
-    const Scenario s({.w2 = {.cpu = "0"}, .run = {.flags = {"--config", config}}});
+    const Scenario s({.w2 = {.memory = "0"}, .run = {.flags = {"--config", config}}});
     const Json parent = s.manager.create(standin::object(kube::kConfigMaps, {"", "parent"}));
     Json widget = standin::object(fleet::kWidgets, {s.id, "widget"})
                       .set("spec", R"({"size": 3, "private": "x", "suspend": true})"_json);

@@ -33,9 +33,13 @@ TEST_SUITE("local") {
         spec.set("x-kubernetes-preserve-unknown-fields", keep ? Json(true) : Json());
       });
     };
+    const auto published = [&] {
+      return s.w1.call(kube::get_path("/openapi/v3"))["paths"]["apis/example.com/v1"];
+    };
+    const Json before = published();
     keep_unknown_fields(false);
     const Handle restore([&] { keep_unknown_fields(true); });
-    EVENTUALLY(contains(s.w1.call(kube::get_path("/openapi/v3/apis/example.com/v1")).dump(), "suspend"));
+    EVENTUALLY(published() != before);
     s.start();
 
     Json widget = standin::object(fleet::kWidgets, {s.id, "widget"}).set({"spec", "encrypted"}, true);
