@@ -51,6 +51,12 @@ class Drain {
     const auto fleet = survey_.read_all();
     if (!fleet) return problem(fleet.error());
 
+    for (const Cluster* each : (*fleet)->workers()) {
+      if (each->name == worker_ && !each->active())
+        say(fmt::format("{} cannot be seen from here, so its jobs may leave only once it counts as lost: {}",
+                        worker_, each->health.message));
+    }
+
     const Instant began = session.loop().now();
     for (;; session.wait([] { return false; }, kLookEvery)) {
       if (!(*fleet)->manager().active())

@@ -23,7 +23,6 @@ std::map<std::string, std::vector<Occupant>> occupants(const Fleet& fleet) {
                                                                : "";
     std::set<std::string> workers{host};
     for (const Copy& copy : situation.copies) workers.insert(copy.cluster->name);
-    for (const std::string& nominee : nominees_of(situation.workload)) workers.insert(nominee);
     workers.erase("");
     for (const std::string& worker : workers)
       all[worker].push_back({subject, situation.workload, worker == host});

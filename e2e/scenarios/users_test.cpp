@@ -84,6 +84,7 @@ TEST_SUITE("local") {
     s.manager.remove(kube::kRayJobs, "second");
 
     finish(s.w1, squatter);
+    running(s, job);
     CHECK(user.story("train", "Running")["cluster"] == "w1");
     s.w1.remove(kube::kRayJobs, "train");
     EVENTUALLY(s.starts(job) == "w1 w1");
