@@ -36,8 +36,12 @@ std::optional<Step> admission(const Decision& d, const Cluster& worker, const Js
   const std::string message = fmt::format("The workload was admitted on \"{}\"", worker.name);
   Json admitted = with_topology_ready(d.workload, workload_copy);
   const bool nominated = std::ranges::count(nominees_of(d.workload), worker.name) > 0;
-  if (nominated) admitted = with_nominees(admitted.set({"status", "clusterName"}, worker.name), {});
   const bool news = !d.check_is("Ready");
+  // The record does not guard the nominees, so another writer may have changed them since.
+  if (news && !nominated && cluster_name(d.workload).empty()) {
+    return d.write_workload(Action::kNominate, with_nominees(d.workload, {worker.name}), "it has the job");
+  }
+  if (nominated) admitted = with_nominees(admitted.set({"status", "clusterName"}, worker.name), {});
   if (news || !d.attempt || !d.attempt->adopted)
     admitted = with_check(admitted, d.check["name"].str(), "Ready", message, d.wall);
   if (admitted == d.workload) return std::nullopt;

@@ -34,9 +34,7 @@ std::string withdrawal(const Decision& d, const Cluster& worker, const Json& cop
   if (is_finished(d.workload)) return "its Workload has finished: " + message_of(d.workload, "Finished");
   if (is_evicted(d.workload)) return "it was evicted on the manager: " + message_of(d.workload, "Evicted");
   if (!holds_quota(d.workload)) return "it has lost its quota on the manager";
-  const bool nominated =
-      cluster_name(d.workload).empty() && std::ranges::count(nominees_of(d.workload), worker.name) > 0;
-  if (is_admitted(d.workload) || d.check_is("Ready") || nominated) return "";
+  if (is_admitted(d.workload) || d.check_is("Ready") || cluster_name(d.workload).empty()) return "";
   return "it was evicted on the manager, and has been queued again";
 }
 

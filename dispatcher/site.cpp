@@ -185,7 +185,10 @@ void Site::publish() {
   const auto hosts = sights.extract(kHostsWatch);
   const Sight hosts_sight =
       hosts ? hosts.mapped() : Sight{.known = reached_ && !discovery_.served().contains(kube::kRayClusters)};
-  const Health next = health().value_or(cluster_.health);
+  const std::optional<Health> verdict = health();
+  // One that answers is not lost, however long a list takes.
+  if (!verdict) cluster_.lost_since = environment_.clock.now();
+  const Health next = verdict.value_or(cluster_.health);
   if (next == cluster_.health && sights == cluster_.sights && hosts_sight == cluster_.ray_clusters_sight)
     return;
 

@@ -1,0 +1,49 @@
+#include <doctest/doctest.h>
+
+#include "e2e/simulation/judge.h"
+#include "e2e/standin/operators.h"
+
+// Each bug that the simulation has found, as the shortest story that shows it.
+namespace rayferry::simulation {
+namespace {
+
+using memory::Fate;
+
+bool is(const http::Request& request, std::string_view method, std::string_view target) {
+  return request.method == method && request.target.find(target) != std::string::npos;
+}
+
+TEST_CASE("a worker that answers is not given up while one of its lists hangs") {
+  World world({.options = {.worker_lost_timeout = 20s}, .workers = {{"w1"}}});
+  world.start({.leader_elect = false});
+  world.submit();
+  world.clock.advance(10s);
+  REQUIRE(world.runs.size() == 1);
+
+  world.crash(world.processes.front());
+  const auto hang = [](const http::Request& request) {
+    return is(request, "GET", "/configmaps") ? Fate::kLateWrite : Fate::kServed;
+  };
+  world.start({.leader_elect = false}).network.set_faults("w1", {.script = hang});
+  world.clock.advance(3min);
+  CHECK(world.runs.size() == 1);
+  CHECK_FALSE(world.runs[0].stopped);
+}
+
+TEST_CASE("a job is not restarted when the nominees change between its record and its admission") {
+  World world;
+  const Json job = world.submit();
+  world.start();
+  REQUIRE(
+      world.clock.run_until([&] { return !kube::annotation(world.job(), dispatcher::kAttempt).empty(); }));
+  REQUIRE(
+      world.patch(kManager, world.workload(job), R"({"status": {"nominatedClusterNames": null}})"_json).ok());
+  world.clock.advance(5min);
+
+  CHECK(kube::annotation(world.job(), dispatcher::kPastAttempts) == "");
+  REQUIRE(world.runs.size() == 1);
+  CHECK(world.workload(job)["status"]["clusterName"] == world.runs[0].cluster);
+}
+
+}  // namespace
+}  // namespace rayferry::simulation
