@@ -97,7 +97,7 @@ std::vector<Json> draw_jobs(const Layout& layout, Chance& chance) {
   std::vector<Json> jobs;
   Json host;
   for (std::size_t i = 0, count = 1 + chance.below(3); i < count; ++i) {
-    const kube::Resource& kind = chance.one_in(4) ? layout.kinds.back() : layout.kinds.front();
+    const kube::Resource& kind = i == 0 && chance.one_in(2) ? layout.kinds.back() : layout.kinds.front();
     const Json job = draw_job("job-" + std::to_string(i), kind, layout, chance);
     jobs.push_back(host && kind == kube::kRayJobs && !chance.one_in(4) ? as_guest_of(host, job) : job);
     if (kind == kube::kRayClusters) host = job;

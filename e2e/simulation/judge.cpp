@@ -16,10 +16,11 @@ bool is_job(const Json& object) {
 bool is_dispatched(const Json& job) { return job["spec"]["managedBy"].str() == standin::kMultiKueue; }
 
 // By Kueue's own choice, and not at rayferry's request.
-bool is_displaced(const Json& workload) {
-  const Json& eviction = kube::condition(workload, "Evicted");
-  const std::string& reason = eviction["reason"].str();
-  return eviction["status"].str() == "True" && (reason == "Preempted" || reason.ends_with("QueueStopped"));
+bool displaces(const Json& before, const Json& after) {
+  if (!after || !kube::is_true(before, "QuotaReserved") || kube::is_true(before, "Evicted")) return false;
+  if (!kube::is_true(after, "Evicted")) return !kube::is_true(after, "QuotaReserved");
+  const std::string& reason = kube::condition(after, "Evicted")["reason"].str();
+  return reason == "Preempted" || reason.ends_with("QueueStopped");
 }
 
 }  // namespace
@@ -82,8 +83,9 @@ void Judge::on_commit(const std::string& cluster, const memory::Change& change) 
   if (change.resource == kube::kLeases || change.resource == kube::kEvents) return;
   if (silences_.contains(change.writer)) check_write(cluster, change);
   const Json& object = change.after;
-  if (change.resource == kube::kWorkloads && is_displaced(object) && !is_displaced(change.before)) {
-    disturbed(object);
+  if (change.resource == kube::kWorkloads && displaces(change.before, object)) disturbed(object);
+  if (change.resource == kube::kRayClusters && !object && is_copy(change.before)) {
+    for (auto& [uid, job] : jobs_) job.disturbances += standin::selects_cluster(job.object) ? 1 : 0;
   }
   if (!is_job(object)) return;
   if (!change.before && is_dispatched(object)) jobs_[kube::uid(object)].object = object;

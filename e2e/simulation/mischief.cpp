@@ -3,6 +3,22 @@
 #include "e2e/standin/jobs.h"
 
 namespace rayferry::simulation {
+namespace {
+
+// One kind of write, to jobs or to Workloads, often meets one fate.
+auto weak_spot(const World& world, Chance& chance) {
+  using memory::Fate;
+  const std::string method = chance.pick({"POST", "POST", "DELETE", "PATCH"});
+  const std::string plural = chance.one_in(4) ? kube::kWorkloads.plural : world.layout.kinds[0].plural;
+  const Fate fate =
+      chance.among<Fate>({Fate::kLateWrite, Fate::kLateWrite, Fate::kLostReply, Fate::kErrorAfter});
+  return [=, &chance](const http::Request& request) -> std::optional<Fate> {
+    const bool aimed_at = request.method == method && request.target.find(plural) != std::string::npos;
+    return aimed_at && chance.one_in(2) ? std::optional(fate) : std::nullopt;
+  };
+}
+
+}  // namespace
 
 const std::vector<Mischief::Deed>& Mischief::deeds() {
   static const std::vector<Deed> all{
@@ -24,6 +40,8 @@ const std::vector<Mischief::Deed>& Mischief::deeds() {
       {"delete a job", &Mischief::delete_job},
       {"recreate a job", &Mischief::recreate_job},
       {"resize a job", &Mischief::resize_job},
+      {"replace a job's annotations", &Mischief::strip_record},
+      {"refuse jobs on a worker", &Mischief::refuse_jobs},
       {"change a priority", &Mischief::change_priority},
       {"deactivate a Workload", &Mischief::deactivate_workload},
       {"delete a Workload", &Mischief::delete_workload},
@@ -45,6 +63,7 @@ Mischief::Mischief(World& world, Judge& judge, Chance& chance, dispatcher::Contr
     : world_(world), judge_(judge), chance_(chance), controller_(std::move(controller)) {
   usual_ = memory::all_faults(chance.among<double>({0, 0, 0.003, 0.01, 0.03}));
   usual_.max_lateness = kMaxLateness;
+  if (chance.one_in(2)) usual_.script = weak_spot(world, chance);
   controller_.leader_elect = chance.one_in(3);
   start_process();
   if (controller_.leader_elect && chance.one_in(2)) start_process();

@@ -65,6 +65,7 @@ class Mischief {
   void delete_job();
   void recreate_job();
   void resize_job();
+  void strip_record();
   void change_priority();
   void deactivate_workload();
   void delete_workload();
@@ -74,6 +75,7 @@ class Mischief {
   void drain_queue();
   void preempt_on_worker();
   void take_name_on_worker();
+  void refuse_jobs();
   void cordon();
   void unlist_worker();
   void delete_worker_entry();

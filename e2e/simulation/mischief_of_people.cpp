@@ -14,7 +14,11 @@ void Mischief::delete_job() {
 void Mischief::recreate_job() {
   Json job = some_job();
   if (!job) return;
+  const Json workload = world_.workload(job);
+  // Kueue fails a job that still has what an earlier admission added to it.
+  if (!workload && !standin::selects_cluster(job)) return;
   world_.remove(kManager, job);
+  if (workload) job = standin::with_templates_restored(job, workload["spec"]["podSets"]);
   job.erase("status").erase({"metadata", "resourceVersion"});
   later(chance_.one_in(2) ? 0s : chance_.up_to(2s),
         [this, job] { world_.manager().perform(kube::create(world_.resource_of(job), job), "user"); });
@@ -30,6 +34,13 @@ void Mischief::resize_job() {
   });
   judge_.disturbed(job);
   world_.patch(kManager, job, merge_diff(job, resized));
+}
+
+// As `kubectl replace` does. The record is the only trace of an attempt until its copy shows, so not before.
+void Mischief::strip_record() {
+  const Json job = some_job();
+  if (!job || !standin::is_active(job)) return;
+  world_.patch(kManager, job, Json().set({"metadata", "annotations", dispatcher::kAttempt}, nullptr));
 }
 
 void Mischief::change_priority() {
@@ -111,6 +122,17 @@ void Mischief::take_name_on_worker() {
   handles_.push_back(world_.cluster(worker).observe([=, this](const memory::Change& change) {
     if (!over_ && !change.after && change.resource == kind && change.writer != "user") later({}, take);
   }));
+}
+
+void Mischief::refuse_jobs() {
+  const std::size_t policy = handles_.size();
+  handles_.push_back(world_.cluster(some_worker()).admit([this](memory::Change& change) {
+    const bool refused =
+        !change.before && judge_.is_copy(change.after) && change.resource != kube::kWorkloads;
+    return refused ? std::optional(kube::Reply{403, Json().set("message", "denied"), "denied"})
+                   : std::nullopt;
+  }));
+  later(spell(), [this, policy] { handles_[policy] = {}; });
 }
 
 void Mischief::cordon() {

@@ -62,7 +62,7 @@ class Story {
       run_until([] { return false; }, 997ms);
       if (world_.clock.now() > deadline && !failed()) outcome_.failure = judge_.owed();
     }
-    world_.note(failed() ? "FAILED: " + outcome_.failure : "SETTLED");
+    if (!failed()) world_.note("SETTLED");
   }
 
   void remove_jobs(const std::function<bool(const Json&)>& which) {
