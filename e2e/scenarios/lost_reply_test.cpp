@@ -40,7 +40,7 @@ const std::vector<Write> kWrites{
     {"release", Life::kPlain, "w1", "PATCH", "/rayjobs/", "finalizers"},
     {"vacate", Life::kPlain, "w1", "DELETE", "/workloads/", ""},
     {"end", Life::kEvicted, "manager", "PATCH", "/rayjobs/", "ending"},
-    {"stop", Life::kEvicted, "w1", "PATCH", "/workloads/", R"("active":false)"},
+    {"stop", Life::kEvicted, "w1", "PATCH", "/workloads/", "DeactivationTarget"},
     {"unname", Life::kEvicted, "manager", "PATCH", "/workloads/", R"("clusterName":null)"},
     {"close", Life::kEvicted, "manager", "PATCH", "/rayjobs/", "rayferry.io/past-attempts"},
     {"retry", Life::kDeleted, "manager", "PATCH", "/workloads/", R"("Retry")"},

@@ -240,7 +240,7 @@ TEST_SUITE("local") {
     CHECK(offers(s, s.w1, second) == 1);
 
     const Json third = s.submit({.name = "third"});
-    EVENTUALLY(contains(reason(s, third), "insufficient"));
+    EVENTUALLY(contains(reason(s, third), "not enough free quota for cpu"));
     finish(s.w2, second);
     CHECK(s.placed(third).name() == "w2");
   }

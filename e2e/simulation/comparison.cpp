@@ -16,8 +16,8 @@ using Seconds = std::chrono::duration<double>;
 
 constexpr int kWorkerCpus[] = {16, 8, 32, 64, 16, 32, 8, 16, 32, 64, 16, 8, 32, 16, 64, 32, 8, 16, 32, 64};
 constexpr int kCapacity = std::accumulate(std::begin(kWorkerCpus), std::end(kWorkerCpus), 0);
-constexpr int kJobCpus[] = {1, 1, 2, 2, 4, 4, 8, 8, 16, 32};
-constexpr int kLarge = 16;
+constexpr int kJobCpus[] = {2, 4, 4, 8, 8, 8, 16, 16, 32, 64};
+constexpr int kLarge = 32;
 
 struct Job {
   int cpus = 0;

@@ -19,7 +19,7 @@ struct Figures {
   // From submission until the program starts, in seconds.
   double mean_wait = 0;
   double p95_wait = 0;
-  double large_wait = 0;  // The mean of jobs with 16 CPUs or more.
+  double large_wait = 0;  // The mean of jobs with 32 CPUs or more.
   double quota_use = 0;   // The share of the workers' CPUs that run a program, while jobs arrive.
   // Requests per job, failed ones too.
   double placement_writes = 0;  // Nominating, and creating and deleting Workload copies.

@@ -18,5 +18,5 @@ unit_tests += {'simulation': {'sources': files('findings_test.cpp', 'safeguards_
 comparison_dep = declare_dependency(
   link_with: static_library('comparison', 'comparison.cpp', dependencies: world_dep), dependencies: world_dep,
 )
-executable('compare_placements', 'compare.cpp', dependencies: comparison_dep)
+executable('placements', 'placements.cpp', dependencies: comparison_dep)
 unit_tests += {'comparison': {'sources': files('comparison_test.cpp'), 'dependencies': [comparison_dep]}}

@@ -24,7 +24,7 @@ void print_row(std::string_view load, std::string_view placement, Trial trial, i
   std::fflush(stdout);
 }
 
-void print_table(int jobs, int seeds) {
+void print_table(int jobs, int seeds, std::string_view only) {
   fmt::print(
       "| load | placement | mean wait (s) | 95th percentile (s) | large jobs (s) | quota in use | placement "
       "writes "
@@ -38,7 +38,7 @@ void print_table(int jobs, int seeds) {
     trial.jobs = jobs;
     for (const auto& [name, placement] : placements) {
       trial.placement = placement;
-      print_row(load, name, trial, seeds);
+      if (only.empty() || only == name) print_row(load, name, trial, seeds);
     }
   }
 }
@@ -50,16 +50,19 @@ int main(int argc, char** argv) {
   const auto number = [&](int index, int otherwise) {
     return index < argc ? rayferry::parse_integer(argv[index]).value_or(0) : otherwise;
   };
-  const auto jobs = number(1, 600);
-  const auto seeds = number(2, 3);
-  if (argc > 3 || jobs < 50 || jobs > 100'000 || seeds < 1 || seeds > 1000) {
-    fmt::print(stderr, "usage: compare [JOBS [SEEDS]], with 50 to 100000 jobs and 1 to 1000 seeds\n");
+  const auto jobs = number(1, 200);
+  const auto seeds = number(2, 1);
+  const std::string_view only = argc > 3 ? argv[3] : "";
+  const bool known = only.empty() || only == "ranked" || only == "all-at-once" || only == "incremental";
+  if (argc > 4 || !known || jobs < 50 || jobs > 100'000 || seeds < 1 || seeds > 1000) {
+    fmt::print(stderr,
+               "usage: placements [JOBS [SEEDS [PLACEMENT]]], with 50 to 100000 jobs and 1 to 1000 seeds\n");
     return 2;
   }
   try {
-    rayferry::simulation::print_table(static_cast<int>(jobs), static_cast<int>(seeds));
+    rayferry::simulation::print_table(static_cast<int>(jobs), static_cast<int>(seeds), only);
   } catch (const std::exception& error) {
-    fmt::print(stderr, "compare: {}\n", error.what());
+    fmt::print(stderr, "placements: {}\n", error.what());
     return 1;
   }
 }
