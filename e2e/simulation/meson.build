@@ -8,10 +8,10 @@ world_dep = declare_dependency(
 story_lib = static_library(
   'story', 'cast.cpp', 'mischief.cpp', 'mischief_of_machines.cpp', 'mischief_of_people.cpp', 'safeguards.cpp',
   'story.cpp',
-  dependencies: adapter_dep, override_options: unoptimised,
+  dependencies: adapter_dep,
 )
 story_dep = declare_dependency(link_with: story_lib, dependencies: world_dep)
-executable('simulate', 'main.cpp', dependencies: story_dep, override_options: unoptimised)
+executable('simulate', 'main.cpp', dependencies: story_dep)
 
 unit_tests += {'simulation': {'sources': files('findings_test.cpp', 'safeguards_test.cpp', 'story_test.cpp', 'world_test.cpp'), 'dependencies': [story_dep]}}
 
