@@ -52,6 +52,8 @@ std::string invalidity(const Json& job) {
       {is_interactive(job) && retries, "InteractiveMode does not support backoffLimit"},
       {spec["ttlSecondsAfterFinished"].integer() > 0 && !shuts_down,
        "ttlSecondsAfterFinished needs shutdownAfterJobFinishes"},
+      {shuts_down && !spec["deletionStrategy"]["deletionRules"].items().empty(),
+       "shutdownAfterJobFinishes and deletionRules exclude each other"},
       {spec["activeDeadlineSeconds"].integer(1) <= 0, "activeDeadlineSeconds must be positive"},
       {spec["backoffLimit"].integer() < 0, "backoffLimit must not be negative"},
   };

@@ -40,6 +40,13 @@ TEST_CASE_FIXTURE(Testbed, "a failing RayJob is retried up to its limit") {
   CHECK(stopped.size() == 3);
 }
 
+TEST_CASE_FIXTURE(Testbed, "a RayJob that shuts its cluster down cannot also have deletion rules") {
+  submit(
+      ray_job({}).set({"spec", "deletionStrategy", "deletionRules"}, R"([{"policy": "DeleteSelf"}])"_json));
+  CHECK(state() == "ValidationFailed");
+  CHECK(started.empty());
+}
+
 TEST_CASE_FIXTURE(Testbed, "a RayJob fails at its deadline") {
   submit(ray_job({}).set({"spec", "activeDeadlineSeconds"}, 10));
   clock.advance(10s);
