@@ -92,7 +92,7 @@ void LightFleet::receive(LightCluster& cluster, Door& door, const http::Request&
 }
 
 void LightFleet::set_conduct(int count, Conduct conduct) {
-  std::for_each(doors_.end() - count, doors_.end(), [&](Door& door) { door.conduct = conduct; });
+  std::for_each(doors_.begin() + 1, doors_.begin() + 1 + count, [&](Door& door) { door.conduct = conduct; });
 }
 
 void LightFleet::submit() {
@@ -112,7 +112,7 @@ void LightFleet::on_manager(const memory::Change& change) {
   if (!std::exchange(life->second.answered, true)) ++tally.answered;
   const std::string& state = state_of(change.after);
   if (state == state_of(change.before)) return;
-  if (state == "Running") running_.push_back(job);
+  if (state == "Running") (held_ ? kept_running_ : running_).push_back(job);
   life->second.complete = state == "Complete";
   end_if_over(job);
 }
@@ -141,7 +141,11 @@ void LightFleet::end_if_over(const std::string& job) {
 }
 
 void LightFleet::tick() {
-  for (int i = 0; i < kJobsPerTick && !held_ && !running_.empty(); ++i, running_.pop_front()) {
+  if (!held_ && !kept_running_.empty()) {
+    running_.push_back(kept_running_.front());
+    kept_running_.pop_front();
+  }
+  for (int i = 0; i < kJobsPerTick && !running_.empty(); ++i, running_.pop_front()) {
     lives_.at(running_.front()).worker->complete(running_.front());
   }
   const Instant expiry = loop().now() - kKeptAfterEnd;
@@ -154,13 +158,13 @@ void LightFleet::tick() {
 }
 
 void LightFleet::submit_probe() {
-  const std::string& worker = workers_.front().server().name();
+  const std::string& worker = workers_.back().server().name();
   manager_.submit(sample_job(kProbe, kQueue).set({"metadata", "annotations", dispatcher::kClusters}, worker));
 }
 
 void LightFleet::change_probe() {
   probe_changes_[++probe_count_] = loop().now();
-  workers_.front().change_status(kRayJobs, kProbe, [&](Json job) {
+  workers_.back().change_status(kRayJobs, kProbe, [&](Json job) {
     return job.set({"status", "message"}, std::to_string(probe_count_));
   });
 }

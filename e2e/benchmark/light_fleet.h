@@ -40,12 +40,12 @@ class LightFleet {
   void submit();
   // Jobs that have not been deleted yet.
   std::size_t jobs() const { return lives_.size(); }
-  // While held, no job completes.
+  // While held, no job completes. Afterwards those jobs do one by one.
   void hold(bool held);
-  // Of the last `count` workers.
+  // Of the first `count` workers, which win ties.
   void set_conduct(int count, Conduct conduct);
 
-  // The probe is one more job, on the first worker, that never completes.
+  // The probe is one more job, on the last worker, that never completes.
   void submit_probe();
   bool probe_runs() const { return state_of_probe_ == "Running"; }
   void change_probe();
@@ -88,6 +88,7 @@ class LightFleet {
   std::map<std::string, Life> lives_;
   bool held_ = false;
   std::deque<std::string> running_;
+  std::deque<std::string> kept_running_;
   std::deque<std::pair<Instant, std::string>> ended_;
   Handle tick_;
 
