@@ -68,6 +68,27 @@ TEST_CASE("reading what is absent or of another type gives an empty value") {
   CHECK(value["list"].find("name", "").is_null());
 }
 
+TEST_CASE("documents share their equal parts, and stay independent") {
+  const Json first = R"({"spec": {"b": [1, "x"], "a": null}, "version": 1})"_json;
+  Json second = R"({"spec": {"b": [1, "x"], "a": null}, "version": 2})"_json;
+  CHECK(&first["spec"].members() == &second["spec"].members());
+  second.edit({"spec", "b"}).push(2);
+  CHECK(first["spec"].dump() == R"({"a":null,"b":[1,"x"]})");
+  CHECK(R"({"b": [1, "x"], "a": null})"_json == first["spec"]);
+  for (const char* text : {"[1]", "[1.0]", R"(["1"])", "[[]]", "[{}]", "[null]", R"(["null"])"}) {
+    CHECK(Json::parse(text)->dump() == text);
+  }
+}
+
+TEST_CASE("invalid UTF-8 is found at any offset") {
+  for (std::size_t offset = 0; offset < 20; ++offset) {
+    const std::string start = "\"" + std::string(offset, 'a');
+    CHECK(Json::parse(start + "\u00e9aaaaaaaa\""));
+    CHECK(!Json::parse(start + "\xC3zzzzzzzz\""));
+    CHECK(!Json::parse(start + "\xF0"));
+  }
+}
+
 TEST_CASE("editing a copy leaves the original alone") {
   const Json original = R"({"a": {"b": [1], "c": 2}})"_json;
   Json copy = original;

@@ -6,8 +6,12 @@
 #include <rapidjson/reader.h>
 #include <rapidjson/writer.h>
 
+#include <algorithm>
+#include <array>
+#include <bit>
 #include <cmath>
 #include <cstdlib>
+#include <cstring>
 #include <ostream>
 #include <stdexcept>
 
@@ -17,29 +21,56 @@
 namespace rayferry {
 namespace {
 
-// Values pile up on one stack, so that each array and object is allocated once, at its final size.
+// A finished value, and what identifies its content.
+struct Part {
+  Json value;
+  std::size_t hash = 0;
+  std::size_t bytes = 0;  // Roughly, of its text.
+};
+
+std::size_t hash_of(std::string_view text) { return std::hash<std::string_view>()(text); }
+std::size_t mixed(std::size_t hash, std::size_t more) { return std::rotl(hash ^ more, 23) * 0x9E3779B1 + 1; }
+
+// Most of a Kubernetes object is what its last version held. So a small string, array or object that this
+// thread has parsed of late is shared and not built again, and two versions compare quickly.
+template <typename Matches, typename Make>
+Part shared(std::size_t hash, std::size_t bytes, const Matches& matches, const Make& make) {
+  constexpr std::size_t kMostBytes = 2048;
+  thread_local std::array<Part, 2048> recent;
+  if (bytes > kMostBytes) return {make(), hash, bytes};
+  Part& slot = recent[hash % recent.size()];
+  if (slot.hash != hash || !matches(slot.value)) slot = {make(), hash, bytes};
+  return slot;
+}
+
+// Values pile up on one stack, so that each array and object is allocated once, at its final size. The text
+// is parsed in place, so its keys stay valid.
 class Builder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Builder> {
  public:
-  Builder(Json::Omit omit, std::string_view items_key, const std::function<void(Json)>& on_item)
-      : omit_(omit), items_key_(items_key), on_item_(on_item) {
+  Builder(Json::Omit omit, std::string_view items_key, const std::function<void(Json)>& on_item, bool escapes)
+      : escapes_(escapes), omit_(omit), items_key_(items_key), on_item_(on_item) {
     values_.reserve(32);
     keys_.reserve(32);
     open_.reserve(16);
   }
-  Json take() { return std::move(values_.back()); }
+  Json take() { return std::move(values_.back().value); }
   const std::string& refusal() const { return refusal_; }
 
-  bool Null() { return add(nullptr); }
-  bool Bool(bool value) { return add(value); }
+  bool Null() { return omitted() || add({nullptr, hash_of("null"), 4}); }
+  bool Bool(bool value) { return omitted() || add({value, value ? 1U : 2U, 4}); }
   // RapidJSON's own conversion misreads some numbers, such as 0e100.
-  bool RawNumber(const char* text, rapidjson::SizeType size, bool /*copy*/) {
-    if (const auto whole = parse_integer({text, size})) return add(*whole);
-    const double real = std::strtod(std::string(text, size).c_str(), nullptr);
-    return std::isfinite(real) ? add(real) : refuse("JSON holds a number that is too large");
+  bool RawNumber(const char* start, rapidjson::SizeType size, bool /*copy*/) {
+    const std::string_view text(start, size);
+    const auto whole = parse_integer(text);
+    Json number = whole ? Json(*whole) : Json(std::strtod(std::string(text).c_str(), nullptr));
+    if (!number) return refuse("JSON holds a number that is too large");
+    return omitted() || add({std::move(number), ~hash_of(text), size});
   }
-  bool String(const char* text, rapidjson::SizeType size, bool /*copy*/) {
-    if (!whole_characters({text, size})) return false;
-    return add(std::string_view(text, size));
+  bool String(const char* start, rapidjson::SizeType size, bool /*copy*/) {
+    const std::string_view text(start, size);
+    if (!whole_characters(text)) return false;
+    const auto matches = [&](const Json& known) { return known.is_string() && known.str() == text; };
+    return omitted() || add(shared(hash_of(text), size + 2, matches, [&] { return Json(text); }));
   }
   bool Key(const char* text, rapidjson::SizeType size, bool /*copy*/) {
     if (!whole_characters({text, size})) return false;
@@ -64,21 +95,38 @@ class Builder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Builder> 
   bool EndObject(rapidjson::SizeType /*count*/) {
     --depth_;
     if (omitted()) return true;
-    const auto [first_value, first_key] = open_.back();
-    std::vector<Json::Member> members;
-    members.reserve(keys_.size() - first_key);
-    for (std::size_t i = 0; first_key + i < keys_.size(); ++i) {
-      members.push_back({std::move(keys_[first_key + i]), std::move(values_[first_value + i])});
-    }
-    keys_.resize(first_key);
-    return close(Json::object(std::move(members)));
+    const auto values = std::span(values_).subspan(open_.back().value);
+    const auto keys = std::span(keys_).subspan(open_.back().key);
+    const auto matches = [&](const Json& known) {
+      const auto is_given = [&](const Json::Member& member) {
+        const auto key = std::ranges::find(keys, member.key);
+        return key != keys.end() && values[key - keys.begin()].value == member.value;
+      };
+      return known.is_object() && known.members().size() == keys.size() &&
+             std::ranges::all_of(known.members(), is_given);
+    };
+    return close('{', matches, [&] {
+      std::vector<Json::Member> members;
+      members.reserve(keys.size());
+      for (std::size_t i = 0; i < keys.size(); ++i) {
+        members.push_back({std::string(keys[i]), std::move(values[i].value)});
+      }
+      return Json::object(std::move(members));
+    });
   }
   bool EndArray(rapidjson::SizeType /*count*/) {
     if (--depth_ == 1) in_items_ = false;
     if (omitted()) return true;
-    const auto first = values_.begin() + static_cast<std::ptrdiff_t>(open_.back().value);
-    return close(Json::array(
-        std::vector<Json>(std::make_move_iterator(first), std::make_move_iterator(values_.end()))));
+    const auto values = std::span(values_).subspan(open_.back().value);
+    const auto matches = [&](const Json& known) {
+      return known.is_array() && std::ranges::equal(known.items(), values, {}, {}, &Part::value);
+    };
+    return close('[', matches, [&] {
+      std::vector<Json> items;
+      items.reserve(values.size());
+      for (Part& item : values) items.push_back(std::move(item.value));
+      return Json::array(std::move(items));
+    });
   }
 
  private:
@@ -94,6 +142,7 @@ class Builder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Builder> 
   }
   // RapidJSON turns an escaped low surrogate that stands alone into invalid UTF-8.
   bool whole_characters(std::string_view text) {
+    if (!escapes_) return true;
     for (auto at = text.find('\xED'); at < text.size() - 1; at = text.find('\xED', at + 1)) {
       if (static_cast<unsigned char>(text[at + 1]) >= 0xA0) return refuse("JSON holds half a surrogate pair");
     }
@@ -110,33 +159,66 @@ class Builder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Builder> 
     if (omitting_at_ == depth_) omitting_at_ = 0;
     return true;
   }
-  template <typename T>
-  bool add(T value) {
-    if (omitted()) return true;
+  bool add(Part part) {
     if (in_items_ && depth_ == 2) {
-      on_item_(std::move(value));
+      on_item_(std::move(part.value));
     } else {
-      values_.emplace_back(std::move(value));
+      values_.push_back(std::move(part));
     }
     return true;
   }
-  bool close(Json container) {
-    values_.resize(open_.back().value);
+  template <typename Matches, typename Make>
+  bool close(std::size_t hash, const Matches& matches, const Make& make) {
+    const Start start = open_.back();
+    std::size_t bytes = 2;
+    for (const std::string_view key : std::span(keys_).subspan(start.key)) {
+      hash = mixed(hash, hash_of(key));
+      bytes += key.size();
+    }
+    for (const Part& part : std::span(values_).subspan(start.value)) {
+      hash = mixed(hash, part.hash);
+      bytes += part.bytes;
+    }
+    Part container = shared(hash, bytes, matches, make);
+    keys_.resize(start.key);
+    values_.resize(start.value);
     open_.pop_back();
     return add(std::move(container));
   }
 
+  bool escapes_;  // The text holds a \u.
   Json::Omit omit_;
   std::string_view items_key_;
   const std::function<void(Json)>& on_item_;
   bool in_items_ = false;
   std::string refusal_;
-  std::vector<Json> values_;
-  std::vector<std::string> keys_;
+  std::vector<Part> values_;
+  std::vector<std::string_view> keys_;
   std::vector<Start> open_;
   int depth_ = 0;
   int omitting_at_ = 0;  // The depth of the member that is being left out, if any.
 };
+
+// The text's size if it is all UTF-8. Much faster than RapidJSON's check, since it passes over ASCII in
+// words.
+std::size_t first_invalid_byte(std::string_view text) {
+  for (std::size_t at = 0; at < text.size();) {
+    std::uint64_t word = ~std::uint64_t{0};
+    if (text.size() - at >= sizeof word) std::memcpy(&word, text.data() + at, sizeof word);
+    if ((word & 0x8080808080808080) == 0) {
+      at += sizeof word;
+      continue;
+    }
+    rapidjson::MemoryStream in(text.data() + at, text.size() - at);
+    if (unsigned code_point = 0; !rapidjson::UTF8<>::Decode(in, &code_point)) return at;
+    at += in.Tell();
+  }
+  return text.size();
+}
+
+Error not_json(std::size_t at, std::string_view why) {
+  return {fmt::format("not JSON at byte {}: {}", at, why)};
+}
 
 template <typename Writer>
 void write(Writer& out, const Json& value) {
@@ -179,18 +261,16 @@ Result<Json> Json::parse(std::string_view text, Omit omit) { return parse_items(
 
 Result<Json> Json::parse_items(std::string_view text, std::string_view key, Omit omit,
                                const std::function<void(Json)>& on_item) {
-  rapidjson::MemoryStream in(text.data(), text.size());
-  Builder builder(omit, key, on_item);
+  if (const std::size_t at = first_invalid_byte(text); at < text.size()) return not_json(at, "invalid UTF-8");
+  std::string copy(text);
+  rapidjson::InsituStringStream in(copy.data());
+  Builder builder(omit, key, on_item, text.find("\\u") != std::string_view::npos);
   rapidjson::Reader reader;
   const auto result =
-      reader.Parse<rapidjson::kParseNumbersAsStringsFlag | rapidjson::kParseValidateEncodingFlag>(in,
-                                                                                                  builder);
+      reader.Parse<rapidjson::kParseInsituFlag | rapidjson::kParseNumbersAsStringsFlag>(in, builder);
   if (!builder.refusal().empty()) return Error{builder.refusal()};
-  if (result.IsError()) {
-    return Error{
-        fmt::format("not JSON at byte {}: {}", result.Offset(), rapidjson::GetParseError_En(result.Code()))};
-  }
-  if (in.Tell() < text.size()) return Error{fmt::format("not JSON at byte {}: a NUL character", in.Tell())};
+  if (result.IsError()) return not_json(result.Offset(), rapidjson::GetParseError_En(result.Code()));
+  if (in.Tell() < text.size()) return not_json(in.Tell(), "a NUL character");
   return builder.take();
 }
 

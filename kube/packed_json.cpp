@@ -1,65 +1,69 @@
 #include "kube/packed_json.h"
 
-#include <array>
+#include <list>
 #include <utility>
 
 namespace rayferry::kube {
-namespace {
 
-// A ring of parsed documents. A ticket is good until the ring has gone round once.
-class Recent {
- public:
-  std::uint64_t add(Json document) {
-    slots_[next_ % kSize] = std::move(document);
-    return next_++;
-  }
-  Json* find(std::uint64_t ticket) { return next_ - ticket <= kSize ? &slots_[ticket % kSize] : nullptr; }
-  bool aging(std::uint64_t ticket) const { return next_ - ticket > kSize / 2; }
-
- private:
-  static constexpr std::size_t kSize = 256;
-  std::array<Json, kSize> slots_;
-  std::uint64_t next_ = kSize + 1;  // So that ticket 0 is never good.
+struct PackedJson::Parsed {
+  Json document;
+  std::size_t bytes = 0;  // Of its text.
+  std::list<std::shared_ptr<Parsed>>::iterator place;
 };
 
-// Points at the ring while the thread has one: a static cache is destroyed later than it.
-thread_local Recent* ring = nullptr;
+// Owns the parsed documents, and drops those that were used least recently.
+class PackedJson::Recent {
+ public:
+  static Recent& of_thread() {
+    thread_local Recent instance;
+    return instance;
+  }
 
-Recent& recent() {
-  struct Owner {
-    Owner() { ring = &instance; }
-    ~Owner() { ring = nullptr; }
-    Recent instance;
-  };
-  thread_local Owner owner;
-  return owner.instance;
-}
+  std::weak_ptr<Parsed> add(Json document, std::size_t bytes) {
+    while (!all_.empty() && bytes_ + bytes > kMostBytes) drop(*all_.front());
+    bytes_ += bytes;
+    // Not make_shared, whose memory would stay for as long as the weak pointer does.
+    const auto place = all_.emplace(all_.end(), new Parsed{std::move(document), bytes});
+    (*place)->place = place;
+    return *place;
+  }
+  void touch(const Parsed& parsed) { all_.splice(all_.end(), all_, parsed.place); }
+  void drop(const Parsed& parsed) {
+    bytes_ -= parsed.bytes;
+    all_.erase(parsed.place);
+  }
 
-}  // namespace
+ private:
+  // The objects of about a thousand jobs that are on their way.
+  static constexpr std::size_t kMostBytes = 4 << 20;
+  std::list<std::shared_ptr<Parsed>> all_;
+  std::size_t bytes_ = 0;
+};
 
-PackedJson::PackedJson(const Json& document) : text_(document.dump()), ticket_(recent().add(document)) {}
+PackedJson::PackedJson(const Json& document)
+    : text_(document.dump()), parsed_(Recent::of_thread().add(document, text_.size())) {}
 
 PackedJson::~PackedJson() { shed(); }
 
 void PackedJson::shed() {
-  if (Json* parsed = ring != nullptr ? ring->find(ticket_) : nullptr) *parsed = nullptr;
-  ticket_ = 0;
+  if (const auto parsed = std::exchange(parsed_, {}).lock()) Recent::of_thread().drop(*parsed);
 }
 
-PackedJson::PackedJson(PackedJson&& other) noexcept
-    : text_(std::move(other.text_)), ticket_(std::exchange(other.ticket_, 0)) {}
+PackedJson::PackedJson(PackedJson&& other) noexcept = default;
 
 PackedJson& PackedJson::operator=(PackedJson&& other) noexcept {
   text_.swap(other.text_);
-  std::swap(ticket_, other.ticket_);
+  parsed_.swap(other.parsed_);
   return *this;
 }
 
 Json PackedJson::unpack() const {
-  Json* parsed = recent().find(ticket_);
-  if (parsed != nullptr && !recent().aging(ticket_)) return *parsed;
-  Json document = parsed != nullptr ? std::exchange(*parsed, nullptr) : *Json::parse(text_);
-  ticket_ = recent().add(document);
+  if (const auto parsed = parsed_.lock()) {
+    Recent::of_thread().touch(*parsed);
+    return parsed->document;
+  }
+  Json document = *Json::parse(text_);
+  parsed_ = Recent::of_thread().add(document, text_.size());
   return document;
 }
 

@@ -1,13 +1,13 @@
 #pragma once
 
-#include <cstdint>
+#include <memory>
 #include <string>
 
 #include "base/json.h"
 
 namespace rayferry::kube {
 
-// A document kept as text, which takes a tenth of the memory. The few hundred that this thread has used last
+// A document kept as text, which takes a tenth of the memory. Those that this thread has used last
 // stay parsed as well, so the objects that are being worked on cost nothing to read.
 class PackedJson {
  public:
@@ -22,8 +22,11 @@ class PackedJson {
   const std::string& text() const { return text_; }
 
  private:
+  struct Parsed;
+  class Recent;
+
   std::string text_;
-  mutable std::uint64_t ticket_;
+  mutable std::weak_ptr<Parsed> parsed_;
 };
 
 }  // namespace rayferry::kube
