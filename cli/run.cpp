@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "base/file.h"
+#include "base/heap_trimmer.h"
 #include "cli/commands.h"
 #include "cli/kueue_gates.h"
 #include "cli/log_api.h"
@@ -36,6 +37,7 @@ class Daemon {
 
   int run() {
     const Handle signals = loop_.on_stop_signal([this] { stopping_ = true; });
+    const HeapTrimmer trimmer(loop_);
     log::info("starting", {{"version", RAYFERRY_VERSION}, {"identity", identity_}});
     if (const auto error = start()) return problem(error->message);
     loop_.run_until([this] { return stopping_; });
