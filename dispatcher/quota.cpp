@@ -51,6 +51,7 @@ std::string Demand::shape() const {
 }
 
 bool Quota::changed(const Json& before, const Json& after) {
+  answers_.clear();
   const Json& object = after ? after : before;
   const std::string& kind = object["kind"].str();
   const bool reshaped = !before || !after || before["spec"] != after["spec"] ||
@@ -116,6 +117,7 @@ std::string Quota::cohort_of(const Json& cluster_queue) const {
 
 void Quota::set_readable(bool readable) {
   if (std::exchange(readable_, readable) == readable) return;
+  answers_.clear();
   for (auto& [name, queue] : queues_) recount(queue);
 }
 
@@ -166,6 +168,7 @@ void Quota::put(const kube::Key& copy, Claim claim) {
 }
 
 void Quota::book(const Claim& claim, int sign) {
+  answers_.clear();
   Queue& queue = queues_[claim.queue];
   for (const auto& [slot, quantity] : claim.usage) queue.ours[slot] += sign * quantity;
   if (claim.stage != Claim::kReserved) {

@@ -16,6 +16,7 @@ struct Demand {
     std::map<std::string, kube::Quantity> requests;  // Of all its pods together.
     Json node_selector;
     Json tolerations;
+    friend bool operator==(const PodSet&, const PodSet&) = default;
   };
   std::vector<PodSet> pod_sets;
   std::int64_t priority = 0;
@@ -24,6 +25,7 @@ struct Demand {
   static Demand of(const Json& workload);
   // The same for demands that every queue treats alike.
   std::string shape() const;
+  friend bool operator==(const Demand&, const Demand&) = default;
 };
 
 // Whether a worker's queue has room for a demand.
@@ -99,9 +101,15 @@ class Quota {
     std::int64_t priority = 0;
     std::optional<Instant> offered_at;
   };
+  struct Answer {
+    kube::Key local_queue;
+    Demand demand;
+    Room room;
+  };
   struct Fit;
   enum class Load { kPresent, kNone };
 
+  Room work_out_room(const kube::Key& local_queue, const Demand& demand, Usage credit) const;
   const Queue* find(const kube::Key& local_queue) const;
   static kube::Quantity available(const Queue& queue, const Slot& slot, kube::Quantity more, Load load);
   Fit fit(const Queue& queue, const Demand& demand, Usage taken, Load load) const;
@@ -119,6 +127,8 @@ class Quota {
   std::map<kube::Key, Claim> claims_;
   int unanswered_ = 0;
   Instant last_heard_;
+  // Since the books last changed. Each job asks every worker, and most have not changed since the last did.
+  mutable std::vector<Answer> answers_;
 };
 
 }  // namespace rayferry::dispatcher

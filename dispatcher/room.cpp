@@ -9,6 +9,8 @@ namespace {
 
 using kube::Quantity;
 
+constexpr std::size_t kMostAnswers = 16;
+
 template <typename Map, typename Key>
 typename Map::mapped_type value_at(const Map& map, const Key& key) {
   const auto found = map.find(key);
@@ -126,6 +128,19 @@ bool Quota::may_preempt(const Queue& queue, const Demand& demand) {
 
 Room Quota::room(const kube::Key& local_queue, const Demand& demand, const kube::Key& own) const {
   if (!readable_) return {};
+  if (const auto claim = claims_.find(own); claim != claims_.end()) {
+    Usage credit;
+    for (const auto& [slot, quantity] : claim->second.usage) credit[slot] = -quantity;
+    return work_out_room(local_queue, demand, std::move(credit));
+  }
+  for (const Answer& known : answers_) {
+    if (known.local_queue == local_queue && known.demand == demand) return known.room;
+  }
+  if (answers_.size() == kMostAnswers) answers_.erase(answers_.begin());
+  return answers_.emplace_back(Answer{local_queue, demand, work_out_room(local_queue, demand, {})}).room;
+}
+
+Room Quota::work_out_room(const kube::Key& local_queue, const Demand& demand, Usage credit) const {
   const auto never = [](std::string reason) {
     return Room{.answer = Room::kNever, .reason = std::move(reason)};
   };
@@ -141,10 +156,6 @@ Room Quota::room(const kube::Key& local_queue, const Demand& demand, const kube:
     return never("its ClusterQueue is inactive: " + printable(shorten(active["message"].str(), 200)));
   }
 
-  Usage credit;
-  if (const auto claim = claims_.find(own); claim != claims_.end()) {
-    for (const auto& [slot, quantity] : claim->second.usage) credit[slot] = -quantity;
-  }
   const Fit now = fit(*queue, demand, std::move(credit), Load::kPresent);
   if (now.lacking.empty()) return {now.borrows ? Room::kBorrowed : Room::kFree, now.share_left};
   if (demand.shrinks) return {};
