@@ -58,7 +58,12 @@ LightFleet::LightFleet(int workers, int slots_per_worker)
 // Returns its kubeconfig.
 std::string LightFleet::open(LightCluster& cluster, std::function<void(const memory::Change&)> observer) {
   Door& door = doors_.emplace_back();
-  door.observer = cluster.server().observe(std::move(observer));
+  door.observer =
+      cluster.server().observe([this, observer = std::move(observer)](const memory::Change& change) {
+        if (change.resource != kRayJobs && change.resource != kWorkloads) return;
+        if (change.writer == "rayferry") ++tally.changes;
+        observer(change);
+      });
   door.listener = fleet::must(
       loop().serve({"127.0.0.1:0", tls_dir_}, [this, &cluster, &door](const auto& request, auto responder) {
         receive(cluster, door, request, std::move(responder));
@@ -104,7 +109,7 @@ void LightFleet::submit() {
 void LightFleet::hold(bool held) { held_ = held; }
 
 void LightFleet::on_manager(const memory::Change& change) {
-  if (change.writer != "rayferry" || (change.resource != kRayJobs && change.resource != kWorkloads)) return;
+  if (change.writer != "rayferry") return;
   const std::string job = job_name(change.after);
   if (job == kProbe && change.resource == kRayJobs) on_probe(change.after);
   const auto life = lives_.find(job);
@@ -118,8 +123,7 @@ void LightFleet::on_manager(const memory::Change& change) {
 }
 
 void LightFleet::on_worker(LightWorker& worker, const memory::Change& change) {
-  if ((change.before && change.after) || (change.resource != kRayJobs && change.resource != kWorkloads))
-    return;
+  if (change.before && change.after) return;
   const auto life = lives_.find(job_name(change.after ? change.after : change.before));
   if (life == lives_.end()) return;
   life->second.copies += change.after ? 1 : -1;

@@ -13,8 +13,9 @@ namespace rayferry::benchmark {
 
 // What has happened since the tally was last reset.
 struct Tally {
-  int reads = 0;   // Of Workloads and RayJobs; a watch is no read.
-  int writes = 0;  // Likewise.
+  int reads = 0;    // Of Workloads and RayJobs; a watch is no read.
+  int writes = 0;   // Likewise.
+  int changes = 0;  // Writes that took effect.
   int events = 0;
   int throttled = 0;  // Answers with 429.
   int too_early = 0;  // Requests that came before a Retry-After was over.

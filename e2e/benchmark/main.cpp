@@ -20,7 +20,9 @@ constexpr const char* kUsage = R"(Usage: bench COMMAND        hack/benchmark run
 )";
 
 // Nominate, offer, record, admit, start, mirror twice, and three to remove the copies.
-constexpr int kWritesPerJob = 10;
+constexpr int kChangesPerJob = 10;
+// Writes that lose a race with Kueue or the garbage collector.
+constexpr int kMostFutilePerJob = 2;
 
 int number(const std::string& text, int least) {
   const auto value = parse_integer(text);
@@ -39,10 +41,14 @@ std::string line(Json result) { return result.set("machine", describe_machine())
 
 std::string smoke() {
   const Json usual = at_scale(3, 40, 1s)["usual"];
-  std::string found =
-      fmt::format("{} reads and {} writes per job", usual["reads"].real(), usual["writes"].real());
-  if (usual["reads"].real() == 0 && usual["writes"].real() == kWritesPerJob) return found + "\n";
-  throw std::runtime_error(fmt::format("{}; expected 0 and {}", found, kWritesPerJob));
+  const double reads = usual["reads"].real();
+  const double changes = usual["changes"].real();
+  const double futile = usual["writes"].real() - changes;
+  const std::string found = fmt::format("per job: {:.2f} reads, {:.2f} writes with effect and {:.2f} without",
+                                        reads, changes, futile);
+  if (reads == 0 && changes <= kChangesPerJob && futile <= kMostFutilePerJob) return found + "\n";
+  throw std::runtime_error(
+      fmt::format("{}; expected at most 0, {} and {}", found, kChangesPerJob, kMostFutilePerJob));
 }
 
 std::string run(const std::vector<std::string>& args) {

@@ -16,6 +16,7 @@ using Conduct = LightFleet::Conduct;
 constexpr int kBurst = 1000;
 constexpr int kJobsPerTurn = 10;
 constexpr Duration kProbeInterval = 10ms;
+constexpr Duration kTimeToGiveBack = 10s;
 constexpr Duration kTroubleTime = 3s;
 constexpr Duration kTroubleInterval = 5ms;  // Between two jobs.
 
@@ -51,6 +52,7 @@ class Trial {
     fleet_.submit_probe();
     until("the probe to run", [&] { return fleet_.probe_runs(); });
     settle();
+    warm_up();
     Json result = Json::object({{"part", "scale"}, {"workers", workers_}, {"jobs", jobs_}});
     result.set("usual", usual_path());
     result.set("burst", burst());
@@ -66,6 +68,13 @@ class Trial {
     Duration rayferry;
     Duration servers;
   };
+
+  // Opens the connections, whose handshakes are no cost of a job.
+  void warm_up() {
+    begin("warming up");
+    submit(burst_, burst_ / 4, tally().ended);
+    empty();
+  }
 
   // No job ever waits for room.
   Json usual_path() {
@@ -153,6 +162,7 @@ class Trial {
     result.set("per_second", jobs_ / seconds(took)).set("peak_mib", peak_resident_mib(pid()));
 
     come_and_go_locally(jobs_ / 10);
+    let_pass(std::min(idle_time, kTimeToGiveBack));
     return result.set("after_mib", resident_mib(pid()));
   }
 
@@ -169,7 +179,6 @@ class Trial {
       fleet_.manager().submit(sample_job(name, "local").erase({"spec", "managedBy"}));
     });
     each([&](const auto& name) { fleet_.manager().remove(name); });
-    let_pass(kTroubleTime);
   }
 
   // Stays at most `lead` jobs ahead of the counter `done`.
@@ -206,6 +215,7 @@ class Trial {
                          {"servers_cpu_ms", ms(to.servers - from.servers) / jobs},
                          {"reads", tally().reads / jobs},
                          {"writes", tally().writes / jobs},
+                         {"changes", tally().changes / jobs},
                          {"events", tally().events / jobs},
                          {"probe_changes", probe_changes / jobs}});
   }
