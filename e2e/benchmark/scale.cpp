@@ -238,11 +238,14 @@ class Trial {
 
   // Until rayferry has all but stopped using the processor.
   void settle() {
-    fleet::await("rayferry to come to rest", [&] {
-      const Duration before = cpu_time(pid());
-      let_pass(300ms);
-      return cpu_time(pid()) - before < 15ms;
-    });
+    fleet::await(
+        "rayferry to come to rest",
+        [&] {
+          const Duration before = cpu_time(pid());
+          let_pass(300ms);
+          return cpu_time(pid()) - before < 15ms;
+        },
+        5 * fleet::kPatience);
   }
 
   void empty() {
