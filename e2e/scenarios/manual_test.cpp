@@ -133,6 +133,7 @@ TEST_SUITE("local") {
     Names job_files = files_in("examples");
     job_files.erase("manager.yaml");
     job_files.erase("worker.yaml");
+    job_files.erase("rayjob-burst.yaml");
     REQUIRE(job_files.contains("rayjob.yaml"));
     for (const std::string& file : job_files) {
       for (const Json& job : apply_example(s.manager, file)) {
@@ -144,6 +145,13 @@ TEST_SUITE("local") {
         EVENTUALLY(succeeded(s, job));
       }
     }
+
+    int on_manager = 0;
+    for (const Json& job : apply_example(s.manager, "rayjob-burst.yaml")) {
+      EVENTUALLY(on(s.manager, job)["status"]["jobStatus"] == "RUNNING");
+      if (s.workload(job)["status"]["clusterName"] == "manager") ++on_manager;
+    }
+    CHECK(on_manager == 1);
   }
 }
 
