@@ -72,6 +72,9 @@ fleet::Command start_command(const std::string& program, const std::string& fold
            {"RAY_USAGE_STATS_REPORT_URL", "nowhere"},
            // Despite its name, this is what keeps Ray from trading 127.0.0.1 for the machine's address.
            {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0"},
+           // For a busy machine. Ray also has a limit of 30 s for its node to start, which cannot be raised.
+           {"RAY_DASHBOARD_STARTUP_TIMEOUT_S", "180"},
+           {"RAY_DASHBOARD_SUBPROCESS_MODULE_WAIT_READY_TIMEOUT", "180"},
            // Only to spare every job a warning.
            {"RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO", "0"}}};
 }
@@ -92,7 +95,7 @@ Ray::~Ray() {
 }
 
 std::string Ray::failure() {
-  return process_.running() ? "" : "Ray has ended:\n" + fleet::tail(folder_ + "/ray.log", 20);
+  return process_.running() ? "" : "Ray has ended:\n" + fleet::tail(folder_ + "/ray.log", 5);
 }
 
 }  // namespace rayferry::ray

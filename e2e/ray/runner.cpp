@@ -34,7 +34,7 @@ class RealRunner::Submission {
  public:
   Submission(RealRunner& runner, const Json& job, std::function<void(standin::Exit)> done)
       : runner_(runner),
-        ray_(runner.ray_.value()),
+        ray_(runner.ray_),
         job_(job),
         // Ray refuses an id that it has seen, where KubeRay would have made a fresh cluster.
         id_(fmt::format("{}-{}", kube::name(job), ++runner.submissions_)),
@@ -49,7 +49,7 @@ class RealRunner::Submission {
     step_ = {};
     log_->close();
     if (done_)
-      runner_.stops_.push_back(ray_.dashboard().send({"POST", path() + "/stop"}, [](const auto&) {}));
+      runner_.stops_.push_back(ray_->dashboard().send({"POST", path() + "/stop"}, [](const auto&) {}));
   }
 
  private:
@@ -58,11 +58,11 @@ class RealRunner::Submission {
 
   // Repeats the request for as long as Ray lives and is not ready for it.
   void ask(const http::Request& request, const std::function<void(const Json&)>& next) {
-    step_ = ray_.dashboard().send(request, [this, request, next](const http::Response& response) {
+    step_ = ray_->dashboard().send(request, [this, request, next](const http::Response& response) {
       const auto body = Json::parse(response.body);
       if (response.status == 200 && body) return next(*body);
       if (response.status / 100 == 4) return fail(response.body);
-      if (const std::string failure = ray_.failure(); !failure.empty()) return fail(failure);
+      if (const std::string failure = ray_->failure(); !failure.empty()) return fail(failure);
       soon([this, request, next] { ask(request, next); });
     });
   }
@@ -74,7 +74,7 @@ class RealRunner::Submission {
     step_ = runner_.cluster_.cluster().api().send(request, [this](const kube::Reply& reply) {
       if (!reply.ok()) return fail(reply.error);
       const Mount& last = mounts_.back();
-      const std::string folder = fmt::format("{}/{}/{}/", ray_.folder(), id_, last.config_map);
+      const std::string folder = fmt::format("{}/{}/{}/", ray_->folder(), id_, last.config_map);
       for (const auto& [key, text] : reply.body["data"].members()) {
         const Json& item = last.items.find("key", key);
         fleet::write_file(folder + (item ? item["path"].str() : key), text.str());
@@ -122,7 +122,7 @@ class RealRunner::Submission {
   }
 
   RealRunner& runner_;
-  Ray& ray_;
+  std::shared_ptr<Ray> ray_;
   Json job_;
   std::string id_;
   std::string entrypoint_;
@@ -140,7 +140,7 @@ RealRunner::RealRunner(fleet::LocalCluster& cluster, const std::string& program)
 RealRunner::~RealRunner() { cluster_.restart_operators(nullptr); }
 
 Handle RealRunner::run(const Json& ray_job, std::function<void(standin::Exit)> done) {
-  if (!ray_) ray_.emplace(program_);
+  if (!ray_ || !ray_->failure().empty()) ray_ = std::make_shared<Ray>(program_);
   return Handle(
       [submission = std::make_shared<Submission>(*this, ray_job, std::move(done))] { submission->stop(); });
 }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <list>
-#include <optional>
+#include <memory>
 #include <string>
 
 #include "e2e/fleet/fleet.h"
@@ -28,7 +28,7 @@ class RealRunner : public standin::Runner {
   fleet::LocalCluster& cluster_;
   std::string program_;
   Kubelet kubelet_;
-  std::optional<Ray> ray_;
+  std::shared_ptr<Ray> ray_;
   std::list<Handle> stops_;
   int submissions_ = 0;
 };
