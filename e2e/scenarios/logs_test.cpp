@@ -159,7 +159,7 @@ TEST_SUITE("local") {
                     status["rayClusterName"].str(), status["jobId"].str());
     const auto show = [&](const std::string& text) {
       s.relay(s.w1).set_rule([=](const http::Request& request) {
-        if (percent_decode(request.target) != route) return relay::Fault::pass();
+        if (percent_decode(split_target(request.target).path) != route) return relay::Fault::pass();
         if (http::header(request.headers, "X-Ray-Authorization") != "Bearer ray-token")
           return relay::Fault::answer(401);
         return relay::Fault::serve(Json().set("logs", text).dump());
