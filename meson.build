@@ -3,12 +3,17 @@ project(
   version: '0.1.0',
   license: 'Apache-2.0',
   meson_version: '>=1.0',
-  default_options: ['cpp_std=c++20', 'warning_level=2', 'buildtype=plain', 'optimization=2'],
+  default_options: [
+    'cpp_std=c++20', 'warning_level=2', 'buildtype=plain', 'optimization=2', 'b_staticpic=false',
+    # Files are compiled several at a time, since their headers cost more than they do.
+    'unity=on', 'unity_size=7',
+  ],
 )
 
 cxx = meson.get_compiler('cpp')
-# Designated initialisers leave fields out on purpose.
-add_project_arguments(cxx.get_supported_arguments('-Wno-missing-field-initializers'), language: 'cpp')
+# Designated initialisers leave fields out on purpose, and g++ takes the files of a unity build for headers.
+add_project_arguments(cxx.get_supported_arguments('-Wno-missing-field-initializers', '-Wno-subobject-linkage'),
+                      language: 'cpp')
 
 root = include_directories('.')
 fmt = dependency('fmt')

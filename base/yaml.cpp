@@ -100,7 +100,7 @@ struct Refusal : YAML::Exception {
 };
 
 // Builds from events. An alias shares its anchor's memory, so only its size needs counting.
-class Builder : public YAML::EventHandler {
+class TreeFromYaml : public YAML::EventHandler {
  public:
   std::vector<Json> take() { return std::move(documents_); }
 
@@ -284,7 +284,7 @@ Error at_line(const YAML::Mark& mark, std::string_view cause) {
 
 Result<std::vector<Json>> parse_yaml_documents(std::string_view text) {
   std::istringstream in(prepared(text));
-  Builder builder;
+  TreeFromYaml builder;
   try {
     YAML::Parser parser(in);
     while (parser.HandleNextDocument(builder)) {

@@ -18,7 +18,6 @@ namespace {
 using namespace dispatcher;
 
 constexpr Duration kUsualExpiryWarning = 168h;
-const kube::Resource kDeployments{"apps", "v1", "Deployment", "deployments"};
 const kube::Resource kApiServices{"apiregistration.k8s.io", "v1", "APIService", "apiservices"};
 const kube::Resource kWebhooks{"admissionregistration.k8s.io", "v1", "MutatingWebhookConfiguration",
                                "mutatingwebhookconfigurations"};
@@ -76,7 +75,8 @@ class Examination {
     ManagerFacts& manager = facts_.manager;
     const kube::Selection beside_kueue{facts_.options.kueue_namespace};
     manager.leases = list(kube::kLeases, {.fields = fmt::format("metadata.name={}", kLeaseName)});
-    manager.gates = find_kueue_gates(list(kube::kConfigMaps, beside_kueue), list(kDeployments, beside_kueue));
+    manager.gates =
+        find_kueue_gates(list(kube::kConfigMaps, beside_kueue), list(kube::kDeployments, beside_kueue));
     manager.log_api =
         Json::array(list(kApiServices, {.fields = "metadata.name=v1.logs.rayferry.io"})).item(0);
     for (const Json& configuration : list(kWebhooks)) {

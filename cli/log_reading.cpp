@@ -14,7 +14,7 @@ namespace {
 
 const kube::Resource kAccessReviews{"authorization.k8s.io", "v1", "SubjectAccessReview",
                                     "subjectaccessreviews"};
-constexpr Duration kAnswerTime = 15s;
+constexpr Duration kWorkerAnswerTime = 15s;
 constexpr Duration kLongestStream = 24h * 365;
 
 // It is owned by the callbacks of its one request under way. So it goes when it has answered or the reader
@@ -168,7 +168,7 @@ class Reading : public std::enable_shared_from_this<Reading> {
     };
     request_ =
         api().stream(request, {on_open, [self](auto piece) { self->responder_->write(piece); }, on_end});
-    watch_worker(api().clock(), api().clock().now() + kAnswerTime);
+    watch_worker(api().clock(), api().clock().now() + kWorkerAnswerTime);
   }
 
   void on_log_refused(const kube::Reply& reply) {
@@ -183,7 +183,7 @@ class Reading : public std::enable_shared_from_this<Reading> {
     watch_ = clock.after(1s, [this, &clock, begin_by] {
       const auto self = shared_from_this();
       if (!begun_ && clock.now() > begin_by) {
-        worker_failed({.error = "no answer in " + format_duration(kAnswerTime)});
+        worker_failed({.error = "no answer in " + format_duration(kWorkerAnswerTime)});
       } else if (worker_in_reach()) {
         return watch_worker(clock, begin_by);
       }
@@ -195,7 +195,7 @@ class Reading : public std::enable_shared_from_this<Reading> {
   kube::Api& api() const { return *fleet_.api(worker_); }
 
   void ask(kube::Request request, void (Reading::*next)(const kube::Reply&)) {
-    request.timeout = kAnswerTime;
+    request.timeout = kWorkerAnswerTime;
     request_ = api().send(std::move(request), std::bind_front(next, shared_from_this()));
   }
 

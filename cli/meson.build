@@ -47,12 +47,8 @@ cli_dep = declare_dependency(link_with: cli_lib, dependencies: cli_dependencies)
 parse_lib = static_library('parse', 'parse.cpp', dependencies: [base_dep, dependency('CLI11')],
                            override_options: unoptimised)
 
-unit_tests += {'cli_run': {
-  'sources': files('kueue_gates_test.cpp', 'settings_test.cpp', 'webhook_test.cpp'),
+unit_tests += {'cli': {
+  'sources': files('admin_test.cpp', 'kueue_gates_test.cpp', 'log_test.cpp', 'settings_test.cpp', 'story_test.cpp',
+                   'table_test.cpp', 'webhook_test.cpp'),
   'dependencies': [cli_dep],
 }}
-unit_tests += {'cli_commands': {
-  'sources': files('admin_test.cpp', 'story_test.cpp', 'table_test.cpp'),
-  'dependencies': [cli_dep],
-}}
-unit_tests += {'cli_log': {'sources': files('log_test.cpp'), 'dependencies': [cli_dep]}}

@@ -15,8 +15,6 @@
 namespace rayferry::cli {
 namespace {
 
-const kube::Resource kDeployments{"apps", "v1", "Deployment", "deployments"};
-
 http::Response text(int status, const std::string& line) {
   return {status, {{"Content-Type", "text/plain; charset=utf-8"}}, line + "\n"};
 }
@@ -82,7 +80,7 @@ class Daemon {
   // Two dispatchers on one check would each start the job.
   std::optional<Error> check_kueue() {
     const Json config_maps = list_in_kueue_namespace(kube::kConfigMaps);
-    const Json deployments = list_in_kueue_namespace(kDeployments);
+    const Json deployments = list_in_kueue_namespace(kube::kDeployments);
     if (stopping_) return {};
     const auto gates = find_kueue_gates(config_maps.items(), deployments.items());
     if (!gates) {

@@ -126,7 +126,7 @@ std::vector<Setting> table(Settings& s, const std::vector<adapter::Kind>& known)
        count(o.incremental_step, 20)},
       {"incremental-round", "DURATION", usually("The length of a round", o.incremental_round),
        duration(o.incremental_round, 1ms)},
-      {"max-wait", "DURATION", "Requeue a job that no worker has taken by then", duration(o.max_wait)},
+      {"max-wait", "DURATION", "Reject a job that no worker has taken by then", duration(o.max_wait)},
       {"worker-lost-timeout", "DURATION",
        usually("Give up on an unreachable worker's jobs", o.worker_lost_timeout),
        duration(o.worker_lost_timeout, 1ms)},

@@ -26,7 +26,7 @@ std::string kubectl(std::string_view verb, const Json& object) {
   return fmt::format("kubectl {} -n {} {}", verb, kube::ns(object), job_name(object));
 }
 
-std::string logs_command(const Json& job) {
+std::string how_to_read_logs(const Json& job) {
   return fmt::format("rayferry logs -n {} {}", kube::ns(job), job_name(job));
 }
 
@@ -66,7 +66,7 @@ Story ended(const Evidence& e) {
             "Its operator will not run it. Correct the spec, and submit it again."};
   }
   const std::string advice =
-      e.kind->is_managed(e.job) ? "While its copy is kept: " + logs_command(e.job) : "";
+      e.kind->is_managed(e.job) ? "While its copy is kept: " + how_to_read_logs(e.job) : "";
   if (has_succeeded(e.job)) return {kSucceeded};
   const bool stopped = e.job["status"]["jobStatus"] == "STOPPED";
   Story story{kFailed, stopped ? "it was stopped" : status_line(e.job), advice};
@@ -88,7 +88,7 @@ Story under_way(const Evidence& e) {
     return {kStarting, "its Ray cluster is coming up"};
   }
   if (e.kind->is_inactive(e.job)) return {kStarting, "its operator has not started it yet"};
-  return {kRunning, "", e.kind->is_managed(e.job) ? logs_command(e.job) + " -f" : ""};
+  return {kRunning, "", e.kind->is_managed(e.job) ? how_to_read_logs(e.job) + " -f" : ""};
 }
 
 Story waits_for_worker(const std::string& message) {

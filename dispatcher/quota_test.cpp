@@ -7,11 +7,9 @@
 namespace rayferry::dispatcher {
 namespace {
 
-Json yaml(const std::string& text) { return *parse_yaml(text); }
-
 Json queue(const std::string& name, const std::string& flavors, const std::string& more = "") {
-  return yaml("{kind: ClusterQueue, metadata: {name: " + name + "}, spec: {" + more +
-              "resourceGroups: [{coveredResources: [gpu], flavors: [" + flavors + "]}]}}");
+  return *parse_yaml("{kind: ClusterQueue, metadata: {name: " + name + "}, spec: {" + more +
+                     "resourceGroups: [{coveredResources: [gpu], flavors: [" + flavors + "]}]}}");
 }
 
 std::string flavor(const std::string& name, const std::string& quota) {
@@ -19,9 +17,9 @@ std::string flavor(const std::string& name, const std::string& quota) {
 }
 
 Json reserving(Json cluster_queue, int gpus) {
-  return cluster_queue.set(
-      "status",
-      yaml("flavorsReservation: [{name: a, resources: [{name: gpu, total: " + std::to_string(gpus) + "}]}]"));
+  return cluster_queue.set("status",
+                           *parse_yaml("flavorsReservation: [{name: a, resources: [{name: gpu, total: " +
+                                       std::to_string(gpus) + "}]}]"));
 }
 
 Demand gpus(int count, Json node_selector = {}) {
@@ -31,7 +29,7 @@ Demand gpus(int count, Json node_selector = {}) {
 struct Books {
   Books() {
     quota.set_readable(true);
-    put(yaml("{kind: LocalQueue, metadata: {namespace: ns, name: local}, spec: {clusterQueue: q}}"));
+    put(*parse_yaml("{kind: LocalQueue, metadata: {namespace: ns, name: local}, spec: {clusterQueue: q}}"));
   }
   void put(const Json& object) { quota.changed({}, object); }
   Room::Answer answer(const Demand& demand) const { return quota.room({"ns", "local"}, demand).answer; }
@@ -51,11 +49,11 @@ TEST_CASE_FIXTURE(Books, "a queue is free, full for now, or too small for ever")
 
 TEST_CASE_FIXTURE(Books, "a pod set takes one flavor, and only one whose nodes suit it") {
   put(queue("q", flavor("a", "4") + flavor("b", "2")));
-  put(yaml("{kind: ResourceFlavor, metadata: {name: a}, spec: {nodeLabels: {chip: a}}}"));
+  put(*parse_yaml("{kind: ResourceFlavor, metadata: {name: a}, spec: {nodeLabels: {chip: a}}}"));
   CHECK(answer(gpus(4)) == Room::kFree);
   CHECK(answer(gpus(5)) == Room::kNever);
-  CHECK(answer(gpus(4, yaml("chip: b"))) == Room::kNever);
-  CHECK(answer(gpus(2, yaml("chip: b"))) == Room::kFree);
+  CHECK(answer(gpus(4, *parse_yaml("chip: b"))) == Room::kNever);
+  CHECK(answer(gpus(2, *parse_yaml("chip: b"))) == Room::kFree);
 }
 
 TEST_CASE_FIXTURE(Books, "borrowing stays within what the cohort lends and the queue may take") {

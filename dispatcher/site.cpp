@@ -40,7 +40,7 @@ kube::ApiOptions api_options(const Environment& environment, const std::string& 
   return options;
 }
 
-std::string message_of(const kube::Reply& reply) {
+std::string error_text(const kube::Reply& reply) {
   return printable(shorten(reply.error, kMostMessageBytes));
 }
 
@@ -114,7 +114,7 @@ void Site::on_silence(const kube::Reply& reply) {
   if (misses_++ == 0) first_miss_ = environment_.clock.now();
   if (reached_ && misses_ < kMostMisses) return;
 
-  silence_ = message_of(reply);
+  silence_ = error_text(reply);
   const bool was_reached = std::exchange(reached_, false);
   publish();
   if (!was_reached) return;
@@ -148,7 +148,7 @@ Sight Site::sight_of(const Entry& entry) const {
   Sight sight{.known = entry.informer->synced() && entry.strikes < kMostMisses,
               .schema = discovery_.served().at(entry.watch.resource)};
   if (const kube::Reply* failure = entry.informer->failure(); failure != nullptr && !sight.known) {
-    sight.problem = message_of(*failure);
+    sight.problem = error_text(*failure);
     sight.forbidden = failure->code == kForbidden;
   }
   return sight;

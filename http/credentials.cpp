@@ -11,7 +11,7 @@ namespace {
 constexpr Duration kRereadInterval = 50s;
 
 // A file beats data given in place. If it cannot be read, the last good text serves, or else that data.
-Result<std::string> read(const kubeconfig::Material& material, const std::string& last_good) {
+Result<std::string> read_material(const kubeconfig::Material& material, const std::string& last_good) {
   if (material.file.empty()) return material.data;
   auto text = read_file(material.file);
   if (text && trim(*text).empty()) text = Error{printable(material.file) + ": the file is empty"};
@@ -31,14 +31,14 @@ Credentials::Credentials(Clock& clock, const kubeconfig::Connection& connection,
                    connection.client_certificate.empty() && connection.basic_auth.empty()) {}
 
 Result<Credentials::Sources> Credentials::read_sources() const {
-  const auto authority = read(connection_.certificate_authority, sources_.authority);
+  const auto authority = read_material(connection_.certificate_authority, sources_.authority);
   if (!authority) return Error{"certificate-authority: " + authority.error()};
   if (grant_) return Sources{*authority, grant_->identity, grant_->token};
-  const auto certificate = read(connection_.client_certificate, sources_.identity.certificate);
+  const auto certificate = read_material(connection_.client_certificate, sources_.identity.certificate);
   if (!certificate) return Error{"client-certificate: " + certificate.error()};
-  const auto key = read(connection_.client_key, sources_.identity.key);
+  const auto key = read_material(connection_.client_key, sources_.identity.key);
   if (!key) return Error{"client-key: " + key.error()};
-  const auto token = read(connection_.token, sources_.token);
+  const auto token = read_material(connection_.token, sources_.token);
   if (!token) return Error{"tokenFile: " + token.error()};
   return Sources{*authority, {*certificate, *key}, std::string(trim(*token))};
 }

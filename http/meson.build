@@ -1,6 +1,6 @@
 http_lib = static_library(
-  'http', 'client.cpp', 'credentials.cpp', 'dial.cpp', 'loop.cpp', 'plugin.cpp', 'server.cpp', 'socket.cpp',
-  'tls.cpp', 'tunnel.cpp', 'wire.cpp',
+  'http', 'client.cpp', 'credentials.cpp', 'dial.cpp', 'plugin.cpp', 'server.cpp', 'tls.cpp', 'tunnel.cpp',
+  'loop.cpp', 'socket.cpp', 'wire.cpp',  # These include Boost.
   dependencies: [kubeconfig_dep, dependency('boost', version: '>=1.81'), dependency('openssl', version: '>=3.0'),
                  dependency('threads')],
 )

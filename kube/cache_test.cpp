@@ -8,7 +8,7 @@
 namespace rayferry::kube {
 namespace {
 
-const Key kA{"team", "a"};
+const Key kFirst{"team", "a"};
 
 struct Observed {
   Observed() { list({}, 1); }
@@ -39,7 +39,7 @@ TEST_CASE_FIXTURE(Observed, "a list that breaks off deletes nothing") {
   cache.listed(object_at("b", 3));
   CHECK(cache.size() == 2);
   list({object_at("a", 2)}, 4);
-  CHECK(cache.keys() == std::vector{kA});
+  CHECK(cache.keys() == std::vector{kFirst});
 }
 
 TEST_CASE_FIXTURE(Observed, "a deletion reports the object's final content") {
@@ -63,12 +63,12 @@ TEST_CASE_FIXTURE(Observed, "a late reply does not bring back what the watch has
 
 TEST_CASE_FIXTURE(Observed, "an own deletion holds against the old object, but not against a new one") {
   cache.changed(object_at("a", 2));
-  cache.removed(kA, "u1", nullptr);
+  cache.removed(kFirst, "u1", nullptr);
   cache.changed(object_at("a", 3));
   cache.wrote(object_at("a", 4));
   cache.deleted(object_at("a", 5));
   cache.changed(object_at("a", 6, "u2"));
-  cache.removed(kA, "u1", nullptr);
+  cache.removed(kFirst, "u1", nullptr);
   CHECK(changes() == ">2 2> >6");
 }
 
@@ -88,7 +88,7 @@ TEST_CASE_FIXTURE(Observed, "a list under way does not undo own writes") {
 
 TEST_CASE_FIXTURE(Observed, "a late reply during a list does not undo an earlier own deletion") {
   cache.wrote(object_at("a", 3));
-  cache.removed(kA, "u1", nullptr);
+  cache.removed(kFirst, "u1", nullptr);
   cache.begin_list();
   cache.wrote(object_at("a", 2));
   cache.end_list("4");
@@ -105,7 +105,7 @@ TEST_CASE_FIXTURE(Observed, "a server restored from a backup is believed") {
 TEST_CASE("trimming keeps an object's identity") {
   Cache cache({.trim = [](const Json&) { return Json(); }});
   cache.changed(object_at("a", 2).set("spec", 1));
-  CHECK(cache.get(kA) == object_at("a", 2));
+  CHECK(cache.get(kFirst) == object_at("a", 2));
 }
 
 TEST_CASE("a full cache refuses more, and recovers") {
@@ -155,7 +155,7 @@ class Race {
   void settle() {
     while (listing_ || watched_ < now()) read();
     while (!unanswered_.empty()) reply();
-    REQUIRE(cache_.get(kA) == history_.back());
+    REQUIRE(cache_.get(kFirst) == history_.back());
   }
 
  private:
@@ -175,7 +175,7 @@ class Race {
     const int at = unanswered_.back();
     unanswered_.pop_back();
     if (history_[at]) return cache_.wrote(history_[at]);
-    cache_.removed(kA, uid(history_[at - 1]), nullptr);
+    cache_.removed(kFirst, uid(history_[at - 1]), nullptr);
   }
 
   void start_list() {

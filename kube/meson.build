@@ -21,7 +21,6 @@ kube_lib = static_library(
 kube_dep = declare_dependency(link_with: kube_lib, dependencies: base_dep)
 
 unit_tests += {
-  'kube_syntax': {'sources': files('quantity_test.cpp', 'selector_test.cpp'), 'dependencies': [kube_dep]},
   'kube': {
     'sources': files(
       'api_test.cpp',
@@ -30,7 +29,9 @@ unit_tests += {
       'events_test.cpp',
       'informer_test.cpp',
       'object_test.cpp',
+      'quantity_test.cpp',
       'schema_test.cpp',
+      'selector_test.cpp',
       'watch_framer_test.cpp',
     ),
     'dependencies': [kube_dep],

@@ -27,6 +27,7 @@ inline const Resource kEvents{"events.k8s.io", "v1", "Event", "events"};
 inline const Resource kLeases{"coordination.k8s.io", "v1", "Lease", "leases"};
 inline const Resource kCrds{"apiextensions.k8s.io", "v1", "CustomResourceDefinition",
                             "customresourcedefinitions"};
+inline const Resource kDeployments{"apps", "v1", "Deployment", "deployments"};
 inline const Resource kBatchJobs{"batch", "v1", "Job", "jobs"};
 inline const Resource kRayJobs{"ray.io", "v1", "RayJob", "rayjobs"};
 inline const Resource kRayClusters{"ray.io", "v1", "RayCluster", "rayclusters"};

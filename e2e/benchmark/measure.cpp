@@ -15,7 +15,7 @@ namespace rayferry::benchmark {
 namespace {
 
 // From a file of "KEY: VALUE" lines.
-std::string field(const std::string& path, std::string_view key) {
+std::string proc_field(const std::string& path, std::string_view key) {
   std::ifstream file(path);
   for (std::string line; std::getline(file, line);) {
     if (const auto [name, value] = cut(line, ":"); trim(name) == key) return std::string(trim(value));
@@ -24,7 +24,7 @@ std::string field(const std::string& path, std::string_view key) {
 }
 
 double mib(const std::string& path, std::string_view key) {
-  const auto kib = parse_integer(cut(field(path, key), " ").first);
+  const auto kib = parse_integer(cut(proc_field(path, key), " ").first);
   if (!kib) throw std::runtime_error(fmt::format("{} does not tell {}", path, key));
   return static_cast<double>(*kib) / 1024;
 }
@@ -56,7 +56,7 @@ int child_with(const std::string& argument) {
 }
 
 Json describe_machine() {
-  return Json::object({{"processor", field("/proc/cpuinfo", "model name")},
+  return Json::object({{"processor", proc_field("/proc/cpuinfo", "model name")},
                        {"cores", static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN))},
                        {"memory_gib", mib("/proc/meminfo", "MemTotal") / 1024}});
 }

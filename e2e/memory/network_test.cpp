@@ -16,8 +16,8 @@ Json config_map(const std::string& name) {
   return Json().set("metadata", Json::object({{"name", name}, {"namespace", "default"}}));
 }
 
-struct Rig {
-  explicit Rig(std::uint64_t seed = 1) : clock(seed) {}
+struct NetworkRig {
+  explicit NetworkRig(std::uint64_t seed = 1) : clock(seed) {}
 
   Handle start(http::Request request) {
     response.reset();
@@ -48,7 +48,7 @@ struct Rig {
   std::string streamed;
 };
 
-TEST_CASE_FIXTURE(Rig, "a request takes the link's latency each way") {
+TEST_CASE_FIXTURE(NetworkRig, "a request takes the link's latency each way") {
   set({.latency = 40ms});
   CHECK(finish(start_create()) == 201);
   CHECK(clock.elapsed() == 80ms);
@@ -71,7 +71,7 @@ TEST_CASE("each fault has its answer and its effect") {
                         {{.script = [](const http::Request&) { return Fate::kLostReply; }}, 0, true}};
   for (const Case& each : cases) {
     CAPTURE(&each - cases);
-    Rig rig;
+    NetworkRig rig;
     rig.set(each.faults);
     CHECK(rig.finish(rig.start_create()) / 100 == each.status_class);
     rig.clock.advance(1h);
@@ -79,13 +79,13 @@ TEST_CASE("each fault has its answer and its effect") {
   }
 }
 
-TEST_CASE_FIXTURE(Rig, "a 429 says when to retry") {
+TEST_CASE_FIXTURE(NetworkRig, "a 429 says when to retry") {
   set({.throttled = 1, .retry_after = 7s});
   CHECK(finish(start_create()) == 429);
   CHECK(http::header(response->headers, "Retry-After") == "7");
 }
 
-TEST_CASE_FIXTURE(Rig, "a conflict is a real one, so it spares a write that has no resourceVersion") {
+TEST_CASE_FIXTURE(NetworkRig, "a conflict is a real one, so it spares a write that has no resourceVersion") {
   const Json made = server.put(kube::kConfigMaps, config_map("a"));
   const std::string target = kMaps + std::string("/a");
   set({.conflict = 1});
@@ -94,7 +94,7 @@ TEST_CASE_FIXTURE(Rig, "a conflict is a real one, so it spares a write that has 
   CHECK(finish(start({.method = "DELETE", .target = target})) == 200);
 }
 
-TEST_CASE_FIXTURE(Rig,
+TEST_CASE_FIXTURE(NetworkRig,
                   "a late write lands after its timeout and within the bound, though its sender is gone") {
   set({.late_write = 1, .max_lateness = 10min});
   CHECK(finish(start_create()) == 0);
@@ -106,7 +106,7 @@ TEST_CASE_FIXTURE(Rig,
   CHECK(fabric.in_transit() == 0);
 }
 
-TEST_CASE_FIXTURE(Rig, "a destroyed client calls nobody back, and its watches end on the server") {
+TEST_CASE_FIXTURE(NetworkRig, "a destroyed client calls nobody back, and its watches end on the server") {
   const Handle watch = open_watch();
   const Handle call = start_create();
   CHECK(server.open_watches() == 1);
@@ -118,7 +118,7 @@ TEST_CASE_FIXTURE(Rig, "a destroyed client calls nobody back, and its watches en
   CHECK(server.open_watches() == 0);
 }
 
-TEST_CASE_FIXTURE(Rig, "a callback may destroy its client") {
+TEST_CASE_FIXTURE(NetworkRig, "a callback may destroy its client") {
   add("a");
   add("b");
   int pieces = 0;
@@ -133,7 +133,7 @@ TEST_CASE_FIXTURE(Rig, "a callback may destroy its client") {
   CHECK(pieces == 1);
 }
 
-TEST_CASE_FIXTURE(Rig, "a lagging event holds up those behind it") {
+TEST_CASE_FIXTURE(NetworkRig, "a lagging event holds up those behind it") {
   const Handle watch = open_watch();
   set({.lagging_watch = 1, .max_lag = 1min});
   add("first");
@@ -146,7 +146,7 @@ TEST_CASE_FIXTURE(Rig, "a lagging event holds up those behind it") {
   CHECK(streamed.find("first") < streamed.find("second"));
 }
 
-TEST_CASE_FIXTURE(Rig, "a cut watch ends in the middle of an event") {
+TEST_CASE_FIXTURE(NetworkRig, "a cut watch ends in the middle of an event") {
   const Handle watch = open_watch();
   set({.cut_watch = 1});
   add("a");
@@ -155,7 +155,7 @@ TEST_CASE_FIXTURE(Rig, "a cut watch ends in the middle of an event") {
   CHECK_FALSE(streamed.ends_with("\n"));
 }
 
-TEST_CASE_FIXTURE(Rig, "a half-open watch is silent until its timeout, even once the link is well") {
+TEST_CASE_FIXTURE(NetworkRig, "a half-open watch is silent until its timeout, even once the link is well") {
   const Handle watch = open_watch();
   set({.half_open = 1});
   add("a");
@@ -166,13 +166,13 @@ TEST_CASE_FIXTURE(Rig, "a half-open watch is silent until its timeout, even once
   CHECK(clock.elapsed() == 5min);
 }
 
-TEST_CASE_FIXTURE(Rig, "an expired watch opens, and then reports 410") {
+TEST_CASE_FIXTURE(NetworkRig, "an expired watch opens, and then reports 410") {
   set({.expired = 1});
   CHECK(finish(open_watch()) == 200);
   CHECK((*Json::parse(streamed))["object"]["code"] == 410);
 }
 
-TEST_CASE_FIXTURE(Rig, "a partition breaks the open watches of one process, and spares another") {
+TEST_CASE_FIXTURE(NetworkRig, "a partition breaks the open watches of one process, and spares another") {
   const Handle watch = open_watch();
   set({.partition = Partition::kSilent});
   add("b");
@@ -184,7 +184,7 @@ TEST_CASE_FIXTURE(Rig, "a partition breaks the open watches of one process, and 
   CHECK(finish(start_create()) == 201);
 }
 
-TEST_CASE_FIXTURE(Rig, "an unknown host refuses connections") {
+TEST_CASE_FIXTURE(NetworkRig, "an unknown host refuses connections") {
   client = network.client("nowhere");
   CHECK(finish(start_create()) == 0);
   CHECK(response->error == "connection refused");
@@ -192,7 +192,7 @@ TEST_CASE_FIXTURE(Rig, "an unknown host refuses connections") {
 
 // An informer and a writer on a link with every fault, which then heals. Returns the trace.
 std::string stormy_run(std::uint64_t seed) {
-  Rig rig(seed);
+  NetworkRig rig(seed);
   std::string trace;
   rig.fabric.trace = [&](const std::string& line) { trace += format_duration(rig.clock.elapsed()) + line; };
   rig.set(all_faults(0.05));

@@ -6,7 +6,6 @@
 namespace rayferry::scenarios {
 namespace {
 
-using namespace steps;
 using Args = std::vector<std::string>;
 
 const kube::Resource kClusterRoles{"rbac.authorization.k8s.io", "v1", "ClusterRole", "clusterroles"};
@@ -93,7 +92,7 @@ TEST_SUITE("local") {
     CHECK(kube::annotation(entry(s, "w2"), "rayferry.io/cordoned").empty());
 
     finish(s.w2, job);
-    EVENTUALLY(succeeded(s, job));
+    EVENTUALLY(completed(s, job));
     CHECK(contains(succeed(s, w2.args("leave")), "w2 has left."));
     CHECK(is_clean(s.w2));
     CHECK(listed() == R"(["w1"])");

@@ -1,11 +1,10 @@
-#include "e2e/scenarios/life.h"
+#include "e2e/scenarios/steps.h"
 
 // Every input can change while a job waits or runs. With the sweep off, only the change itself can be what
 // makes the controller act.
 namespace rayferry::scenarios {
 namespace {
 
-const RunOptions kNoSweep{.flags = {"--gc-interval", "0"}};
 const Setup kNoRoom{.w1 = {.cpu = "0"}, .w2 = {.cpu = "0"}, .run = kNoSweep};
 
 Json cpu_of(const Json& workload) {

@@ -5,10 +5,9 @@
 #include "e2e/scenarios/tools.h"
 #include "e2e/standin/jobs.h"
 
-namespace rayferry::scenarios::steps {
+namespace rayferry::scenarios {
 namespace {
 
-const kube::Resource kDeployments{"apps", "v1", "Deployment", "deployments"};
 const kube::Resource kServices{"", "v1", "Service", "services"};
 const kube::Resource kApiServices{"apiregistration.k8s.io", "v1", "APIService", "apiservices"};
 const kube::Resource kWebhooks{"admissionregistration.k8s.io", "v1", "MutatingWebhookConfiguration",
@@ -39,7 +38,7 @@ class Release {
 
   void upgrade(const std::string& values) const { deploy("upgrade", values); }
   fleet::Outcome uninstall() const { return on_manager({"uninstall", "rayferry"}); }
-  Json pod() const { return s_.manager.get(kDeployments, "rayferry")["spec"]["template"]; }
+  Json pod() const { return s_.manager.get(kube::kDeployments, "rayferry")["spec"]["template"]; }
   std::string tls_dir() const { return folder_ + "/etc/rayferry/tls"; }
 
   // Starts the pod's command, with its volumes and its ServiceAccount, and waits for its readiness probe.
@@ -162,7 +161,7 @@ TEST_SUITE("local") {
     s.w1.purge(kube::kWorkloads);
     EVENTUALLY(s.starts(job) == "w1 w1");
     finish(s.w1, job);
-    EVENTUALLY(succeeded(s, job) && is_clean(s.w1));
+    EVENTUALLY(completed(s, job) && is_clean(s.w1));
     EVENTUALLY(event(s.manager, s.workload(job), "MultiKueue"));
     CHECK(kube::is_true(entry(s, "w1"), "Active"));
     EVENTUALLY(kube::is_true(s.manager.get(kApiServices, "v1.logs.rayferry.io"), "Available"));
@@ -302,4 +301,4 @@ TEST_SUITE("upstream-crds") {
 }
 
 }  // namespace
-}  // namespace rayferry::scenarios::steps
+}  // namespace rayferry::scenarios

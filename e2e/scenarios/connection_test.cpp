@@ -3,7 +3,6 @@
 
 #include "base/url.h"
 #include "base/yaml.h"
-#include "e2e/scenarios/life.h"
 #include "e2e/scenarios/steps.h"
 
 // How rayferry follows its configuration, and workers that come and go.
@@ -11,7 +10,6 @@ namespace rayferry::scenarios {
 namespace {
 
 using relay::Fault;
-using steps::entry, steps::is_clean, steps::running, steps::state;
 
 // `section` is "cluster" or "user".
 Json with_setting(Json kubeconfig, const std::string& section, const Json& patch) {

@@ -1,10 +1,8 @@
-#include "e2e/scenarios/life.h"
+#include "e2e/scenarios/steps.h"
 
 // The ways in which an attempt ends without a result, and what follows.
 namespace rayferry::scenarios {
 namespace {
-
-const RunOptions kNoSweep{.flags = {"--gc-interval", "0"}};
 
 std::vector<Json> submit_one_of_each(const Scenario& s, const std::vector<kube::Resource>& kinds) {
   std::vector<Json> jobs;

@@ -1,7 +1,7 @@
 #include "e2e/scenarios/steps.h"
 
 // RayJobs with a clusterSelector, for which Kueue makes no Workload.
-namespace rayferry::scenarios::steps {
+namespace rayferry::scenarios {
 namespace {
 
 Json guest(const Scenario& s, const std::string& name = "guest") {
@@ -90,4 +90,4 @@ TEST_SUITE("local") {
 }
 
 }  // namespace
-}  // namespace rayferry::scenarios::steps
+}  // namespace rayferry::scenarios

@@ -3,7 +3,7 @@
 #include "e2e/scenarios/steps.h"
 
 // Two controllers and one Lease.
-namespace rayferry::scenarios::steps {
+namespace rayferry::scenarios {
 namespace {
 
 // The leader reaches the manager through a relay, and the standby does not.
@@ -67,7 +67,7 @@ TEST_SUITE("local") {
 
     EVENTUALLY(s.relay(s.manager).seen().size() > woken);
     const Json last = s.submit({.name = "last", .annotations = Json().set(standin::kOutcome, "succeed")});
-    EVENTUALLY(succeeded(s, last) && is_clean(s.w1) && is_clean(s.w2));
+    EVENTUALLY(completed(s, last) && is_clean(s.w1) && is_clean(s.w2));
     CHECK(writes(s, s.manager) == before);
     CHECK(s.runs().size() == 3);
   }
@@ -100,4 +100,4 @@ TEST_SUITE("local") {
 }
 
 }  // namespace
-}  // namespace rayferry::scenarios::steps
+}  // namespace rayferry::scenarios

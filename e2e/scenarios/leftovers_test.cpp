@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "e2e/scenarios/life.h"
+#include "e2e/scenarios/steps.h"
 
 // What is no longer needed goes, from the workers and from memory.
 namespace rayferry::scenarios {

@@ -1,6 +1,5 @@
 #include <set>
 
-#include "e2e/scenarios/life.h"
 #include "e2e/scenarios/steps.h"
 
 // A job's way from the manager to a worker, and its status's way back.
@@ -8,7 +7,6 @@ namespace rayferry::scenarios {
 namespace {
 
 using relay::Fault;
-using steps::entry, steps::is_clean, steps::running, steps::state;
 
 constexpr const char* kPrebuilt = "kueue.x-k8s.io/prebuilt-workload-name";
 // Another controller's admission check, which a test answers itself.
@@ -20,7 +18,7 @@ void add_gate(const Cluster& cluster) {
 }
 
 // Leaves out what `settle` brings about.
-std::string writes(const relay::Relay& relay) {
+std::string writes_through(const relay::Relay& relay) {
   std::string all;
   for (const auto& [request, fault, status] : relay.seen()) {
     if (request.method == "GET" || contains(request.target + request.body, "sentinel-")) continue;
@@ -235,7 +233,7 @@ TEST_SUITE("local") {
     const Json job = s.submit();
     EVENTUALLY(is_holding(manager));
     s.settle();
-    CHECK(writes(s.relay(s.w1)).empty());
+    CHECK(writes_through(s.relay(s.w1)).empty());
 
     let_through(manager);
     running(s, job);
@@ -384,18 +382,18 @@ TEST_SUITE("local") {
     EVENTUALLY(event(s.manager, s.workload(job), "MultiKueue"));
     s.w1.patch(kube::kRayJobs, "job", Json().set({"metadata", "annotations", standin::kPaused}, "true"));
     s.settle();
-    const auto on_manager = writes(manager), on_w1 = writes(w1);
+    const auto on_manager = writes_through(manager), on_w1 = writes_through(w1);
 
     // Only heartbeats come, and two of them span many sweeps.
     const std::size_t requests = w1.seen().size();
     EVENTUALLY(w1.seen().size() >= requests + 2);
-    CHECK(writes(manager) == on_manager);
+    CHECK(writes_through(manager) == on_manager);
 
     for (int i = 1; i <= 20; ++i) {
       s.w1.patch_status(kube::kRayJobs, "job", Json().set("message", std::to_string(i)));
     }
     EVENTUALLY(on(s.manager, job)["status"]["message"] == "20");
-    CHECK(writes(w1) == on_w1);
+    CHECK(writes_through(w1) == on_w1);
   }
 
   TEST_CASE("SIGTERM ends rayferry cleanly, and the next one takes over what runs") {

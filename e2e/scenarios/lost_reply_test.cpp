@@ -4,7 +4,7 @@
 #include "e2e/scenarios/steps.h"
 
 // Each write of the protocol meets a fault. Every write has a job of its own, which bears its name.
-namespace rayferry::scenarios::steps {
+namespace rayferry::scenarios {
 namespace {
 
 using relay::Fault;
@@ -68,7 +68,7 @@ class Gauntlet {
     interrupt();
     await_each([&](Life life, const Json& job) { return s.starts(job) == expected_starts(life); });
     for (const auto& [write, job] : jobs_) finish(s.w1, job);
-    await_each([&](Life, const Json& job) { return succeeded(s, job) && is_clean(s.w1) && is_clean(s.w2); });
+    await_each([&](Life, const Json& job) { return completed(s, job) && is_clean(s.w1) && is_clean(s.w2); });
 
     s.settle();
     for (const auto& [write, job] : jobs_) {
@@ -151,7 +151,7 @@ TEST_SUITE("local") {
     }
     const Json job = s.submit({.annotations = Json().set(standin::kOutcome, "succeed")});
 
-    EVENTUALLY(succeeded(s, job) && is_clean(s.w1));
+    EVENTUALLY(completed(s, job) && is_clean(s.w1));
     s.settle();
     CHECK(s.starts(job) == "w1");
   }
@@ -167,7 +167,7 @@ TEST_SUITE("local") {
     const Json job = s.submit({.annotations = Json().set(standin::kOutcome, "succeed")});
     EVENTUALLY(held);
     s.relay(s.w1).cut_all_connections();
-    EVENTUALLY(succeeded(s, job));
+    EVENTUALLY(completed(s, job));
     s.settle();
 
     s.relay(s.w1).release_delayed();
@@ -180,4 +180,4 @@ TEST_SUITE("local") {
 }
 
 }  // namespace
-}  // namespace rayferry::scenarios::steps
+}  // namespace rayferry::scenarios

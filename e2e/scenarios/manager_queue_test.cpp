@@ -1,7 +1,7 @@
 #include "e2e/scenarios/steps.h"
 
 // The manager as one of its own workers.
-namespace rayferry::scenarios::steps {
+namespace rayferry::scenarios {
 namespace {
 
 // Starts the controller with the workers "home", which is the manager and fills first, and w1.
@@ -58,7 +58,7 @@ TEST_SUITE("local") {
     CHECK(offers(s, s.w1, first) == 0);
 
     finish(s.manager, copy);
-    EVENTUALLY(succeeded(s, first));
+    EVENTUALLY(completed(s, first));
     EVENTUALLY(!local_copy(s, first) && s.manager.list(kube::kWorkloads).size() == 2);
     const Json third = s.submit({.name = "third"});
     EVENTUALLY(local_copy(s, third));
@@ -92,7 +92,7 @@ TEST_SUITE("local") {
     job = s.manager.create(job.set({"spec", "rayClusterSpec", "headGroupSpec", "template", "spec", "volumes"},
                                    R"([{"name": "code", "configMap": {"name": "code"}}])"_json));
 
-    EVENTUALLY(succeeded(s, job) && !local_copy(s, job));
+    EVENTUALLY(completed(s, job) && !local_copy(s, job));
     s.settle();
     CHECK(s.workload(job)["status"]["clusterName"] == "home");
     CHECK(kube::version(on(s.manager, code)) == kube::version(code));
@@ -100,4 +100,4 @@ TEST_SUITE("local") {
 }
 
 }  // namespace
-}  // namespace rayferry::scenarios::steps
+}  // namespace rayferry::scenarios

@@ -3,7 +3,7 @@
 
 #include "e2e/scenarios/tools.h"
 
-namespace rayferry::scenarios::steps {
+namespace rayferry::scenarios {
 namespace {
 
 using Names = std::set<std::string>;
@@ -142,7 +142,7 @@ TEST_SUITE("local") {
         const std::string cluster = s.starts(job);
         CHECK((cluster == "manager") == (kube::label(job, standin::kQueueLabel) == "local"));
         finish(s.cluster(cluster), job);
-        EVENTUALLY(succeeded(s, job));
+        EVENTUALLY(completed(s, job));
       }
     }
 
@@ -156,4 +156,4 @@ TEST_SUITE("local") {
 }
 
 }  // namespace
-}  // namespace rayferry::scenarios::steps
+}  // namespace rayferry::scenarios

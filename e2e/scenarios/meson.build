@@ -1,42 +1,21 @@
-scenario_files = files(
-  'admins_test.cpp',
-  'changes_test.cpp',
-  'connection_test.cpp',
-  'chart_test.cpp',
-  'contract_test.cpp',
-  'eviction_test.cpp',
-  'leftovers_test.cpp',
-  'logs_test.cpp',
-  'migration_test.cpp',
-  'nomination_test.cpp',
-  'other_kinds_test.cpp',
-  'ray_kinds_test.cpp',
-  'version_skew_test.cpp',
-  'fleet_test.cpp',
-  'life_cycle_test.cpp',
-  'existing_cluster_test.cpp',
-  'leader_test.cpp',
-  'lost_reply_test.cpp',
-  'manager_queue_test.cpp',
-  'manual_test.cpp',
-  'outage_test.cpp',
-  'placement_test.cpp',
-  'run_test.cpp',
-  'travel_test.cpp',
-  'trust_test.cpp',
-  'users_test.cpp',
-  'waiting_test.cpp',
-)
-harness_files = files('controller.cpp', 'main.cpp', 'scenario.cpp', 'stage.cpp', 'steps.cpp')
-e2e_test = executable(
-  'e2e_test', harness_files, scenario_files,
+harness_dependencies = [permissions_dep, fleet_dep, relay_dep, doctest]
+harness_dep = declare_dependency(dependencies: harness_dependencies, link_with: static_library(
+  'harness', 'controller.cpp', 'main.cpp', 'scenario.cpp', 'stage.cpp', 'steps.cpp',
   cpp_args: [
     '-DBUILD_DIR="@0@"'.format(meson.project_build_root()),
     '-DSOURCE_DIR="@0@"'.format(meson.project_source_root()),
   ],
-  dependencies: [permissions_dep, fleet_dep, relay_dep, contract_dep, ray_dep, doctest], override_options: unoptimised,
-)
+  dependencies: harness_dependencies, override_options: unoptimised,
+))
+
 executable(
-  'soak', 'soak.cpp', objects: e2e_test.extract_objects(harness_files),
-  dependencies: [permissions_dep, fleet_dep, relay_dep, doctest], override_options: unoptimised,
+  'e2e_test',
+  'admins_test.cpp', 'changes_test.cpp', 'chart_test.cpp', 'connection_test.cpp', 'contract_test.cpp',
+  'eviction_test.cpp', 'existing_cluster_test.cpp', 'fleet_test.cpp', 'leader_test.cpp', 'leftovers_test.cpp',
+  'life_cycle_test.cpp', 'logs_test.cpp', 'lost_reply_test.cpp', 'manager_queue_test.cpp', 'manual_test.cpp',
+  'migration_test.cpp', 'nomination_test.cpp', 'other_kinds_test.cpp', 'outage_test.cpp',
+  'placement_test.cpp', 'ray_kinds_test.cpp', 'run_test.cpp', 'travel_test.cpp', 'trust_test.cpp',
+  'users_test.cpp', 'version_skew_test.cpp', 'waiting_test.cpp',
+  dependencies: [harness_dep, contract_dep, ray_dep], override_options: unoptimised,
 )
+executable('soak', 'soak.cpp', dependencies: harness_dep, override_options: unoptimised)

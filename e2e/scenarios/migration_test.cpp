@@ -1,4 +1,4 @@
-#include "e2e/scenarios/life.h"
+#include "e2e/scenarios/steps.h"
 
 // Jobs change hands between MultiKueue and rayferry's two modes, and none restarts.
 namespace rayferry::scenarios {

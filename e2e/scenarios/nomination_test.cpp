@@ -1,4 +1,4 @@
-#include "e2e/scenarios/life.h"
+#include "e2e/scenarios/steps.h"
 
 // Who is offered a job, and what the manager's Workload says of the worker that takes it.
 namespace rayferry::scenarios {

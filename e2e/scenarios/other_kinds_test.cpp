@@ -1,4 +1,4 @@
-#include "e2e/scenarios/life.h"
+#include "e2e/scenarios/steps.h"
 
 // The job kinds that are not Ray's.
 namespace rayferry::scenarios {

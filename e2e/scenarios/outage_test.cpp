@@ -3,7 +3,7 @@
 #include "e2e/scenarios/steps.h"
 
 // Links, servers, credentials and rayferry itself fail for a while.
-namespace rayferry::scenarios::steps {
+namespace rayferry::scenarios {
 namespace {
 
 using relay::Fault;
@@ -66,7 +66,7 @@ TEST_SUITE("local") {
     s.relay(s.w1).up();
     EVENTUALLY(is_clean(s.w1));
     finish(s.w2, s.job);
-    EVENTUALLY(succeeded(s, s.job));
+    EVENTUALLY(completed(s, s.job));
     CHECK(s.starts(s.job) == "w1 w2");
   }
 
@@ -101,7 +101,7 @@ TEST_SUITE("local") {
     s.relay(s.w1).cut_all_connections();
     finish(s.w1, s.job);
     const Json other = s.submit({.name = "other", .annotations = Json().set(standin::kOutcome, "succeed")});
-    EVENTUALLY(succeeded(s, other));
+    EVENTUALLY(completed(s, other));
     CHECK(s.starts(other) == "w2");
     CHECK(state(s.manager, s.job) == "Running");
 
@@ -120,7 +120,7 @@ TEST_SUITE("local") {
     EVENTUALLY(state(worker, job) == "Complete");
 
     s.relay(s.manager).up();
-    EVENTUALLY(succeeded(s, job) && is_clean(worker));
+    EVENTUALLY(completed(s, job) && is_clean(worker));
     CHECK(s.starts(job) == worker.name());
   }
 
@@ -133,7 +133,7 @@ TEST_SUITE("local") {
 
     finish(s.w1, job);
     const Json next = s.submit({.name = "next", .annotations = Json().set(standin::kOutcome, "succeed")});
-    EVENTUALLY(succeeded(s, job) && succeeded(s, next) && is_clean(s.w1));
+    EVENTUALLY(completed(s, job) && completed(s, next) && is_clean(s.w1));
     CHECK(s.starts(job) == "w1");
     CHECK(s.starts(next) == "w1");
   }
@@ -191,9 +191,9 @@ TEST_SUITE("local") {
                                                                                  : Fault::pass();
     });
     finish(worker, job);
-    EVENTUALLY(succeeded(s, job));
+    EVENTUALLY(completed(s, job));
   }
 }
 
 }  // namespace
-}  // namespace rayferry::scenarios::steps
+}  // namespace rayferry::scenarios

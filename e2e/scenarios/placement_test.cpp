@@ -1,7 +1,7 @@
 #include "e2e/scenarios/steps.h"
 
 // Where `ranked` sends a job, and what it costs.
-namespace rayferry::scenarios::steps {
+namespace rayferry::scenarios {
 namespace {
 
 void label(const Scenario& s, const std::string& worker, const std::string& key, const Json& value) {
@@ -158,7 +158,7 @@ TEST_SUITE("local") {
     EVENTUALLY(contains(reason(s, pinned), "cordoned"));
     CHECK(s.placed(s.submit({.name = "free"})).name() == "w2");
     finish(s.w1, old);
-    EVENTUALLY(succeeded(s, old));
+    EVENTUALLY(completed(s, old));
     CHECK(offers(s, s.w1, pinned) == 0);
 
     annotate(s, entry(s, "w1"), "cordoned", nullptr);
@@ -253,7 +253,7 @@ TEST_SUITE("local") {
     const auto run = [&](const std::string& name, const Json& annotations) {
       const Json job = s.submit({.name = name, .annotations = annotations});
       finish(running(s, job), job);
-      EVENTUALLY(succeeded(s, job));
+      EVENTUALLY(completed(s, job));
       return job;
     };
     const Json kept = run("kept", {});
@@ -293,4 +293,4 @@ TEST_SUITE("local") {
 }
 
 }  // namespace
-}  // namespace rayferry::scenarios::steps
+}  // namespace rayferry::scenarios

@@ -1,4 +1,4 @@
-#include "e2e/scenarios/life.h"
+#include "e2e/scenarios/steps.h"
 
 namespace rayferry::scenarios {
 namespace {
@@ -9,7 +9,9 @@ Json in_mode(const Scenario& s, const std::string& mode) {
   return s.job({.name = lower(mode)}).set({"spec", "submissionMode"}, mode);
 }
 
-Json state(const Scenario& s, const Json& job) { return on(s.manager, job)["status"]["jobDeploymentStatus"]; }
+Json mirrored_state(const Scenario& s, const Json& job) {
+  return on(s.manager, job)["status"]["jobDeploymentStatus"];
+}
 
 TEST_SUITE("local") {
   TEST_CASE("a RayCluster is mirrored until it is deleted on the manager") {
@@ -56,7 +58,7 @@ TEST_SUITE("local") {
       jobs.push_back(s.manager.create(in_mode(s, mode)));
     }
     const Json& interactive = jobs.back();
-    EVENTUALLY(state(s, interactive) == "Waiting");
+    EVENTUALLY(mirrored_state(s, interactive) == "Waiting");
     patch(s.manager, interactive, R"({"spec": {"jobId": "submitted-by-hand"}})"_json);
     EVENTUALLY(on(s.manager, interactive)["status"]["jobId"] == "submitted-by-hand");
 
@@ -72,17 +74,17 @@ TEST_SUITE("local") {
   TEST_CASE("an interactive RayJob, which ignores suspension while it waits, can still be evicted") {
     const Scenario s({.w2 = {.cpu = "0"}});
     const Json job = s.manager.create(in_mode(s, "InteractiveMode"));
-    EVENTUALLY(state(s, job) == "Waiting");
+    EVENTUALLY(mirrored_state(s, job) == "Waiting");
 
     set_active(s, job, false);
     EVENTUALLY(!reserved(s, job) && gone_from(s, s.w1, job) && s.w1.list(kube::kRayClusters).empty());
-    CHECK(state(s, job) == "Suspended");
+    CHECK(mirrored_state(s, job) == "Suspended");
   }
 
   TEST_CASE("a RayJob that its worker finds invalid says so, frees its quota and is not tried again") {
     const Scenario s({.manager = {.cpu = "1"}, .w2 = {.cpu = "0"}});
     const Json invalid = s.submit({.name = std::string(48, 'x')});
-    EVENTUALLY(state(s, invalid) == "ValidationFailed");
+    EVENTUALLY(mirrored_state(s, invalid) == "ValidationFailed");
     CHECK(contains(on(s.manager, invalid)["status"]["message"].str(), "47"));
 
     const Json next = s.submit();

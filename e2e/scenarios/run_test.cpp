@@ -5,7 +5,7 @@
 
 #include "e2e/scenarios/tools.h"
 
-namespace rayferry::scenarios::steps {
+namespace rayferry::scenarios {
 namespace {
 
 void set_kueue_gates(const Scenario& s, const std::string& gates) {
@@ -148,4 +148,4 @@ TEST_SUITE("local") {
 }
 
 }  // namespace
-}  // namespace rayferry::scenarios::steps
+}  // namespace rayferry::scenarios

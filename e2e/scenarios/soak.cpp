@@ -6,7 +6,7 @@
 #include "e2e/scenarios/steps.h"
 
 // The program behind hack/soak.
-namespace rayferry::scenarios::steps {
+namespace rayferry::scenarios {
 namespace {
 
 using relay::Fault;
@@ -133,4 +133,4 @@ TEST_CASE(
 }
 
 }  // namespace
-}  // namespace rayferry::scenarios::steps
+}  // namespace rayferry::scenarios

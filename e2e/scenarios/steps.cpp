@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace rayferry::scenarios::steps {
+namespace rayferry::scenarios {
 
 Setup ranked(Setup setup) {
   setup.run.placement.clear();
@@ -51,7 +51,7 @@ std::string state(const Cluster& cluster, const Json& job) {
   return on(cluster, job)["status"]["jobDeploymentStatus"].str();
 }
 
-bool succeeded(const Scenario& s, const Json& job) {
+bool completed(const Scenario& s, const Json& job) {
   return state(s.manager, job) == "Complete" &&
          kube::condition(s.workload(job), "Finished")["reason"] == "Succeeded";
 }
@@ -76,4 +76,121 @@ std::vector<std::string> writes(Scenario& s, const Cluster& relayed) {
   return found;
 }
 
-}  // namespace rayferry::scenarios::steps
+void set_cpu_quota(const Scenario& s, const Cluster& cluster, const std::string& cpu) {
+  cluster.edit(kube::kClusterQueues, s.id, [&](Json& queue) {
+    Json& group = queue.edit({"spec", "resourceGroups"}).edit_items().at(0);
+    group.edit("flavors").edit_items().at(0).edit("resources").edit_items().at(0).set("nominalQuota", cpu);
+  });
+}
+
+void leave_room_only_on(const Scenario& s, const Cluster& worker) {
+  set_cpu_quota(s, worker.name() == "w1" ? s.w2 : s.w1, "0");
+  set_cpu_quota(s, worker, "100");
+}
+
+void patch(const Cluster& cluster, const Json& object, const Json& merge_patch) {
+  cluster.patch(cluster.resource_of(object), kube::name(object), merge_patch);
+}
+
+void annotate(const Cluster& cluster, const Json& object, std::string_view key, const Json& value) {
+  patch(cluster, object, Json().set({"metadata", "annotations", key}, value));
+}
+
+void set_active(const Scenario& s, const Json& job, bool active) {
+  patch(s.manager, s.workload(job), Json().set({"spec", "active"}, active));
+}
+
+void set_check(const Scenario& s, const Json& job, const std::string& check, const std::string& state) {
+  s.manager.edit_status(kube::kWorkloads, kube::name(s.workload(job)), [&](Json& workload) {
+    for (Json& entry : workload.edit({"status", "admissionChecks"}).edit_items()) {
+      if (entry["name"] == check) entry.set("state", state).set("message", "by hand");
+    }
+  });
+}
+
+void set_condition(const Cluster& cluster, const Json& object, const kube::Condition& condition) {
+  cluster.edit_status(cluster.resource_of(object), kube::name(object), [&](Json& latest) {
+    latest = kube::with_condition(latest, condition, fleet::loop().wall());
+  });
+}
+
+kube::Reply apply_status(const Scenario& s, const Json& job, const std::string& field_manager,
+                         const Json& status) {
+  auto request = kube::apply(
+      kube::kWorkloads, standin::object(kube::kWorkloads, kube::key(s.workload(job))).set("status", status));
+  request.subresource = "status";
+  const auto api = s.manager.new_api({.field_manager = field_manager});
+  std::optional<kube::Reply> reply;
+  const Handle call = api->send(request, [&](kube::Reply answer) { reply = std::move(answer); });
+  fleet::await("the answer to an apply", [&] { return reply.has_value(); });
+  return *reply;
+}
+
+bool reserved(const Scenario& s, const Json& job) { return kube::is_true(s.workload(job), "QuotaReserved"); }
+
+bool succeeded(const Scenario& s, const Json& job) {
+  return kube::condition(s.workload(job), "Finished")["reason"] == "Succeeded";
+}
+
+Json nominees(const Scenario& s, const Json& job) {
+  return s.workload(job)["status"]["nominatedClusterNames"];
+}
+
+bool names_no_worker(const Scenario& s, const Json& job) {
+  const Json status = s.workload(job)["status"];
+  return status["clusterName"].str().empty() && status["nominatedClusterNames"].items().empty();
+}
+
+bool offered_to_both(const Scenario& s, const Json& job) {
+  return s.workload_copy(s.w1, job) && s.workload_copy(s.w2, job);
+}
+
+bool gone_from(const Scenario& s, const Cluster& worker, const Json& job) {
+  return !s.workload_copy(worker, job) && !on(worker, job);
+}
+
+bool runs_after(const Scenario& s, const Json& job, const std::string& starts) {
+  if (s.starts(job) != starts) return false;
+  const Json now = on(s.manager, job);
+  return kube::is_true(s.workload(job), "Admitted") && !standin::is_suspended(now) &&
+         standin::pods_ready(now);
+}
+
+bool ran_twice_at_once(const Scenario& s) { return std::ranges::any_of(s.runs(), &fleet::Run::overlapped); }
+
+Json first_seen(const Scenario& s, const Cluster& cluster, const kube::Resource& kind,
+                const std::function<bool(const Json&)>& test) {
+  for (const Change& change : s.history(cluster, kind)) {
+    if (change.after && test(change.after)) return change.after;
+  }
+  return {};
+}
+
+Json past_check(const Scenario& s, const std::string& workload_name, const std::string& state) {
+  const auto check = [&](const Json& workload) {
+    return workload["status"]["admissionChecks"].find("name", s.id);
+  };
+  return check(first_seen(s, s.manager, kube::kWorkloads, [&](const Json& workload) {
+    return kube::name(workload) == workload_name && check(workload)["state"] == state;
+  }));
+}
+
+std::string rejection(const Scenario& s, const Json& job) {
+  EVENTUALLY(s.workload(job)["spec"]["active"] == false);
+  return past_check(s, kube::name(s.workload(job)), "Rejected")["message"].str();
+}
+
+bool warned(const Cluster& cluster, const Json& object, std::string_view text) {
+  return std::ranges::any_of(cluster.events(kube::name(object)), [&](const Json& event) {
+    return event["type"] == "Warning" && contains(event["note"].str(), text);
+  });
+}
+
+Json workload_for(const Json& owner) {
+  Json reference = Json::object({{"apiVersion", owner["apiVersion"]}, {"kind", owner["kind"]}});
+  reference.set("name", kube::name(owner)).set("uid", kube::uid(owner)).set("controller", true);
+  return tiny_workload(lower(owner["kind"].str()) + "-" + kube::name(owner), kQueue)
+      .set({"metadata", "ownerReferences"}, Json::array({reference}));
+}
+
+}  // namespace rayferry::scenarios

@@ -5,7 +5,7 @@
 #include "e2e/scenarios/steps.h"
 
 // What the tests of the program's listeners, its chart and its manual share.
-namespace rayferry::scenarios::steps {
+namespace rayferry::scenarios {
 
 inline std::string loopback(int port) { return "127.0.0.1:" + std::to_string(port); }
 
@@ -56,4 +56,4 @@ inline bool is_handed_over(const Scenario& s, const Json& job) {
   return reply.body["spec"]["managedBy"] == standin::kMultiKueue;
 }
 
-}  // namespace rayferry::scenarios::steps
+}  // namespace rayferry::scenarios

@@ -2,7 +2,7 @@
 #include "e2e/scenarios/steps.h"
 
 // ConfigMaps and Secrets that travel with the jobs that refer to them.
-namespace rayferry::scenarios::steps {
+namespace rayferry::scenarios {
 namespace {
 
 Json holding(const kube::Resource& kind, const std::string& name, const std::string& text) {
@@ -112,4 +112,4 @@ TEST_SUITE("local") {
 }
 
 }  // namespace
-}  // namespace rayferry::scenarios::steps
+}  // namespace rayferry::scenarios

@@ -1,7 +1,7 @@
 #include "e2e/scenarios/steps.h"
 
 // What a job's author or a worker writes is input, and no more.
-namespace rayferry::scenarios::steps {
+namespace rayferry::scenarios {
 namespace {
 
 // As it could be created on another cluster.
@@ -71,7 +71,7 @@ TEST_SUITE("local") {
     }
     s.settle();
     const Json last = s.submit({.name = "last", .annotations = Json().set(standin::kOutcome, "succeed")});
-    EVENTUALLY(succeeded(s, last));
+    EVENTUALLY(completed(s, last));
     CHECK(join(writes(s, s.w2), "\n") == "");
   }
 
@@ -89,7 +89,7 @@ TEST_SUITE("local") {
     s.settle();
 
     finish(s.w1, job);
-    EVENTUALLY(succeeded(s, job) && is_clean(s.w1));
+    EVENTUALLY(completed(s, job) && is_clean(s.w1));
     CHECK(s.starts(job) == "w1 w2");
     for (const Change& change : s.history(s.manager, kube::kRayJobs))
       CHECK(change.after["status"]["jobDeploymentStatus"] != "Failed");
@@ -109,12 +109,12 @@ TEST_SUITE("local") {
       const Json other =
           s.submit({.name = "other-" + std::to_string(status),
                     .annotations = wish("clusters", "w1,w2").set(standin::kOutcome, "succeed")});
-      EVENTUALLY(succeeded(s, other) && s.relay(s.w2).seen().size() > before);
+      EVENTUALLY(completed(s, other) && s.relay(s.w2).seen().size() > before);
       CHECK(s.starts(other) == "w1");
     }
     s.relay(s.w2).set_rule(nullptr);
     finish(s.w2, own);
-    EVENTUALLY(succeeded(s, own));
+    EVENTUALLY(completed(s, own));
     CHECK(s.starts(own) == "w2");
   }
 
@@ -147,4 +147,4 @@ TEST_SUITE("local") {
 }
 
 }  // namespace
-}  // namespace rayferry::scenarios::steps
+}  // namespace rayferry::scenarios

@@ -5,8 +5,6 @@
 namespace rayferry::scenarios {
 namespace {
 
-using namespace steps;
-
 // May read the scenario's namespace on the manager, and nothing else.
 class User {
  public:

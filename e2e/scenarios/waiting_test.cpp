@@ -3,7 +3,7 @@
 #include "e2e/scenarios/steps.h"
 
 // A job that waits says why.
-namespace rayferry::scenarios::steps {
+namespace rayferry::scenarios {
 namespace {
 
 TEST_CASE("a waiting job says what stands in its way on each worker, and starts once that has gone") {
@@ -87,7 +87,7 @@ TEST_SUITE("local") {
     EVENTUALLY(!kube::is_true(s.workload(second), "QuotaReserved"));
     EVENTUALLY(told(s, s.workload(second), "3s"));
     finish(s.w1, first);
-    EVENTUALLY(succeeded(s, first));
+    EVENTUALLY(completed(s, first));
   }
 
   TEST_CASE("a reason is written only when it changes") {
@@ -105,7 +105,7 @@ TEST_SUITE("local") {
 
     const Json other = s.submit({.name = "other"});
     finish(running(s, other), other);
-    EVENTUALLY(succeeded(s, other));
+    EVENTUALLY(completed(s, other));
     annotate(s, entry(s, "w1"), "tier", "7");
     annotate(s, waiter, "keep-finished", "1m");
     s.settle();
@@ -119,4 +119,4 @@ TEST_SUITE("local") {
 }
 
 }  // namespace
-}  // namespace rayferry::scenarios::steps
+}  // namespace rayferry::scenarios
