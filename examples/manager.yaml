@@ -1,12 +1,12 @@
 # On the manager: the queue "fleet" sends jobs to the workers w1 and w2, and the queue "local" keeps them here.
-# Each worker's kubeconfig is in a Secret of its name in kueue-system, under the key "kubeconfig".
+# `rayferry join` puts each worker's kubeconfig in the Secret named here, in kueue-system, under the key "kubeconfig".
 apiVersion: kueue.x-k8s.io/v1beta2
 kind: MultiKueueCluster
 metadata:
   name: w1
 spec:
   clusterSource:
-    kubeConfig: {locationType: Secret, location: w1}
+    kubeConfig: {locationType: Secret, location: rayferry-w1}
 ---
 apiVersion: kueue.x-k8s.io/v1beta2
 kind: MultiKueueCluster
@@ -14,7 +14,7 @@ metadata:
   name: w2
 spec:
   clusterSource:
-    kubeConfig: {locationType: Secret, location: w2}
+    kubeConfig: {locationType: Secret, location: rayferry-w2}
 ---
 apiVersion: kueue.x-k8s.io/v1beta2
 kind: MultiKueueConfig

@@ -1,6 +1,6 @@
 #include "base/base64.h"
 #include "base/yaml.h"
-#include "e2e/scenarios/steps.h"
+#include "e2e/scenarios/tools.h"
 
 // `status`, `doctor`, `join`, `leave`, `cordon`, `uncordon` and `drain`.
 namespace rayferry::scenarios {
@@ -44,24 +44,6 @@ std::string findings(const Scenario& s, const std::string& level, Args args = {}
 void forget_lease(const Scenario& s) {
   s.manager.in(fleet::kKueueNamespace).remove(kube::kLeases, "rayferry");
 }
-
-// Joins a worker under its own name, and takes that back whatever becomes of the test.
-class Joiner {
- public:
-  Joiner(const Scenario& s, const Cluster& worker) : s_(s), worker_(worker) {}
-  ~Joiner() { s_.cli(args("leave", {"--force"})); }
-  Joiner(const Joiner&) = delete;
-  Joiner& operator=(const Joiner&) = delete;
-
-  Args args(const std::string& command, Args more = {}) const {
-    more.insert(more.begin(), {command, worker_.name(), "--worker-kubeconfig", worker_.kubeconfig_file()});
-    return more;
-  }
-
- private:
-  const Scenario& s_;
-  const Cluster& worker_;
-};
 
 TEST_SUITE("local") {
   TEST_CASE("join sets a worker up once, and leave undoes it when its jobs have ended") {

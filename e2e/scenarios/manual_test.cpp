@@ -115,16 +115,17 @@ std::vector<Json> apply_example(const Cluster& cluster, const std::string& file)
   output_of(cluster.in("default").kubectl(
       {"apply", "--dry-run=server", "--validate=strict", "-f", source_file("examples/" + file)}));
   std::vector<Json> objects = fleet::must(parse_yaml_documents(source_text("examples/" + file)));
-  for (Json& object : objects) object = cluster.create(object.erase({"metadata", "namespace"}));
+  for (Json& object : objects) object = cluster.apply(object.erase({"metadata", "namespace"}));
   return objects;
 }
 
 TEST_SUITE("local") {
   TEST_CASE("every file in examples/ can be applied, and its jobs run where they say") {
     Scenario s({.workers = {}, .run = {.replace_multikueue = false, .placement = ""}, .start = false});
+    s.manager.remove(kube::kLocalQueues, kLocalQueue);  // The examples have one of that name.
     for (const Cluster* worker : {&s.w1, &s.w2}) {
       apply_example(*worker, "worker.yaml");
-      s.manager.create(standin::kubeconfig_secret({fleet::kKueueNamespace, worker->name()},
+      s.manager.create(standin::kubeconfig_secret({fleet::kKueueNamespace, "rayferry-" + worker->name()},
                                                   to_yaml(s.worker_kubeconfig(*worker))));
     }
     apply_example(s.manager, "manager.yaml");
@@ -152,6 +153,24 @@ TEST_SUITE("local") {
       if (s.workload(job)["status"]["clusterName"] == "manager") ++on_manager;
     }
     CHECK(on_manager == 1);
+  }
+
+  TEST_CASE("the README's steps run a job, even if the queues are applied again after join") {
+    Scenario s({.workers = {}, .run = {.replace_multikueue = false, .placement = ""}, .start = false});
+    s.manager.remove(kube::kLocalQueues, kLocalQueue);  // The examples have one of that name.
+    s.rayferry.start();
+    apply_example(s.manager, "manager.yaml");
+    const Joiner w1(s, s.w1), w2(s, s.w2);
+    for (const Cluster* worker : {&s.w1, &s.w2}) apply_example(*worker, "worker.yaml");
+    // The scenario has a config of its own.
+    for (const Joiner* worker : {&w1, &w2})
+      output_of(s.cli(worker->args("join", {"--multikueue-config", "fleet"})));
+    apply_example(s.manager, "manager.yaml");
+
+    const Json job = apply_example(s.manager, "rayjob.yaml").at(0);
+    EVENTUALLY(!s.starts(job).empty());
+    finish(s.cluster(s.starts(job)), job);
+    EVENTUALLY(completed(s, job) && is_clean(s.w1) && is_clean(s.w2));
   }
 }
 

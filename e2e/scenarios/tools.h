@@ -4,7 +4,7 @@
 #include "base/yaml.h"
 #include "e2e/scenarios/steps.h"
 
-// What the tests of the program's listeners, its chart and its manual share.
+// What the tests of the program's listeners, its commands, its chart and its manual share.
 namespace rayferry::scenarios {
 
 inline std::string loopback(int port) { return "127.0.0.1:" + std::to_string(port); }
@@ -35,6 +35,24 @@ inline std::string output_of(const fleet::Outcome& outcome) {
 }
 
 inline std::string source_text(const std::string& path) { return fleet::must(read_file(source_file(path))); }
+
+// Joins a worker under its own name, and takes that back whatever becomes of the test.
+class Joiner {
+ public:
+  Joiner(const Scenario& s, const Cluster& worker) : s_(s), worker_(worker) {}
+  ~Joiner() { s_.cli(args("leave", {"--force"})); }
+  Joiner(const Joiner&) = delete;
+  Joiner& operator=(const Joiner&) = delete;
+
+  std::vector<std::string> args(const std::string& command, std::vector<std::string> more = {}) const {
+    more.insert(more.begin(), {command, worker_.name(), "--worker-kubeconfig", worker_.kubeconfig_file()});
+    return more;
+  }
+
+ private:
+  const Scenario& s_;
+  const Cluster& worker_;
+};
 
 // Asks what would become of the object, and stores nothing.
 inline kube::Reply try_out(const Cluster& cluster, const kube::Resource& kind, const Json& object) {
