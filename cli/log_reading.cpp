@@ -5,20 +5,24 @@
 #include "base/base64.h"
 #include "base/lines.h"
 #include "cli/log_protocol.h"
+#include "cli/log_resume.h"
 #include "cli/log_source.h"
+#include "cli/permissions.h"
 #include "dispatcher/record.h"
+#include "dispatcher/workload.h"
 #include "kube/wire.h"
 
 namespace rayferry::cli {
 namespace {
 
-const kube::Resource kAccessReviews{"authorization.k8s.io", "v1", "SubjectAccessReview",
-                                    "subjectaccessreviews"};
 constexpr Duration kWorkerAnswerTime = 15s;
 constexpr Duration kLongestStream = 24h * 365;
+constexpr Duration kKubeletRestartTime = 1min;
+constexpr Duration kResumePause = 500ms;
+constexpr std::size_t kMostDashboardMiB = 128;
 
-// It is owned by the callbacks of its one request under way. So it goes when it has answered or the reader
-// has left, and also, closing the connection, when new credentials replace the worker's client.
+// It is owned by the callbacks of its one request or pause under way. So it goes when it has answered or the
+// reader has left, and also, closing the connection, when new credentials replace the worker's client.
 class Reading : public std::enable_shared_from_this<Reading> {
  public:
   Reading(const dispatcher::Fleet& fleet, LogQuery query, std::shared_ptr<http::Responder> responder)
@@ -62,12 +66,18 @@ class Reading : public std::enable_shared_from_this<Reading> {
     }
     if (!fleet_.ready()) return refuse(kTooEarly, "rayferry is still starting");
     over_ = kind.is_over(job);
+    const dispatcher::Situation situation = fleet_.situation({query_.kind.kind, query_.key});
     const auto attempt = dispatcher::attempt_of(job);
+    // The cache may still hold the Workload of an earlier job of that name.
+    if (!attempt && !over_ && kube::uid(situation.job) == kube::uid(job) &&
+        dispatcher::is_deactivated(situation.workload)) {
+      return refuse(409,
+                    title() + " was rejected or deactivated, and will not start; see 'rayferry explain'");
+    }
     if (!attempt) return missing("has no worker yet", "ended without a worker");
     worker_ = attempt->cluster;
     if (!worker_in_reach()) return;
 
-    const dispatcher::Situation situation = fleet_.situation({query_.kind.kind, query_.key});
     const dispatcher::Copy* copy = current_copy(job, situation.copies);
     if (copy == nullptr && attempt->adopted && !over_) {
       return refuse(
@@ -105,7 +115,7 @@ class Reading : public std::enable_shared_from_this<Reading> {
 
   void on_ray_cluster(const kube::Reply& reply) {
     const std::string secret = token_secret(reply.body);
-    if (secret.empty()) return ask(kube::get_path(source_.dashboard), &Reading::on_dashboard);
+    if (secret.empty()) return ask_dashboard({});
     // A list, since that is all that copying Secrets has us allowed.
     ask(kube::get_selected(kube::kSecrets, {.ns = query_.key.ns, .fields = "metadata.name=" + secret}),
         &Reading::on_token);
@@ -115,9 +125,26 @@ class Reading : public std::enable_shared_from_this<Reading> {
     if (!reply.ok()) return worker_failed(reply);
     const std::string token =
         from_base64(reply.body["items"].item(0)["data"]["auth_token"].str()).value_or("");
+    ask_dashboard({{"X-Ray-Authorization", fmt::format("Bearer {}", trim(token))}});
+  }
+
+  // As a stream, so that a dashboard that hangs takes none of the request slots that dispatching needs.
+  void ask_dashboard(http::Headers headers) {
     kube::Request request = kube::get_path(source_.dashboard);
-    request.headers = {{"X-Ray-Authorization", fmt::format("Bearer {}", trim(token))}};
-    ask(std::move(request), &Reading::on_dashboard);
+    request.headers = std::move(headers);
+    request.timeout = kWorkerAnswerTime;
+    const auto self = shared_from_this();
+    const auto on_data = [self](std::string_view piece) {
+      self->dashboard_answer_ += piece;
+      if (self->dashboard_answer_.size() <= kMostDashboardMiB << 20) return;
+      self->worker_failed({.error = fmt::format("it is larger than {} MiB", kMostDashboardMiB)});
+      self->request_ = {};
+    };
+    const auto on_end = [self, request](http::Response response) {
+      if (response.status / 100 == 2) response.body = std::move(self->dashboard_answer_);
+      self->on_dashboard(kube::to_reply(request, std::move(response)));
+    };
+    request_ = api().stream(request, {nullptr, on_data, on_end});
   }
 
   void on_dashboard(const kube::Reply& reply) {
@@ -143,32 +170,59 @@ class Reading : public std::enable_shared_from_this<Reading> {
     const Json pod = pod_to_read(reply.body["items"].items(), copy_);
     if (!pod)
       return missing("is waiting for its pod on " + worker_, "has ended, and has no pod left on " + worker_);
-    const std::string container = container_to_read(pod, source_);
-    const std::string position = position_of(pod, container);
-    if (position <= seen_) return nothing_new();
-
-    kube::Request request = kube::get(kube::kPods, {query_.key.ns, kube::name(pod)});
-    request.subresource = "log";
-    request.timeout = kLongestStream;
-    request.query = {{"container", container}, {"follow", query_.follow ? "true" : "false"}};
-    if (query_.tail) request.query.emplace_back("tailLines", std::to_string(*query_.tail));
-    relay(request, position);
+    pod_ = kube::key(pod);
+    container_ = container_to_read(pod, source_);
+    position_ = position_of(pod, container_);
+    if (position_ <= seen_) return nothing_new();
+    last_read_ = !query_.follow || !is_running(pod, container_);
+    relay();
+    watch_worker(api().clock(), api().clock().now() + kWorkerAnswerTime);
   }
 
-  void relay(const kube::Request& request, const std::string& position) {
+  void relay() {
+    kube::Request request = kube::get(kube::kPods, pod_);
+    request.subresource = "log";
+    request.timeout = kLongestStream;
+    request.query = {{"container", container_}, {"follow", query_.follow ? "true" : "false"}};
+    const bool stamped = !last_read_ || begun_;
+    if (stamped) request.query.emplace_back("timestamps", "true");
+    if (const auto since = resume_.since()) {
+      request.query.emplace_back("sinceTime", format_time(*since));
+    } else if (query_.tail) {
+      request.query.emplace_back("tailLines", std::to_string(*query_.tail));
+    }
     const auto self = shared_from_this();
-    const auto on_open = [self, position] {
-      self->begun_ = true;
-      self->responder_->begin(200, self->headers(position));
+    const auto on_open = [self] {
+      if (!std::exchange(self->begun_, true)) self->responder_->begin(200, self->headers(self->position_));
+    };
+    const auto on_data = [self, stamped](std::string_view piece) {
+      self->responder_->write(stamped ? self->resume_.feed(piece) : std::string(piece));
     };
     const auto on_end = [self, request](http::Response response) {
-      // A stream that breaks is left unfinished, so that the reader can tell.
-      if (response.status / 100 == 2) return self->responder_->end();
-      if (!self->begun_) self->on_log_refused(kube::to_reply(request, std::move(response)));
+      self->on_log_end(kube::to_reply(request, std::move(response)));
     };
-    request_ =
-        api().stream(request, {on_open, [self](auto piece) { self->responder_->write(piece); }, on_end});
-    watch_worker(api().clock(), api().clock().now() + kWorkerAnswerTime);
+    request_ = api().stream(request, {on_open, on_data, on_end});
+  }
+
+  // A stream also ends cleanly when the kubelet restarts, so only the pod can tell whether that was all.
+  // One that breaks is left unfinished, so that the reader can tell.
+  void on_log_end(const kube::Reply& reply) {
+    if (!begun_) return on_log_refused(reply);
+    if (reply.ok() ? last_read_ : reply.code == 400 || reply.code == 404) return responder_->end();
+    Clock& clock = api().clock();
+    if (reply.ok()) resume_by_ = clock.now() + kKubeletRestartTime;
+    if (reply.code == 0 || clock.now() > resume_by_) return;
+    resume_.restart();
+    request_ = clock.after(kResumePause, [self = shared_from_this()] {
+      if (self->worker_in_reach()) self->ask(kube::get(kube::kPods, self->pod_), &Reading::on_pod_again);
+    });
+  }
+
+  void on_pod_again(const kube::Reply& reply) {
+    if (!reply.ok() && !reply.absent()) return;
+    if (reply.absent() || position_of(reply.body, container_) != position_) return responder_->end();
+    last_read_ = !is_running(reply.body, container_);
+    relay();
   }
 
   void on_log_refused(const kube::Reply& reply) {
@@ -246,6 +300,13 @@ class Reading : public std::enable_shared_from_this<Reading> {
   Json copy_;
   LogSource source_;
   std::string seen_;  // The position in this run that the reader's cursor names.
+  std::string dashboard_answer_;
+  kube::Key pod_;
+  std::string container_;
+  std::string position_;
+  LogResume resume_;
+  Instant resume_by_;
+  bool last_read_ = false;
   bool begun_ = false;
   Handle request_;
   Handle watch_;

@@ -92,6 +92,10 @@ std::string container_to_read(const Json& pod, const LogSource& source) {
   return containers.find("name", chosen) ? chosen : containers.item(0)["name"].str();
 }
 
+bool is_running(const Json& pod, const std::string& container) {
+  return pod["status"]["containerStatuses"].find("name", container)["state"]["running"].is_object();
+}
+
 std::string position_of(const Json& pod, const std::string& container) {
   return fmt::format("{}.{}.{:06}", format_time(kube::created(pod)), short_hash(kube::uid(pod)),
                      pod["status"]["containerStatuses"].find("name", container)["restartCount"].integer());

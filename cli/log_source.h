@@ -29,6 +29,7 @@ std::string token_secret(const Json& ray_cluster);
 // The newest of those pods that have started and are not older than the copy; null if there is none.
 Json pod_to_read(const std::vector<Json>& pods, const Json& copy);
 std::string container_to_read(const Json& pod, const LogSource& source);
+bool is_running(const Json& pod, const std::string& container);
 // Sorts after that of every earlier pod, and of every earlier start of that container.
 std::string position_of(const Json& pod, const std::string& container);
 

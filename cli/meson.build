@@ -20,6 +20,7 @@ cli_sources = files(
   'leave.cpp',
   'log_api.cpp',
   'log_reading.cpp',
+  'log_resume.cpp',
   'log_source.cpp',
   'logs.cpp',
   'membership.cpp',

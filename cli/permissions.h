@@ -9,6 +9,9 @@
 // What the controller may do on a worker. `join` grants it, and `doctor` checks it.
 namespace rayferry::cli {
 
+inline const kube::Resource kAccessReviews{"authorization.k8s.io", "v1", "SubjectAccessReview",
+                                           "subjectaccessreviews"};
+
 struct Permission {
   std::string_view feature;  // What is lost without it: "queues", "copying" or "logs". Empty: everything.
   kube::Resource resource;

@@ -16,24 +16,51 @@ const kube::Resource kNodes{"", "v1", "Node", "nodes"};
 }  // namespace
 
 void ContainerLog::write(std::string_view piece) {
-  text_ += piece;
-  for (const auto& follower : followers_) follower->write(piece);
+  const std::size_t offset = text_.size();
+  for (const char each : piece) {
+    if (text_.empty() || text_.back() == '\n') {
+      const WallTime earliest = line_times_.empty() ? WallTime() : line_times_.rbegin()->second + 1us;
+      line_times_[text_.size()] = std::max(fleet::loop().wall(), earliest);
+    }
+    text_ += each;
+  }
+  for (const auto& [follower, stamped] : followers_) follower->write(from(offset, stamped));
+}
+
+std::string ContainerLog::from(std::size_t offset, bool stamped) const {
+  std::string text;
+  for (auto line = line_times_.lower_bound(offset); stamped && line != line_times_.end(); ++line) {
+    text += text_.substr(offset, line->first - offset) + format_micro_time(line->second) + " ";
+    offset = line->first;
+  }
+  return text + text_.substr(offset);
+}
+
+void ContainerLog::end_streams() {
+  for (const auto& [follower, stamped] : std::exchange(followers_, {})) follower->end();
 }
 
 void ContainerLog::close() {
   closed_ = true;
-  for (const auto& follower : std::exchange(followers_, {})) follower->end();
+  end_streams();
+  if (on_close_) std::exchange(on_close_, nullptr)();
 }
 
 void ContainerLog::serve(const http::Request& request, const std::shared_ptr<http::Responder>& reader) {
   auto query = split_target(request.target).query;
   const auto lines = parse_integer(query["tailLines"]);
+  std::size_t offset = lines ? text_.size() - last_lines(text_, *lines).size() : 0;
+  const auto since = parse_time(query["sinceTime"]);
+  const auto first =
+      std::ranges::find_if(line_times_, [&](const auto& line) { return line.second >= since; });
+  offset = std::max(offset, first == line_times_.end() ? text_.size() : first->first);
+  const bool stamped = query["timestamps"] == "true";
   reader->begin(200, {{"Content-Type", "text/plain"}});
-  reader->write(lines ? last_lines(text_, *lines) : text_);
+  reader->write(from(offset, stamped));
   if (closed_ || query["follow"] != "true") return reader->end();
-  followers_.push_back(reader);
+  followers_[reader] = stamped;
   reader->on_abandoned([this, gone = reader.get()] {
-    std::erase_if(followers_, [&](const auto& follower) { return follower.get() == gone; });
+    std::erase_if(followers_, [&](const auto& follower) { return follower.first.get() == gone; });
   });
 }
 
@@ -52,12 +79,26 @@ std::shared_ptr<ContainerLog> Kubelet::run(Json pod) {
   const std::string container = pod["spec"]["containers"].items().back()["name"].str();
   // No kubelet would ever confirm a graceful deletion.
   pod.edit("spec").set("nodeName", kNodeName).set("terminationGracePeriodSeconds", 0);
-  starts_[key] = api_.send(kube::create(kube::kPods, pod), [this, key](const kube::Reply& made) {
+  const auto output = std::make_shared<ContainerLog>();
+  starts_[key] = api_.send(kube::create(kube::kPods, pod), [=, this](const kube::Reply& made) {
     if (!made.ok()) return log::warn("a pod was refused", {{"pod", key.str()}, {"error", made.error}});
-    const Json running = Json(made.body).set({"status", "phase"}, "Running");
-    starts_[key] = api_.send(kube::update_status(kube::kPods, made.body, running), [](const auto&) {});
+    report(key, container, output.get());
   });
-  return logs_[fmt::format("/containerLogs/{}/{}", key.str(), container)] = std::make_shared<ContainerLog>();
+  return logs_[fmt::format("/containerLogs/{}/{}", key.str(), container)] = output;
+}
+
+void Kubelet::report(const kube::Key& pod, const std::string& container, ContainerLog* log) {
+  const bool closed = log->closed_;
+  const Json state = closed ? R"({"terminated": {"exitCode": 0}})"_json : R"({"running": {}})"_json;
+  Json status = Json().set("phase", "Running");
+  status.edit("containerStatuses").push(Json::object({{"name", container}, {"state", state}}));
+  kube::Request request = kube::merge_patch(kube::kPods, pod, Json().set("status", status));
+  request.subresource = "status";
+  starts_[pod] = api_.send(request, [=, this](const kube::Reply&) {
+    if (closed) return;
+    if (log->closed_) return report(pod, container, log);
+    log->on_close_ = [=, this] { report(pod, container, log); };
+  });
 }
 
 void Kubelet::serve(const http::Request& request, const std::shared_ptr<http::Responder>& reader) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -15,14 +16,23 @@ class ContainerLog {
   const std::string& text() const { return text_; }
   std::size_t followers() const { return followers_.size(); }
   void write(std::string_view piece);
+  // Ends the streams cleanly while the container runs on, as a kubelet's restart does.
+  void end_streams();
   // The container has ended.
   void close();
   void serve(const http::Request& request, const std::shared_ptr<http::Responder>& reader);
 
  private:
+  friend class Kubelet;
+
+  // The text from that offset on.
+  std::string from(std::size_t offset, bool stamped) const;
+
   std::string text_;
+  std::map<std::size_t, WallTime> line_times_;  // By the line's offset.
   bool closed_ = false;
-  std::vector<std::shared_ptr<http::Responder>> followers_;
+  std::function<void()> on_close_;
+  std::map<std::shared_ptr<http::Responder>, bool> followers_;  // Whether each wants timestamps.
 };
 
 // Stands in for a node's kubelet as far as logs go: the real API server fetches them from it.
@@ -34,6 +44,8 @@ class Kubelet {
   std::shared_ptr<ContainerLog> run(Json pod);
 
  private:
+  // Keeps the pod's status in line with the log.
+  void report(const kube::Key& pod, const std::string& container, ContainerLog* log);
   void serve(const http::Request& request, const std::shared_ptr<http::Responder>& reader);
 
   kube::Api& api_;

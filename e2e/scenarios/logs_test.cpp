@@ -5,7 +5,7 @@
 #include "base/url.h"
 #include "base/yaml.h"
 #include "e2e/ray/runner.h"
-#include "e2e/scenarios/scenario.h"
+#include "e2e/scenarios/steps.h"
 
 namespace rayferry::scenarios {
 namespace {
@@ -141,6 +141,53 @@ TEST_SUITE("local") {
     finish(s.w1, job, "fail");
     CHECK(reader.wait() == 0);
     CHECK(reader.output() == "first attempt\nsecond attempt\n");
+  }
+
+  TEST_CASE("logs goes on, with each line once, when the kubelet ends a running container's stream") {
+    const Logs s;
+    ray::Kubelet kubelet(s.local(s.w1));
+    const Json job = s.submit_in("K8sJobMode", {.annotations = kKept});
+    const auto log = kubelet.run(ray::output_pod(s.running(job)));
+    log->write("zero\none\ntw");
+    fleet::Process reader(s.command({"-f", "job", "--tail=2"}), fleet::scratch(s.id + "/output"),
+                          fleet::scratch(s.id + "/notes"));
+    EVENTUALLY(reader.output() == "one\ntw");
+    log->end_streams();
+    log->write("o\n");
+    EVENTUALLY(reader.output() == "one\ntwo\n" && log->followers() == 1);
+
+    log->end_streams();
+    log->write("three\n");
+    log->close();
+    finish(s.w1, job);
+    CHECK(reader.wait() == 0);
+    CHECK(reader.output() == "one\ntwo\nthree\n");
+  }
+
+  TEST_CASE("readers of a dashboard that hangs hold up no job on its worker") {
+    constexpr int kReaders = 20;  // More than a worker has request slots.
+    Logs s({.relayed = {"w1"}});
+    s.running(s.submit_in("HTTPMode"));
+    s.relay(s.w1).set_rule([](const http::Request& request) {
+      return contains(request.target, "/proxy/") ? relay::Fault::stall() : relay::Fault::pass();
+    });
+    std::list<fleet::Process> readers;
+    for (int i = 0; i < kReaders; ++i)
+      readers.emplace_back(s.command({"job"}), fleet::scratch(fmt::format("{}/reader-{}", s.id, i)));
+    EVENTUALLY(std::ranges::count(s.relay(s.w1).seen(), relay::Fault::Kind::kStall, &relay::Seen::fault) >=
+               16);
+    s.running(s.submit({.name = "next"}));
+    for (fleet::Process& reader : readers) CHECK(reader.running());
+  }
+
+  TEST_CASE("logs does not wait for a job that is deactivated") {
+    const Logs s({.w1 = {.cpu = "0"}});
+    const Json job = s.submit();
+    fleet::Process reader = s.follow("job");
+    EVENTUALLY(contains(s.notes(), "has no worker yet") && s.workload(job));
+    set_active(s, job, false);
+    EVENTUALLY(!reader.running());
+    check_refusal(s.logs({"job"}), 1, "deactivated, and will not start; see 'rayferry explain'");
   }
 
   // An API server relays to no service on loopback, so the relay answers in the dashboard's place.
