@@ -33,6 +33,13 @@ TEST_CASE("the rules for a worker name no wildcard, and only read its queues and
   CHECK(read_only == 2);
 }
 
+TEST_CASE("a controller that serves only RayJobs may still read a worker's RayClusters") {
+  const auto all = worker_permissions({*adapter::find_kind(adapter::built_in_kinds(), "RayJob")});
+  const auto found = std::ranges::find(all, kube::kRayClusters, &Permission::resource);
+  REQUIRE(found != all.end());
+  CHECK(found->verbs == std::vector<std::string>{"get", "list", "watch"});
+}
+
 TEST_CASE("a config gets no entry for a worker that it lists or selects") {
   const Json config =
       R"({"metadata": {"annotations": {"rayferry.io/cluster-selector": "gpu"}}, "spec": {"clusters": ["w1"]}})"_json;

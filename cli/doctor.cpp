@@ -19,6 +19,8 @@ using namespace dispatcher;
 
 constexpr Duration kUsualExpiryWarning = 168h;
 const kube::Resource kApiServices{"apiregistration.k8s.io", "v1", "APIService", "apiservices"};
+const kube::Resource kBindings{"rbac.authorization.k8s.io", "v1", "ClusterRoleBinding",
+                               "clusterrolebindings"};
 const kube::Resource kWebhooks{"admissionregistration.k8s.io", "v1", "MutatingWebhookConfiguration",
                                "mutatingwebhookconfigurations"};
 
@@ -28,6 +30,17 @@ kube::Request dry_run(const kube::Resource& resource, const std::string& ns, Jso
       object.set({"metadata", "namespace"}, ns).set({"metadata", "generateName"}, "rayferry-doctor-"));
   request.query.emplace_back("dryRun", "All");
   return request;
+}
+
+// As `access_review`, but for that ServiceAccount.
+kube::Request account_review(const kube::Key& account, const std::string& verb,
+                             const kube::Resource& resource) {
+  const Json spec = Json::object(
+      {{"user", fmt::format("system:serviceaccount:{}:{}", account.ns, account.name)},
+       {"groups", Json::strings({"system:authenticated", "system:serviceaccounts",
+                                 "system:serviceaccounts:" + account.ns})},
+       {"resourceAttributes", access_review(verb, resource).body["spec"]["resourceAttributes"]}});
+  return kube::create(kAccessReviews, Json().set("spec", spec));
 }
 
 // The smallest that Kueue's webhook lets through.
@@ -53,6 +66,7 @@ class Examination {
   std::vector<Finding> run() {
     local_queues_ = list(kube::kLocalQueues);
     read_manager();
+    read_chart_permissions();
     read_workers();
     std::vector<Finding> findings = diagnose(facts_, fleet_.manager(), fleet_.workers(), fleet_.routes());
     findings.insert(findings.end(), unchecked_.begin(), unchecked_.end());
@@ -107,6 +121,35 @@ class Examination {
       if (reply.ok()) facts_.manager.webhook_trial = reply.body;
       if (!reply.ok()) could_not(kManagerName, "webhook", reply);
       return;
+    }
+  }
+
+  // Only the chart's binding tells who the controller is.
+  void read_chart_permissions() {
+    const Json binding = Json::array(list(kBindings, {.fields = "metadata.name=rayferry"})).item(0);
+    const Json& account = binding["subjects"].find("kind", "ServiceAccount");
+    if (!account) return;
+    const auto denied = [&](const std::string& verb, const kube::Resource& resource) {
+      const kube::Reply reply = survey_.session().call(
+          account_review({account["namespace"].str(), account["name"].str()}, verb, resource));
+      if (!reply.ok()) could_not(kManagerName, "permissions", reply);
+      return reply.ok() && !reply.body["status"]["allowed"].boolean();
+    };
+    std::vector<Withheld>& withheld = facts_.manager.withheld;
+    for (const auto& [resource, value] : {std::pair(kube::kConfigMaps, "rbac.copyConfigMaps"),
+                                          std::pair(kube::kSecrets, "rbac.copySecrets")}) {
+      if (!denied("list", resource)) continue;
+      for (const Json& object : list(resource, {.labels = fmt::format("{}=true", kCopyLabel)})) {
+        withheld.push_back({resource.kind + " " + kube::key(object).str(),
+                            "it is labelled to travel, but the controller may not read it", value});
+      }
+    }
+    if (!denied("create", kube::kWorkloads)) return;
+    for (const Cluster* cluster : fleet_.workers()) {
+      if (!cluster->is_manager()) continue;
+      withheld.push_back({"MultiKueueCluster " + cluster->name,
+                          "it is the manager itself, where the controller may not create copies",
+                          "rbac.managerAsWorker"});
     }
   }
 

@@ -52,15 +52,22 @@ void check_references_on_manager(Survey& survey, const Json& job, Story& story) 
 
 void check_references_on_worker(Survey& survey, kube::Api& worker, const Json& job, Story& story) {
   for (const auto& reference : adapter::references(job, adapter::Optional::kLeftOut)) {
+    const kube::Reply original =
+        survey.session().call(kube::get(resource_of(reference), {kube::ns(job), reference.name}));
+    const std::string advice =
+        kube::label(original.body, kCopyLabel) == "true"
+            ? "It is labelled to travel; run 'rayferry doctor' to see whether the controller may copy it."
+        : original.ok()
+            ? fmt::format("Label what is missing with {}=true on the manager.", kCopyLabel)
+            : fmt::format("Create what is missing on the manager, with the label {}=true.", kCopyLabel);
     // A list, since the controller is granted no get.
     const kube::Selection named{.ns = kube::ns(job), .fields = "metadata.name=" + reference.name};
     survey.ask(worker, kube::get_selected(resource_of(reference), named),
-               [&story, reference](const kube::Reply& reply) {
+               [&story, reference, advice](const kube::Reply& reply) {
                  if (!reply.ok() || !reply.body["items"].items().empty()) return;
                  story.notes.push_back(
                      fmt::format("{} {} is missing on {}.", reference.kind, reference.name, story.cluster));
-                 story.advice = fmt::format("Create what is missing on the manager, with the label {}=true.",
-                                            kCopyLabel);
+                 story.advice = advice;
                });
   }
 }

@@ -103,6 +103,8 @@ class Diagnosis {
       add(kProblem, "Lease " + kube::key(leases.front()).str(), "no controller holds it",
           "start 'rayferry run'; if that runs with --no-leader-elect, delete the Lease");
     }
+    for (const auto& [object, loss, value] : facts_.manager.withheld)
+      add(kProblem, object, loss, fmt::format("set {}=true in the chart", value));
   }
 
   void check_kinds() {

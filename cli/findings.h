@@ -23,6 +23,13 @@ struct Finding {
   std::string fix;
 };
 
+// An object that needs a permission which the chart's controller lacks.
+struct Withheld {
+  std::string object;
+  std::string loss;
+  std::string value;  // The chart's, that grants it.
+};
+
 // What the live view does not hold.
 struct ManagerFacts {
   std::vector<Json> leases;
@@ -31,6 +38,7 @@ struct ManagerFacts {
   bool has_webhook = false;
   Json webhook_trial;  // A job in a dispatching queue, as a dry run returned it; null if there was none.
   Json log_api;        // The APIService; null if there is none.
+  std::vector<Withheld> withheld;
 };
 
 struct WorkerFacts {

@@ -1,5 +1,7 @@
 #include "cli/permissions.h"
 
+#include <algorithm>
+
 namespace rayferry::cli {
 
 std::vector<Permission> worker_permissions(const std::vector<adapter::Kind>& kinds) {
@@ -7,6 +9,12 @@ std::vector<Permission> worker_permissions(const std::vector<adapter::Kind>& kin
   std::vector<Permission> all{{"", kube::kWorkloads, "", manage},
                               {"", kube::kWorkloads, "status", {"patch"}}};
   for (const adapter::Kind& kind : kinds) all.push_back({"", kind.resource, "", manage});
+  // For a RayJob that selects its cluster, and to see whether a dashboard demands a token.
+  const auto serves = [&](const kube::Resource& resource) {
+    return std::ranges::count(kinds, resource, &adapter::Kind::resource) > 0;
+  };
+  if (serves(kube::kRayJobs) && !serves(kube::kRayClusters))
+    all.push_back({"", kube::kRayClusters, "", {"get", "list", "watch"}});
   for (const auto& queues :
        {kube::kLocalQueues, kube::kClusterQueues, kube::kCohorts, kube::kResourceFlavors}) {
     all.push_back({"queues", queues, "", {"list", "watch"}});

@@ -1,5 +1,5 @@
 # On the manager, after manager.yaml: the queue "hybrid" fills the manager's own queue "local" first, and then
-# bursts to the workers.
+# bursts to the workers. Install the chart with --set rbac.managerAsWorker=true.
 apiVersion: kueue.x-k8s.io/v1beta2
 kind: MultiKueueCluster
 metadata:

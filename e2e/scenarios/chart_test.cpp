@@ -2,6 +2,7 @@
 
 #include "adapter/kind.h"
 #include "base/base64.h"
+#include "e2e/ray/kubelet.h"
 #include "e2e/scenarios/tools.h"
 #include "e2e/standin/jobs.h"
 
@@ -199,6 +200,58 @@ TEST_SUITE("local") {
     };
     CHECK(may("list", "secrets", fleet::kKueueNamespace));
     CHECK(!may("list", "secrets", "default"));
+  }
+
+  TEST_CASE("the chart's role for users is enough for logs, explain and jobs") {
+    Scenario s(beside_multikueue({.workers = {"w1"}}));
+    const Release release(s, "{rbac: {copySecrets: true}}");
+    release.run();
+    output_of(s.manager.kubectl({"create", "rolebinding", "user", "--clusterrole=rayferry-user",
+                                 "--serviceaccount=" + s.id + ":user"}));
+    // Every request of the user's goes through it, so that one that is forbidden shows.
+    const kubeconfig::Connection anonymous{.server = s.manager.connection().server,
+                                           .certificate_authority = {s.manager.ca_pem()}};
+    relay::Relay door(fleet::loop(), anonymous, s.local(s.manager).tls_dir());
+    const std::string kubeconfig =
+        fleet::write_file(fleet::scratch(s.id + "/user"),
+                          to_yaml(fleet::make_kubeconfig("manager", door.url(), s.manager.ca_pem(),
+                                                         Json().set("token", s.manager.token("user")))));
+    const auto as_user = [&](std::vector<std::string> args) {
+      args.insert(args.end(), {"-n", s.id, "--kubeconfig", kubeconfig});
+      return output_of(s.cli(args));
+    };
+
+    ray::Kubelet kubelet(s.local(s.w1));
+    const Json job = s.manager.create(plain_job(s).erase({"spec", "submissionMode"}));
+    kubelet.run(ray::output_pod(on(running(s, job), job)))->write("one\n");
+    Json needy = s.job({.name = "needy", .annotations = wish("clusters", "w9")});
+    s.manager.create(needy.set({"spec", "rayClusterSpec", "headGroupSpec", "template", "spec", "volumes"},
+                               R"([{"name": "code", "configMap": {"name": "code"}}])"_json));
+    EVENTUALLY(kube::is_true(s.manager.get(kApiServices, "v1.logs.rayferry.io"), "Available"));
+
+    CHECK(as_user({"logs", "job"}) == "one\n");
+    CHECK(contains(as_user({"explain", "needy"}), "ConfigMap code is not on the manager"));
+    CHECK(contains(as_user({"jobs"}), "rayjob/job "));
+    for (const relay::Seen& each : door.seen()) CHECK_MESSAGE(each.status != 403, each.request.target);
+    CHECK(release.forbidden() == "");
+  }
+
+  TEST_CASE("doctor names the chart's value that holds a feature back") {
+    Scenario s(beside_multikueue({.workers = {}}));
+    const Release release(s, "");
+    const auto findings = [&] { return s.cli({"doctor"}).out; };
+    CHECK(!contains(findings(), "rbac."));
+    s.manager.create(standin::multikueue_cluster("home", "never-read")
+                         .set({"metadata", "annotations"}, wish("manager-queue", kLocalQueue)));
+    s.manager.create(
+        standin::object(kube::kSecrets, {s.id, "key"}).set({"metadata", "labels"}, wish("copy", "true")));
+    const std::string text = findings();
+    CHECK(contains(text, "may not create copies. Fix: set rbac.managerAsWorker=true"));
+    CHECK(contains(text,
+                   "/key: it is labelled to travel, but the controller may not read it. Fix: set "
+                   "rbac.copySecrets=true"));
+    release.upgrade("{rbac: {managerAsWorker: true, copySecrets: true}}");
+    EVENTUALLY(!contains(findings(), "rbac."));
   }
 
   TEST_CASE(

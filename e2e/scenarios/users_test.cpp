@@ -150,6 +150,9 @@ TEST_SUITE("local") {
     CHECK(contains(live, "ConfigMap code is missing on w1."));
     CHECK(contains(live, "Pod head on w1: no GPU"));
     CHECK_FALSE(contains(live, "\33"));
+    CHECK(contains(live, "Label what is missing"));
+    s.manager.patch(kube::kConfigMaps, "code", Json().set({"metadata", "labels"}, wish("copy", "true")));
+    CHECK(contains(as_admin(s, {"explain", "job"}), "It is labelled to travel"));
 
     s.w1.patch(kube::kRayJobs, "job", Json().set({"metadata", "annotations", standin::kPaused}, "true"));
     s.w1.patch_status(kube::kRayJobs, "job",

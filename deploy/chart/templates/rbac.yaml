@@ -22,6 +22,10 @@ rules:
   verbs: [get, list, watch, patch{{ if $.Values.rbac.managerAsWorker }}, create, delete{{ end }}]
 - {apiGroups: [{{ .group }}], resources: [{{ .plural }}/status], verbs: [patch]}
 {{- end }}
+{{- if .Values.rbac.managerAsWorker }}
+# A RayJob needs these even where RayClusters are not dispatched.
+- {apiGroups: [ray.io], resources: [rayclusters], verbs: [get, list, watch]}
+{{- end }}
 - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
 {{- if .Values.rbac.copyConfigMaps }}
 - {apiGroups: [""], resources: [configmaps], verbs: [list, watch]}

@@ -10,6 +10,8 @@ rules:
 {{- end }}
 - {apiGroups: [kueue.x-k8s.io], resources: [localqueues, workloads], verbs: [get, list, watch]}
 - {apiGroups: ["", events.k8s.io], resources: [events], verbs: [get, list, watch]}
+# So that `explain` can tell of one that a job lacks.
+- {apiGroups: [""], resources: [configmaps], verbs: [get]}
 - {apiGroups: [logs.rayferry.io], resources: ["*/log"], verbs: [get]}
 ---
 # Whoever may read the logs of a namespace's pods through view, edit or admin may read those of its jobs.
