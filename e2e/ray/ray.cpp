@@ -31,6 +31,15 @@ finally:
             os.waitpid(child, 0)
 )";
 
+// The program `ray`, without the Ray Client server, which no flag turns off. No job here uses it, and on a
+// busy machine it tires of waiting for the node, and takes all of Ray with it.
+constexpr const char* kRayProgram = R"(
+from ray._private.node import Node
+from ray.scripts.scripts import main
+Node.start_ray_client_server = lambda _: None
+main()
+)";
+
 // Short, since Ray's sockets are deep inside, and their paths may have 107 bytes.
 std::string new_folder() {
   static int count = 0;
@@ -46,7 +55,9 @@ fleet::Command start_command(const std::string& program, const std::string& fold
   return {{programs + "/python3",
            "-c",
            kKeeper,
-           programs + "/ray",
+           programs + "/python3",
+           "-c",
+           kRayProgram,
            "start",
            "--head",
            "--block",
