@@ -331,7 +331,8 @@ TEST_SUITE("local") {
 TEST_SUITE("real-kueue") {
   TEST_CASE("the webhook hands over a job that Kueue puts in the default LocalQueue") {
     Scenario s(beside_multikueue());
-    s.manager.create(standin::local_queue({s.id, "default"}, s.id));
+    for (const Cluster* cluster : {&s.manager, &s.w1})
+      cluster->create(standin::local_queue({s.id, "default"}, s.id));
     const Release release(s, "");
     release.run();
     const Json unlabelled = plain_job(s).erase({"metadata", "labels"});

@@ -61,11 +61,16 @@ std::string reference(const std::string& command) {
 
 TEST_CASE("the reference and --help agree on every command's flags") {
   REQUIRE(commands().contains("run"));
+  const Names of_run = flags_of("run");
   for (const std::string& command : commands()) {
     CAPTURE(command);
     const std::string section = reference(command);
     CHECK(section != "");
-    CHECK(listed(flags_in(section, {"`"})) == listed(flags_of(command)));
+    const Names own = flags_of(command);
+    Names named = flags_in(section, {"`"});
+    // Any section may also speak of the controller's flags.
+    std::erase_if(named, [&](const auto& flag) { return of_run.contains(flag) && !own.contains(flag); });
+    CHECK(listed(named) == listed(own));
     CHECK(contains(rayferry({command, "--help"}).out, "Example:\n  rayferry " + command));
   }
 }
