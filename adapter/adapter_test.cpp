@@ -108,5 +108,19 @@ TEST_CASE("a bad row is refused with its key") {
   CHECK(error("api-version: a.b/v1, droped: []") == "unknown key \"droped\"");
 }
 
+TEST_CASE("what an earlier attempt has completed stays so, since Kueue has taken its quota back") {
+  const auto mirrored = [](const char* name, const char* earlier, const char* copy) {
+    return kind(name).with_status_of(yaml(earlier), yaml(copy), {})["status"];
+  };
+  CHECK(mirrored("Job", "status: {succeeded: 2, completedIndexes: 0-1}", "status: {active: 3}") ==
+        yaml("{active: 3, succeeded: 2, completedIndexes: 0-1}"));
+  CHECK(mirrored("JobSet",
+                 "status: {replicatedJobsStatus: [{name: a, succeeded: 2}, {name: b, succeeded: 0}]}",
+                 "status: {replicatedJobsStatus: [{name: a, succeeded: 0}, {name: b, succeeded: 1}]}") ==
+        yaml("replicatedJobsStatus: [{name: a, succeeded: 2}, {name: b, succeeded: 1}]"));
+  CHECK(mirrored("TrainJob", "status: {jobsStatus: [{name: a, succeeded: 2}]}", "status: {a: 1}") ==
+        yaml("{a: 1, jobsStatus: [{name: a, succeeded: 2}]}"));
+}
+
 }  // namespace
 }  // namespace rayferry::adapter

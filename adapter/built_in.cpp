@@ -27,8 +27,28 @@ Json fit_job_status(const Json& job, const Json& copy, WallTime now) {
   }
   const Json& earlier = job["status"];
   if (!suspended && earlier["startTime"]) status.set("startTime", earlier["startTime"]);
+  if (!over && earlier["succeeded"].integer() > status["succeeded"].integer()) {
+    for (const char* indexes : {"completedIndexes", "failedIndexes"})
+      earlier[indexes] ? status.set(indexes, earlier[indexes]) : status.erase(indexes);
+  }
   for (const char* counter : {"failed", "succeeded"}) {
     if (earlier[counter].integer() > status[counter].integer()) status.set(counter, earlier[counter]);
+  }
+  return status;
+}
+
+// Kueue takes back the quota of parts that have succeeded, and gets stuck if a later attempt reports fewer.
+Json keep_successes(const Json& job, const Json& copy, WallTime /*now*/) {
+  Json status = copy["status"];
+  for (const char* list : {"replicatedJobsStatus", "jobsStatus"}) {
+    for (const Json& earlier : job["status"][list].items()) {
+      const Json present = status[list].find("name", earlier["name"].str());
+      if (earlier["succeeded"].integer() <= present["succeeded"].integer()) continue;
+      if (!present) status.edit(list).push(Field("active").replaced(earlier, 0));
+      for (Json& part : status.edit(list).edit_items()) {
+        if (part["name"] == earlier["name"]) part.set("succeeded", earlier["succeeded"]);
+      }
+    }
   }
   return status;
 }
@@ -92,7 +112,8 @@ const std::vector<Kind>& built_in_kinds() {
       batch_job(),
       {.resource = {"jobset.x-k8s.io", "v1alpha2", "JobSet", "jobsets"},
        .inactive = {{"status.replicatedJobsStatus.*.active", 0}},
-       .finished = conditions({"Completed", "Failed"})},
+       .finished = conditions({"Completed", "Failed"}),
+       .fit_status = keep_successes},
       kubeflow("v1", "PyTorchJob", "pytorchjobs"),
       kubeflow("v1", "TFJob", "tfjobs"),
       kubeflow("v1", "XGBoostJob", "xgboostjobs"),
@@ -102,7 +123,8 @@ const std::vector<Kind>& built_in_kinds() {
       {.resource = {"trainer.kubeflow.org", "v1alpha1", "TrainJob", "trainjobs"},
        .inactive = {{"status.jobsStatus.*.active", 0}},
        .finished = conditions({"Complete", "Failed"}),
-       .dropped = {R"(spec.runtimePatches.manager=kueue\.x-k8s\.io/manager)"}},
+       .dropped = {R"(spec.runtimePatches.manager=kueue\.x-k8s\.io/manager)"},
+       .fit_status = keep_successes},
       {.resource = {"workload.codeflare.dev", "v1beta2", "AppWrapper", "appwrappers"},
        .inactive = {{"status.conditions.type=QuotaReserved.status", "False"}},
        .finished = {{"status.phase", {"Succeeded", "Failed"}}},

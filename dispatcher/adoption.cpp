@@ -20,6 +20,12 @@ bool is_credible(const Decision& d, const Cluster& worker) {
          worker.name == cluster_name(d.workload);
 }
 
+// Our check was put on the queue while the job ran, and the default mode cannot see MultiKueue's copies.
+bool was_placed_by_another(const Decision& d) {
+  return !d.options->replace_multikueue && !cluster_name(d.workload).empty() && is_admitted(d.workload) &&
+         holds_quota(d.workload) && d.check_is("Pending");
+}
+
 const Copy* late_result(const Decision& d) {
   const auto found = std::ranges::find_if(d.copies, [&](const Copy& copy) {
     const auto ran_there = [&](const Attempt& past) { return past.cluster == copy.cluster->name; };
@@ -80,6 +86,9 @@ bool adopt(Decision& d) {
     record_adoption(d, copy->cluster->name, copy->object);
   } else if (d.route == nullptr) {
     return false;
+  } else if (was_placed_by_another(d)) {
+    d.wait("OldCopy", "another dispatcher runs the job on " + said(cluster_name(d.workload)) +
+                          "; give the queue its check back, or adopt the job with --replace-multikueue");
   } else if (!cluster_name(d.workload).empty()) {
     // An attempt clears this name before it drops its record.
     record_adoption(d, cluster_name(d.workload), {});

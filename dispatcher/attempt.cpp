@@ -8,6 +8,8 @@
 namespace rayferry::dispatcher {
 namespace {
 
+constexpr Duration kTimeToValidate = 10min;
+
 Step start(const Decision& d, const Cluster& worker, const Attempt& attempt) {
   Json copy = make_job_copy(*d.kind, d.job, attempt.workload.empty() ? Json() : d.workload, attempt.id,
                             worker, *d.options);
@@ -91,6 +93,17 @@ void deliver_bare_result(Decision& d, const Cluster& worker, const Json& copy, c
   Step step = d.write_workload(Action::kClose, kube::with_condition(d.workload, finished, d.wall),
                                "only the Workload copy can tell the result");
   d.add(d.if_copy_unchanged(worker, d.kind->resource, job_copy_key(d.job, worker), copy, std::move(step)));
+}
+
+// Before 1.5, KubeRay answers an invalid job with an Event and no status.
+bool reject_if_ignored(Decision& d, const Cluster& worker, const Json& copy) {
+  if (d.kind->invalid.empty() || !d.check || !copy || !copy["status"].members().empty() ||
+      d.is_ahead(kube::created(copy) + kTimeToValidate)) {
+    return false;
+  }
+  d.reject(fmt::format("{} has given the job no status in {}: the job is invalid, or no operator runs there",
+                       worker.name, format_duration(kTimeToValidate)));
+  return true;
 }
 
 void wait_for_worker(Decision& d, const Cluster& worker) {
@@ -182,6 +195,7 @@ void follow_attempt(Decision& d) {
   if (!attempt.ending.empty()) return wind_up(d, worker, copy, workload_copy);
   if (end_if_broken(d, worker, copy, workload_copy)) return;
   if (!worker.knows(d.kind->name())) return wait_for_worker(d, worker);
+  if (reject_if_ignored(d, worker, copy)) return;
 
   if (auto admit = admission(d, worker, workload_copy)) d.add(std::move(*admit));
   if (!copy) return start_again(d, worker, workload_copy);

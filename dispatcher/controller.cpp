@@ -196,7 +196,11 @@ struct Controller::State {
                 {"cluster", step.cluster.empty() ? "manager" : step.cluster},
                 {"reason", cause}});
     const Json object = !routine && reply.refused() ? fleet->get({"", subject.kind, subject.key}) : Json();
+    // Any worker can plant a copy to be removed, and must not get to speak to the job's owner that way.
+    const bool uninvited = step.action == Action::kWithdraw || step.action == Action::kRemove;
+    const auto attempt = attempt_of(object);
     if (!object || subject.kind == kube::kSecrets.kind) return;
+    if (uninvited && (!attempt || attempt->cluster != step.cluster)) return;
     events->record({object, true, "RequestRefused",
                     what + " on " + (step.cluster.empty() ? "the manager" : step.cluster) + ": " + error});
   }

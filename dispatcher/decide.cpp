@@ -50,6 +50,13 @@ std::string refusal(const Decision& d) {
   if (kube::annotation(d.job, kElasticJob) == "true" && !d.kind->runs_elastic) {
     return fmt::format("elastic jobs are not supported; remove the annotation {}", kElasticJob);
   }
+  const auto outgrown = [](const Attempt& past) {
+    return past.ending.find("OutOfSync") != std::string::npos;
+  };
+  if (kube::annotation(d.job, kElasticJob) == "true" && std::ranges::any_of(d.past, outgrown)) {
+    return "the job was stopped when it scaled, since elastic Workloads are not supported; give it a fixed "
+           "size";
+  }
   return "";
 }
 
@@ -103,7 +110,9 @@ bool is_with_kueue(Decision& d) {
   } else {
     return false;
   }
-  if (d.check && !nominees_of(d.workload).empty() && !is_finished(d.workload)) {
+  const bool nominated_early =
+      d.options->placement == Placement::kExternal && !is_reserved(d.workload) && !is_evicted(d.workload);
+  if (d.check && !nominees_of(d.workload).empty() && !is_finished(d.workload) && !nominated_early) {
     d.add(d.write_workload(Action::kClose, with_nominees(d.workload, {}), "the job has lost its quota"));
   }
   return true;
@@ -126,7 +135,8 @@ bool is_placeable(Decision& d) {
     if (!d.managed) return false;
     if (d.queue.name.empty()) {
       warn_not_dispatched(d, fmt::format("it has no label {}", kQueueLabel));
-    } else if (hosted ? d.manager->quota.readable() : holds_quota(d.workload)) {
+    } else if (hosted ? d.manager->quota.readable() : holds_quota(d.workload) && is_admitted(d.workload)) {
+      // Not sooner, since Kueue may reserve quota before it lists the checks.
       warn_not_dispatched(
           d, fmt::format("its queue {} has no AdmissionCheck that dispatches jobs", in_quotes(d.queue.name)));
     } else {
@@ -163,9 +173,39 @@ void limit_wait(Decision& d) {
                        format_duration(d.options->max_wait), reason));
 }
 
+// Only a job gives an evicted Workload's quota back, and an offer has none. So it counts as a refused
+// attempt.
+bool close_evicted_offer(Decision& d) {
+  for (const auto& [worker, offer] : d.copies) {
+    if (!is_evicted(offer) && !is_deactivated(offer)) continue;
+    if (kube::controller(offer) || kube::deleting(offer) || d.is_past(kube::uid(offer))) continue;
+    if (std::ranges::count(nominees_of(d.workload), worker->name) == 0) continue;
+    const Json& cause = kube::condition(offer, is_evicted(offer) ? "Evicted" : "DeactivationTarget");
+    const Attempt refused{.cluster = worker->name,
+                          .id = kube::uid(offer),
+                          .ending = "it evicted the offer: " + said(cause["message"].str()),
+                          .blame = Blame::kRefused,
+                          .ended = d.wall};
+    d.add({Action::kClose, "", kube::update(d.kind->resource, d.job, with_attempt_over(d.job, refused)),
+           worker->name, refused.ending});
+    d.stand(Phase::kWaiting, worker->name + ": " + refused.ending, "NoRoom");
+    return true;
+  }
+  return false;
+}
+
+void leave_to_multikueue(Decision& d) {
+  d.stand(Phase::kNone, "its queue is served by Kueue's own MultiKueue");
+  const auto is_no_offer = [](const Copy& copy) {
+    return !copy.is_workload() || kube::controller(copy.object);
+  };
+  remove_all_but(d, is_no_offer, d.plan.standing.reason);
+}
+
 void decide_unplaced(Decision& d) {
   if (adopt(d)) return;
   const bool placeable = is_placeable(d);
+  if (placeable && close_evicted_offer(d)) return;
   remove_all_but(
       d, [&](const Copy& copy) { return placeable && is_offer(d, copy); }, "no attempt needs it");
   if (placeable) d.kind->host_of(d.job).empty() ? place(d) : place_on_host(d);
@@ -187,10 +227,10 @@ Plan decide(const Situation& situation) {
     remove_all_but(d, nothing, "the job was deleted on the manager");
   } else if (d.kind->is_over(d.job)) {
     clean_up_finished(d);
-  } else if (is_left_to_multikueue(d)) {
-    d.stand(Phase::kNone, "its queue is served by Kueue's own MultiKueue");
   } else if (d.attempt) {
     follow_attempt(d);
+  } else if (is_left_to_multikueue(d)) {
+    leave_to_multikueue(d);
   } else {
     decide_unplaced(d);
   }

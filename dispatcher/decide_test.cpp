@@ -33,10 +33,12 @@ struct Case : Situation {
     }
     table = Routes(settings,
                    {yaml("{metadata: {name: ours}, spec: {controllerName: rayferry.io/dispatcher, "
-                         "parameters: {kind: MultiKueueConfig, name: c}}}")},
+                         "parameters: {kind: MultiKueueConfig, name: c}}}"),
+                    yaml("{metadata: {name: theirs}, spec: {controllerName: kueue.x-k8s.io/multikueue}}")},
                    {yaml("{metadata: {name: c}, spec: {clusters: [w1, w2]}}")}, {&w1, &w2}, home.quota);
     options = &settings;
     routes = &table;
+    sizes = &known_sizes;
     manager = &home;
     kind = &settings.kinds.front();
     now = Instant(1h);
@@ -76,6 +78,12 @@ struct Case : Situation {
     Json copy = make_job_copy(*kind, job, workload, "offer", w1, settings).set({"metadata", "uid"}, "copy");
     copies.push_back({&w1, copy.set({"status", "jobDeploymentStatus"}, state)});
   }
+  void swap_check(const char* name) {
+    workload.edit({"status", "admissionChecks"}).edit_items()[0].set("name", name).set("state", "Pending");
+  }
+  bool says(std::string_view text) const {
+    return decide(*this).standing.reason.find(text) != std::string::npos;
+  }
   void lose_w1(Duration ago) {
     copies.clear();
     w1.health.state = Health::kInactive;
@@ -85,6 +93,7 @@ struct Case : Situation {
   Options settings;
   Cluster home, w1{.name = "w1"}, w2{.name = "w2"};
   Routes table;
+  Sizes known_sizes;
 };
 
 TEST_CASE_FIXTURE(Case, "nominees are stored before any offer, and ranked makes one") {
@@ -140,7 +149,7 @@ TEST_CASE_FIXTURE(Case, "a wrong annotation is a reason to wait") {
                                    {"rayferry.io/cluster-selecter", "a=b"}}) {
     annotate(key, value);
     CHECK(steps() == "report");
-    CHECK(decide(*this).standing.reason.find(key) != std::string::npos);
+    CHECK(says(key));
     job.erase({"metadata", "annotations"});
   }
 }
@@ -148,6 +157,80 @@ TEST_CASE_FIXTURE(Case, "a wrong annotation is a reason to wait") {
 TEST_CASE_FIXTURE(Case, "a record that came along from another job counts for nothing") {
   job = with_attempt(job, {"w2", "offer", "wl", "w"}).set({"metadata", "uid"}, "another");
   CHECK(steps() == "nominate > offer@w1");
+}
+
+TEST_CASE_FIXTURE(Case, "a job is not called undispatched before Kueue has listed its checks") {
+  workload.erase({"status", "admissionChecks"});
+  CHECK_FALSE(decide(*this).notice);
+  workload = with(workload, "Admitted");
+  CHECK(decide(*this).notice->reason == "NotDispatched");
+}
+
+TEST_CASE_FIXTURE(Case, "a worker that evicts an offer is passed over, and the offer goes") {
+  admit_on_w1();
+  copies[0].object = with(copies[0].object, "Evicted");
+  REQUIRE(steps() == "close");
+  job = merge_patched(job, decide(*this).steps[0].request.body);
+  CHECK(steps() == "withdraw@w1, nominate > offer@w2");
+  copies.clear();
+  annotate(kClusters, "w1");
+  CHECK(says("w1: passed over for now, since it evicted the offer"));
+}
+
+TEST_CASE_FIXTURE(Case, "an attempt is followed to its end when its queue moves to MultiKueue") {
+  run_on_w1("Complete");
+  swap_check("theirs");
+  CHECK(steps() == "mirror");
+}
+
+TEST_CASE_FIXTURE(Case, "an offer is withdrawn when its queue moves to MultiKueue") {
+  admit_on_w1();
+  swap_check("theirs");
+  CHECK(steps() == "withdraw@w1");
+}
+
+TEST_CASE_FIXTURE(Case, "the default mode leaves a job that MultiKueue runs alone, and says so") {
+  workload = with(workload, "Admitted").set({"status", "clusterName"}, "w1");
+  job.set({"status", "jobDeploymentStatus"}, "Running");
+  CHECK(steps() == "report");
+  CHECK(says("--replace-multikueue"));
+}
+
+TEST_CASE_FIXTURE(Case, "an external dispatcher may nominate before there is quota") {
+  settings.placement = Placement::kExternal;
+  workload = with_nominees(workload, {"w2"}).erase({"status", "conditions"});
+  CHECK(steps() == "");
+  workload = with(workload, "Evicted");
+  CHECK(steps() == "close");
+}
+
+TEST_CASE_FIXTURE(Case, "a RayJob that its operator gives no status is rejected in the end") {
+  run_on_w1("Running");
+  job.erase("status");
+  copies.back().object.erase("status").set({"metadata", "creationTimestamp"}, format_time(wall - 9min));
+  CHECK(steps() == "");
+  CHECK((decide(*this).again == 1min));
+  wall += 1min;
+  CHECK(steps() == "reject");
+  workload = with_check(workload, "ours", "Rejected", "", wall);
+  CHECK(steps() == "verify > end");
+}
+
+TEST_CASE_FIXTURE(Case, "an elastic RayJob that has outgrown its Workload is not started over") {
+  annotate(kElasticJob, "true");
+  CHECK(steps() == "nominate > offer@w1");
+  job = with_attempt_over(job, {.cluster = "w1", .id = "old", .ending = "w1 gave the job up as OutOfSync: "});
+  CHECK(steps() == "reject");
+}
+
+TEST_CASE_FIXTURE(Case, "a job for an existing RayCluster avoids a worker that would queue it") {
+  job.set({"spec", "clusterSelector", "ray.io/cluster"}, "host");
+  w1.ray_clusters_sight.known = w2.ray_clusters_sight.known = true;
+  w1.ray_clusters.insert({"ns", "host"});
+  CHECK(steps() == "record > (start@w1, nominate)");
+  w1.quota.changed({}, yaml("{kind: LocalQueue, metadata: {namespace: ns, name: default}}"));
+  CHECK(steps() == "report");
+  CHECK(says("LocalQueue \"default\""));
 }
 
 }  // namespace

@@ -60,6 +60,8 @@ class Filter {
         return fmt::format("rayferry may not copy a {} there", kind);
     }
     if (worker.is_manager() && d_.options->manager_has_no_operator) return "the manager has no operator";
+    if (!d_.kind->host_of(d_.job).empty() && worker.quota.has({d_.subject.key.ns, "default"}))
+      return "its Kueue would put the job in its LocalQueue \"default\", and suspend it for good";
     return pruning(sight->schema.get());
   }
 
@@ -117,6 +119,31 @@ void look_for_copies(const Decision& d, Candidate& candidate) {
   }
 }
 
+// Spreading small jobs over every worker would leave none with room for a large one.
+int harm(const Quota& quota, const kube::Key& queue, const Demand& demand,
+         const std::vector<Demand>& larger) {
+  int total = 0;
+  for (const Demand& other : larger) {
+    const Room alone = quota.room(queue, other);
+    if (alone.answer == Room::kFull) total += 1;
+    if (!alone.promising()) continue;
+    Demand both = other;
+    both.pod_sets.insert(both.pod_sets.end(), demand.pod_sets.begin(), demand.pod_sets.end());
+    if (!quota.room(queue, both).promising()) total += 2;
+  }
+  return total;
+}
+
+// With nowhere else to go, a doubtful forecast is put to the test.
+void give_benefit_of_doubt(std::vector<Candidate>& candidates) {
+  if (std::ranges::any_of(candidates, [](const Candidate& c) { return c.dropped.empty(); })) return;
+  for (Candidate& candidate : candidates) {
+    if (!candidate.room.unsure) continue;
+    candidate.dropped.clear();
+    candidate.room = {};
+  }
+}
+
 }  // namespace
 
 bool is_wished_for(const Wishes& wishes, const Cluster& worker) {
@@ -128,6 +155,7 @@ std::vector<Candidate> survey(Decision& d, const std::vector<const Cluster*>& cl
   Filter filter(d);
   const bool by_quota = d.options->placement == Placement::kRanked && d.workload;
   const Demand demand = by_quota ? Demand::of(d.workload) : Demand{};
+  const std::vector<Demand> larger = by_quota ? d.sizes->larger_than(d.workload) : std::vector<Demand>{};
   const kube::Key workload = kube::key(d.workload);
   std::vector<Candidate> candidates;
   candidates.reserve(clusters.size());
@@ -136,10 +164,13 @@ std::vector<Candidate> survey(Decision& d, const std::vector<const Cluster*>& cl
     candidate.copy = workload_copy_key(workload, *worker);
     look_for_copies(d, candidate);
     if (!by_quota || !candidate.dropped.empty()) continue;
-    candidate.room = worker->quota.room(worker->queue_for(d.queue), demand, candidate.copy);
+    const kube::Key queue = worker->queue_for(d.queue);
+    candidate.room = worker->quota.room(queue, demand, candidate.copy);
+    if (candidate.room.promising()) candidate.harm = harm(worker->quota, queue, demand, larger);
     if (candidate.room.answer == Room::kNever && !is_reserved(candidate.offer))
       candidate.dropped = candidate.room.reason;
   }
+  give_benefit_of_doubt(candidates);
   return candidates;
 }
 
@@ -154,7 +185,8 @@ void rank(const Decision& d, std::vector<Candidate>& candidates) {
     const auto silent_since = worker.quota.silent_since();
     return std::tuple(failed_at, silent_since && *silent_since + kPatience <= d.now,
                       std::ranges::find(d.wishes.clusters, worker.name) - d.wishes.clusters.begin(),
-                      worker.settings.tier, candidate.room.answer, -candidate.room.share_left);
+                      worker.settings.tier, candidate.room.answer, candidate.harm,
+                      candidate.harm > 0 ? candidate.room.share_left : -candidate.room.share_left);
   };
   std::vector<std::pair<decltype(key(candidates.front())), std::size_t>> order;
   order.reserve(candidates.size());

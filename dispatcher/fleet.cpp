@@ -45,6 +45,7 @@ struct Fleet::State {
   std::vector<const Cluster*> listed;
   Cluster stranger;
   Routes routes;
+  Sizes sizes;
   bool ready = false;
   Instant ready_since;
   std::optional<Handle> rewiring;
@@ -131,6 +132,7 @@ struct Fleet::State {
     });
     std::ranges::move(wiring_watches(), std::back_inserter(watches));
     const auto workload_changed = [this](const Json& before, const Json& after) {
+      sizes.workload_changed(before, after);
       index.workload_changed(before, after);
     };
     watches.push_back({kube::kWorkloads.kind, kube::kWorkloads, {}, workload_changed, trim_workload, true});
@@ -269,7 +271,8 @@ Situation Fleet::situation(const Subject& subject) const {
                       .subject = subject,
                       .kind = kind == options.kinds.end() ? nullptr : &*kind,
                       .manager = &state->manager,
-                      .routes = &state->routes};
+                      .routes = &state->routes,
+                      .sizes = &state->sizes};
   if (situation.kind != nullptr) situation.job = state->site->get(subject.kind, subject.key);
   state->add_copies(subject, situation.copies);
   for (const std::string& name : state->index.of(subject).workloads) {

@@ -5,7 +5,7 @@ dispatcher_lib = static_library(
   'ending.cpp', 'filters.cpp', 'hosted.cpp', 'leftovers.cpp', 'offers.cpp', 'plan.cpp', 'quota.cpp', 'ranked.cpp',
   'record.cpp', 'room.cpp', 'routes.cpp', 'travel.cpp', 'wishes.cpp', 'workload.cpp',
   # What feeds it.
-  'access.cpp', 'fleet.cpp', 'index.cpp', 'site.cpp', 'worker.cpp',
+  'access.cpp', 'fleet.cpp', 'index.cpp', 'site.cpp', 'sizes.cpp', 'worker.cpp',
   # What obeys it.
   'controller.cpp', 'line.cpp', 'runner.cpp',
   dependencies: [adapter_dep, kubeconfig_dep],

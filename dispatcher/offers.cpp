@@ -160,7 +160,7 @@ bool is_offer(const Decision& d, const Copy& copy) {
   const Cluster& worker = *copy.cluster;
   return copy.is_workload() && d.workload &&
          kube::key(object) == workload_copy_key(kube::key(d.workload), worker) && !kube::controller(object) &&
-         !kube::deleting(object) && !is_finished(object) && !is_deactivated(object) &&
+         !kube::deleting(object) && !is_finished(object) && !is_deactivated(object) && !is_evicted(object) &&
          !d.is_past(kube::uid(object)) && is_up_to_date(object, d.workload) &&
          object["spec"]["queueName"].str() == worker.queue_for(d.queue).name;
 }

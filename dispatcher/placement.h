@@ -21,6 +21,7 @@ struct Candidate {
   Json offer;           // That copy, if it is there and could win.
   bool offering = false;
   Room room;
+  int harm = 0;  // To the chances of larger jobs, if this one goes there.
 
   const std::string& name() const { return cluster->name; }
   bool has_offer() const { return offer || offering; }

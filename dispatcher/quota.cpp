@@ -36,12 +36,13 @@ Demand Demand::of(const Json& workload) {
     }
     entry.requests["pods"] = assignment["count"].integer(pod_set["count"].integer(1)) * kube::kOne;
     demand.shrinks = demand.shrinks || pod_set["minCount"];
+    demand.has_affinity = demand.has_affinity || pod["affinity"]["nodeAffinity"];
   }
   return demand;
 }
 
 std::string Demand::shape() const {
-  std::string text = std::to_string(priority) + (shrinks ? "~" : "");
+  std::string text = std::to_string(priority) + (shrinks ? "~" : "") + (has_affinity ? "@" : "");
   for (const PodSet& pod_set : pod_sets) {
     for (const auto& [resource, quantity] : pod_set.requests)
       text += " " + resource + "=" + kube::format_quantity(quantity);
@@ -70,7 +71,9 @@ bool Quota::changed(const Json& before, const Json& after) {
     for (const Json& group : after["spec"]["resourceGroups"].items()) {
       each_resource(group["flavors"], [&](const Slot& slot, const Json& resource) {
         Limit& limit = queue.limits[slot] = {.nominal = amount(resource["nominalQuota"])};
-        if (resource["lendingLimit"]) limit.kept = limit.nominal - amount(resource["lendingLimit"]);
+        // A Cohort's limit binds only its parent.
+        if (resource["lendingLimit"] && kind != kube::kCohorts.kind)
+          limit.kept = limit.nominal - amount(resource["lendingLimit"]);
         if (resource["borrowingLimit"]) limit.borrowing = amount(resource["borrowingLimit"]);
       });
     }
@@ -147,7 +150,7 @@ bool Quota::copy_changed(const Json& before, const Json& after, Instant now) {
   } else if (earlier == Claim::kReserved) {
     claim = {Claim::kParked, claim.queue};
   } else if (earlier == Claim::kOffered && is_declined(after)) {
-    // It keeps its claim, or every waiting job would come to try the same seeming room.
+    // Its claim counts while the status lags, or every waiting job would try the same seeming room.
     claim.stage = Claim::kDeclined;
     claim.offered_at.reset();
   }
@@ -170,7 +173,8 @@ void Quota::put(const kube::Key& copy, Claim claim) {
 void Quota::book(const Claim& claim, int sign) {
   answers_.clear();
   Queue& queue = queues_[claim.queue];
-  for (const auto& [slot, quantity] : claim.usage) queue.ours[slot] += sign * quantity;
+  Usage& usage = claim.stage == Claim::kDeclined ? queue.declined : queue.ours;
+  for (const auto& [slot, quantity] : claim.usage) usage[slot] += sign * quantity;
   if (claim.stage != Claim::kReserved) {
     queue.offers += sign;
   } else if ((queue.priorities[claim.priority] += sign) == 0) {

@@ -10,6 +10,9 @@
 
 namespace rayferry::dispatcher {
 
+// Such as a GPU.
+inline bool is_extended(std::string_view resource) { return resource.find('/') != resource.npos; }
+
 // What a Workload with a reservation asks for.
 struct Demand {
   struct PodSet {
@@ -21,6 +24,7 @@ struct Demand {
   std::vector<PodSet> pod_sets;
   std::int64_t priority = 0;
   bool shrinks = false;  // It may be admitted with fewer pods.
+  bool has_affinity = false;
 
   static Demand of(const Json& workload);
   // The same for demands that every queue treats alike.
@@ -37,6 +41,8 @@ struct Room {
   // If full, what an offer could gain by waiting there.
   bool may_preempt = false;
   bool contested = false;  // Others use that queue, or it keeps a strict order.
+  // If never, whether that worker's Kueue might pick flavors or count resources so that it fits.
+  bool unsure = false;
 
   bool promising() const { return answer <= kUnknown; }
 };
@@ -68,6 +74,7 @@ class Quota {
   // Since when offers have waited with no answer to any.
   std::optional<Instant> silent_since() const;
 
+  bool has(const kube::Key& local_queue) const { return local_queues_.contains(local_queue); }
   // Null if there is none.
   Json cluster_queue_of(const kube::Key& local_queue) const;
   std::vector<Json> cluster_queues() const;
@@ -88,10 +95,14 @@ class Quota {
     std::vector<const Queue*> cohort;  // All ClusterQueues and Cohorts under its root, itself too.
     Usage ours;
     Usage others;
+    Usage declined;                          // What the surprises below had claimed.
     std::map<std::int64_t, int> priorities;  // How many of our reservations have each.
     int offers = 0;                          // Ours that have no reservation.
     int surprises = 0;                       // Those that were declined although we saw room.
     bool others_wait = false;
+
+    // The status does not yet count all our offers, so it may also miss what has taken their room.
+    bool lags() const { return object["status"]["pendingWorkloads"].integer() < offers; }
   };
   struct Claim {
     enum Stage { kOffered, kParked, kDeclined, kReserved };

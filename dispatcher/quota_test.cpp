@@ -79,5 +79,37 @@ TEST_CASE_FIXTURE(Books, "an offer counts at once, and not twice when the status
   CHECK(answer(gpus(4)) == Room::kFree);
 }
 
+TEST_CASE_FIXTURE(Books, "a Cohort's lending limit does not bind its own queues") {
+  put(queue("q", flavor("a", "0"), "cohortName: team, "));
+  put(queue("team", flavor("a", "100, lendingLimit: 0"), "parentName: org, ").set("kind", "Cohort"));
+  CHECK(answer(gpus(50)) == Room::kBorrowed);
+}
+
+TEST_CASE_FIXTURE(Books, "a declined offer holds its room only until the status has caught up") {
+  put(queue("q", flavor("a", "4")));
+  quota.expect({"ns", "w"}, "local", gpus(4), {});
+  quota.copy_changed({},
+                     *parse_yaml("{metadata: {namespace: ns, name: w}, "
+                                 "status: {conditions: [{type: QuotaReserved, status: 'False'}]}}"),
+                     {});
+  CHECK(answer(gpus(1)) == Room::kFull);
+  put(queue("q", flavor("a", "4")).set({"status", "pendingWorkloads"}, 1));
+  CHECK(answer(gpus(4)) == Room::kFree);
+  CHECK(quota.room({"ns", "local"}, gpus(5), {"ns", "w"}).answer == Room::kNever);
+}
+
+TEST_CASE_FIXTURE(Books, "a worker is not ruled out for what its Kueue may count in another way") {
+  put(queue("q", flavor("a", "4")));
+  const auto unsure = [&](const Demand& demand) { return quota.room({"ns", "local"}, demand).unsure; };
+  Demand demand = gpus(5);
+  CHECK_FALSE(unsure(demand));
+  demand.has_affinity = true;
+  CHECK_FALSE(unsure(demand));
+  put(queue("q", flavor("a", "4") + flavor("b", "2")));
+  CHECK(unsure(demand));
+  CHECK(unsure({{{{{"cpu", kube::kOne}}}}}));
+  CHECK_FALSE(unsure({{{{{"example.com/tpu", kube::kOne}}}}}));
+}
+
 }  // namespace
 }  // namespace rayferry::dispatcher

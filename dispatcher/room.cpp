@@ -9,7 +9,7 @@ namespace {
 
 using kube::Quantity;
 
-constexpr std::size_t kMostAnswers = 16;
+constexpr std::size_t kMostAnswers = 32;
 
 template <typename Map, typename Key>
 typename Map::mapped_type value_at(const Map& map, const Key& key) {
@@ -53,14 +53,16 @@ struct Quota::Fit {
   Usage taken;
   bool borrows = false;
   double share_left = 1;
+  bool unsure = false;
 };
 
 // What the queue could still take, beyond what it uses and `more`.
 Quantity Quota::available(const Queue& queue, const Slot& slot, Quantity more, Load load) {
   const auto used_by = [&](const Queue& member) {
-    const Quantity present =
-        load == Load::kNone ? 0 : value_at(member.ours, slot) + value_at(member.others, slot);
-    return present + (&member == &queue ? more : 0);
+    const Quantity added = &member == &queue ? more : 0;
+    if (load == Load::kNone) return added;
+    const Quantity in_doubt = member.surprises > 0 && member.lags() ? value_at(member.declined, slot) : 0;
+    return value_at(member.ours, slot) + value_at(member.others, slot) + in_doubt + added;
   };
   const Limit limit = value_at(queue.limits, slot);
   const Quantity used = used_by(queue);
@@ -81,7 +83,8 @@ Quota::Fit Quota::fit(const Queue& queue, const Demand& demand, Usage taken, Loa
   for (const Demand::PodSet& pod_set : demand.pod_sets) {
     for (const auto& request : pod_set.requests) {
       const auto has_it = [&](const Json& group) { return covers(group, request.first); };
-      if (request.first != "pods" && std::ranges::none_of(groups, has_it)) return {.lacking = request.first};
+      if (request.first != "pods" && std::ranges::none_of(groups, has_it))
+        return {.lacking = request.first, .unsure = !is_extended(request.first)};
     }
     for (const Json& group : groups) {
       std::vector<std::pair<std::string, Quantity>> wanted;
@@ -101,7 +104,8 @@ Quota::Fit Quota::fit(const Queue& queue, const Demand& demand, Usage taken, Loa
                  return fits;
                });
       });
-      if (flavor == flavors.end()) return {.lacking = lacking};
+      if (flavor == flavors.end())
+        return {.lacking = lacking, .unsure = demand.has_affinity && flavors.size() > 1};
       for (const auto& [resource, quantity] : wanted) {
         const Slot slot{(*flavor)["name"].str(), resource};
         const Quantity nominal = value_at(queue.limits, slot).nominal;
@@ -130,7 +134,9 @@ Room Quota::room(const kube::Key& local_queue, const Demand& demand, const kube:
   if (!readable_) return {};
   if (const auto claim = claims_.find(own); claim != claims_.end()) {
     Usage credit;
-    for (const auto& [slot, quantity] : claim->second.usage) credit[slot] = -quantity;
+    if (claim->second.stage != Claim::kDeclined || queues_.at(claim->second.queue).lags()) {
+      for (const auto& [slot, quantity] : claim->second.usage) credit[slot] = -quantity;
+    }
     return work_out_room(local_queue, demand, std::move(credit));
   }
   for (const Answer& known : answers_) {
@@ -160,7 +166,9 @@ Room Quota::work_out_room(const kube::Key& local_queue, const Demand& demand, Us
   if (now.lacking.empty()) return {now.borrows ? Room::kBorrowed : Room::kFree, now.share_left};
   if (demand.shrinks) return {};
   if (const Fit ever = fit(*queue, demand, {}, Load::kNone); !ever.lacking.empty()) {
-    return never("even when idle it has too little quota for " + ever.lacking);
+    return {.answer = Room::kNever,
+            .reason = "even when idle it has too little quota for " + ever.lacking,
+            .unsure = ever.unsure};
   }
   const auto used_by_others = [](const Queue* member) {
     return !member->others.empty() || member->others_wait;

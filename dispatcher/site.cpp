@@ -16,6 +16,8 @@ constexpr int kMostMisses = 2;
 constexpr int kForbidden = 403;
 constexpr int kTooManyRequests = 429;
 constexpr std::size_t kMostMessageBytes = 500;
+// So that one worker cannot take all memory.
+constexpr std::size_t kMostCachedBytes = 256 << 20;
 
 std::vector<kube::Resource> resources(const std::vector<Watch>& watches) {
   std::vector<kube::Resource> result{kube::kRayClusters};
@@ -53,6 +55,7 @@ Site::Site(const Environment& environment, kube::SchemaCache& schemas, Cluster& 
       listener_(std::move(listener)),
       api_(environment.clock, std::move(client), api_options(environment, cluster.name)),
       discovery_(api_, schemas, resources(environment.options.kinds), resources(watches)) {
+  if (!cluster.name.empty()) budget_ = std::make_shared<std::size_t>(kMostCachedBytes);
   for (Watch& watch : watches) entries_[watch.name].watch = watch;
   beat_after(0s);
 }
@@ -134,7 +137,8 @@ void Site::open(Entry& entry) {
   const Watch& watch = entry.watch;
   entry.strikes = 0;
   entry.informer = std::make_unique<kube::Informer>(
-      api_, watch.resource, kube::InformerOptions{watch.selection, watch.trim, watch.on_change, on_state});
+      api_, watch.resource,
+      kube::InformerOptions{watch.selection, watch.trim, watch.on_change, on_state, budget_});
 }
 
 void Site::close(Entry& entry) {

@@ -64,6 +64,7 @@ class Site {
   Listener listener_;
   kube::Api api_;
   kube::Discovery discovery_;
+  std::shared_ptr<std::size_t> budget_;
   std::map<std::string, Entry> entries_;
   bool reached_ = false;
   bool beating_ = false;

@@ -7,6 +7,7 @@
 #include "dispatcher/cluster.h"
 #include "dispatcher/options.h"
 #include "dispatcher/routes.h"
+#include "dispatcher/sizes.h"
 #include "dispatcher/subject.h"
 #include "kube/request.h"
 
@@ -48,6 +49,7 @@ struct Situation {
   Json job;       // Null if there is none.
   Json workload;  // Null if there is none.
   const Routes* routes = nullptr;
+  const Sizes* sizes = nullptr;
   // The Workload and job copies, on those workers that can be seen.
   std::vector<Copy> copies;
   // Never null: a name that stands for no worker gives one that is inactive.

@@ -67,6 +67,12 @@ struct Api::State {
     start_waiting();
     if (!waiting.contains(ticket)) return;
     Call& call = calls.at(ticket);
+    if (waiting.size() > options.max_waiting) {
+      call.deadline = clock.now();
+      call.pending =
+          clock.after(0s, [this, ticket] { finish(ticket, {.error = "too many requests are waiting"}); });
+      return;
+    }
     call.pending = clock.after(call.deadline - clock.now(), [this, ticket] {
       finish(ticket, {.error = "timed out before it could be sent: the server is slow or asks us to wait"});
     });

@@ -14,7 +14,8 @@ namespace rayferry::kube {
 struct ApiOptions {
   std::string cluster;  // For logs.
   std::string field_manager = "rayferry";
-  int max_in_flight = 16;  // Streams do not count.
+  int max_in_flight = 16;             // Streams do not count.
+  std::size_t max_waiting = 100'000;  // A call past that fails at once.
   bool keep_managed_fields = false;
   // Told of every exchange: the HTTP method or "WATCH", and the code (0: no answer).
   std::function<void(std::string_view method, int code)> on_reply;

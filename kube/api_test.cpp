@@ -164,5 +164,13 @@ TEST_CASE_FIXTURE(Calls, "a list that never ends fails") {
   CHECK(replies[0].error == "the server's answer to a list of secrets does not end");
 }
 
+TEST_CASE("a call that finds the queue full fails at once") {
+  Calls calls({.max_in_flight = 1, .max_waiting = 1});
+  for (const char* name : {"sent", "waits", "refused"}) calls.send(get_job(name));
+  calls.clock.advance(0s);
+  REQUIRE(calls.replies.size() == 1);
+  CHECK(calls.replies[0].error == "too many requests are waiting");
+}
+
 }  // namespace
 }  // namespace rayferry::kube

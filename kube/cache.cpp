@@ -105,7 +105,7 @@ void Cache::put(const Key& key, const Json& object) {
   if (known && entry->second.object.text() == packed.text()) return;
 
   const std::size_t freed = known ? entry->second.object.text().size() : 0;
-  if (bytes_ - freed + packed.text().size() > options_.max_bytes) {
+  if (options_.budget && packed.text().size() > *options_.budget + freed) {
     overflowed_ = true;
     return;
   }
@@ -113,17 +113,22 @@ void Cache::put(const Key& key, const Json& object) {
   if (before && uid(before) != uid(after)) {
     erase(key, std::exchange(before, nullptr));
   } else {
-    bytes_ -= freed;
+    recount(bytes_ - freed);
   }
-  bytes_ += packed.text().size();
+  recount(bytes_ + packed.text().size());
   entries_.insert_or_assign(key, Entry{std::move(packed), list});
   notify(before, after);
+}
+
+void Cache::recount(std::size_t bytes) {
+  if (options_.budget) *options_.budget = *options_.budget + bytes_ - bytes;
+  bytes_ = bytes;
 }
 
 void Cache::erase(const Key& key, const Json& last) {
   const auto entry = entries_.extract(key);
   if (!entry) return;
-  bytes_ -= entry.mapped().object.text().size();
+  recount(bytes_ - entry.mapped().object.text().size());
   const Json cached = entry.mapped().object.unpack();
   notify(last && uid(last) == uid(cached) ? trimmed(last) : cached, nullptr);
 }

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -13,7 +14,7 @@ namespace rayferry::kube {
 struct CacheOptions {
   std::function<Json(Json)> trim;
   std::function<void(const Json& before, const Json& after)> on_change;
-  std::size_t max_bytes = SIZE_MAX;
+  std::shared_ptr<std::size_t> budget;
 };
 
 // The objects of one resource, merged from three sources that race each other: lists, the watch and the
@@ -21,6 +22,9 @@ struct CacheOptions {
 class Cache {
  public:
   explicit Cache(CacheOptions options) : options_(std::move(options)) {}
+  ~Cache() { recount(0); }
+  Cache(const Cache&) = delete;
+  Cache& operator=(const Cache&) = delete;
 
   Json get(const Key& key) const;
   std::vector<Key> keys() const;
@@ -60,6 +64,7 @@ class Cache {
   bool catch_up(const Key& key, const Json& object, bool deletion);
   Json trimmed(const Json& object) const;
   void put(const Key& key, const Json& object);
+  void recount(std::size_t bytes);
   void erase(const Key& key, const Json& last);
   void notify(const Json& before, const Json& after) const;
 

@@ -109,7 +109,7 @@ TEST_CASE("trimming keeps an object's identity") {
 }
 
 TEST_CASE("a full cache refuses more, and recovers") {
-  Cache cache({.max_bytes = object_at("a", 2).dump().size()});
+  Cache cache({.budget = std::make_shared<std::size_t>(object_at("a", 2).dump().size())});
   cache.changed(object_at("a", 2));
   cache.changed(object_at("a", 3, "u2"));
   CHECK_FALSE(cache.overflowed());
@@ -216,6 +216,19 @@ TEST_CASE("in any race an object only moves forward, and ends as the server has 
     for (int step = 0; step < 60; ++step) race.step();
     race.settle();
   }
+}
+
+TEST_CASE("caches share a budget, and one that goes gives its part back") {
+  const auto budget = std::make_shared<std::size_t>(object_at("a", 2).dump().size());
+  Cache second({.budget = budget});
+  {
+    Cache first({.budget = budget});
+    first.changed(object_at("a", 2));
+    second.changed(object_at("b", 3));
+    CHECK(second.overflowed());
+  }
+  second.changed(object_at("b", 4));
+  CHECK(second.size() == 1);
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include "kube/cache.h"
 #include "kube/selector.h"
 #include "kube/watcher.h"
+#include "kube/wire.h"
 
 namespace rayferry::kube {
 namespace {
@@ -24,7 +25,7 @@ bool is_gone(const Request& request, const Json& object) {
 struct Informer::State {
   State(Api& api, Resource resource, InformerOptions options)
       : labels(Selector::parse(options.selection.labels)),
-        cache({std::move(options.trim), std::move(options.on_change), options.max_bytes}),
+        cache({std::move(options.trim), std::move(options.on_change), std::move(options.budget)}),
         watcher(api, std::move(resource), std::move(options.selection), cache, std::move(options.on_state)) {}
 
   // An object that the watch does not cover would stay in the cache for ever.
@@ -63,12 +64,13 @@ void Informer::absorb(const Request& request, const Reply& reply) {
   if (!reply.ok() || request.resource != resource() || is_dry_run(request)) return;
   if (!request.subresource.empty() && request.subresource != "status") return;
   Cache& cache = state_->cache;
-  const Json& body = reply.body;
+  Json body = reply.body;
   if (request.verb == Verb::kDelete && body["kind"].str() == "Status") {
     const Json& asked = request.body["preconditions"]["uid"];
     return cache.removed(request.key, (asked ? asked : body["details"]["uid"]).str(), nullptr);
   }
   if (name(body).empty() || key(body) != request.key) return;
+  fill_type(body, resource());
   if (is_gone(request, body)) return cache.removed(request.key, uid(body), body);
   if (state_->covers(body)) cache.wrote(body);
 }

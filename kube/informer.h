@@ -19,8 +19,8 @@ struct InformerOptions {
   std::function<void(const Json& before, const Json& after)> on_change;
   // `synced` or `failure` has changed. It must not destroy the informer.
   std::function<void()> on_state;
-  // Of cached JSON text. More is a failure, so that one server cannot take all memory.
-  std::size_t max_bytes = std::size_t{1} << 30;
+  // The bytes of JSON text that the caches sharing it may still take. More is a failure. Null: no limit.
+  std::shared_ptr<std::size_t> budget;
 };
 
 // Keeps a cache of one resource up to date by list and watch, for as long as it lives.

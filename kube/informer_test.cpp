@@ -145,7 +145,7 @@ TEST_CASE_FIXTURE(Watching, "a write shows at once, and so does an object's end"
   SUBCASE("by the removal of its last finalizer") {
     const Json held = with_finalizer(ending, "f");
     informer.absorb(remove(kRayJobs, cached), {200, held});
-    CHECK(informer.get(kA) == held);
+    CHECK(informer.get(kA)["metadata"] == held["metadata"]);
     informer.absorb(update(kRayJobs, held, ending), {200, ending});
   }
   CHECK(informer.size() == 0);
@@ -168,6 +168,15 @@ TEST_CASE("only a real write to a watched object is absorbed") {
   CHECK(informer.size() == 0);
   informer.absorb(create(kRayJobs, ours), {201, ours});
   CHECK(informer.size() == 1);
+}
+
+TEST_CASE_FIXTURE(Watching, "an object has the kind that was asked for, whatever the server says") {
+  Exchange& watch = sync({object_at("a", 2).set("kind", "Foo")});
+  CHECK(informer.get(kA)["kind"] == "RayJob");
+  watch.event("MODIFIED", object_at("a", 6).set("kind", "Workload"));
+  CHECK(informer.get(kA)["kind"] == "RayJob");
+  informer.absorb(create(kRayJobs, object_at("b", 7)), {201, object_at("b", 7).set("kind", "Foo")});
+  CHECK(informer.get({"team", "b"})["kind"] == "RayJob");
 }
 
 }  // namespace

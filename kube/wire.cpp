@@ -124,7 +124,7 @@ Reply failure_reply(int code, Json status) {
 }
 
 void fill_type(Json& object, const Resource& resource) {
-  if (!object["kind"]) object.set("kind", resource.kind);
+  if (object["kind"].str() != resource.kind) object.set("kind", resource.kind);
   if (!object["apiVersion"]) object.set("apiVersion", resource.api_version());
 }
 

@@ -98,6 +98,24 @@ TEST_SUITE("any-controller") {
     CHECK_FALSE(s.ever_had(s.w1, kube::kRayJobs));
   }
 
+  TEST_CASE("an offer that a worker's own check turns down is withdrawn, and made again later") {
+    const Scenario s({.w1 = {.checks = {kGate}}, .workers = {"w1"}});
+    add_gate(s.w1);
+    const Json job = s.submit();
+    const auto answer = [&](const char* state) {
+      EVENTUALLY(kube::is_true(s.workload_copy(s.w1, job), "QuotaReserved") &&
+                 s.workload_copy(s.w1, job)["status"]["admissionChecks"].item(0));
+      s.w1.edit_status(kube::kWorkloads, kube::name(s.workload(job)), [&](Json& offer) {
+        offer.edit({"status", "admissionChecks"}).edit_items().at(0).set("state", state);
+      });
+    };
+    answer("Retry");
+    EVENTUALLY(contains(reason(s, job), "evicted the offer") && !s.workload_copy(s.w1, job));
+    answer("Ready");
+    CHECK(s.placed(job).name() == "w1");
+    CHECK(offers(s, s.w1, job) == 2);
+  }
+
   TEST_CASE("a job's copy has its labels, annotations and spec, and nothing else of the manager's") {
     const Scenario s({.w2 = {.cpu = "0"}, .node_labels = Json().set("pool", "blue")});
     const Json owner = s.manager.create(standin::object(kube::kConfigMaps, {"", "owner"}));
@@ -172,19 +190,6 @@ TEST_SUITE("any-controller") {
     }
   }
 
-  TEST_CASE("a job that is managed by another controller is rejected, with both names") {
-    const Scenario s;
-    const Json absent = s.manager.create(s.job({.name = "absent"}).erase({"spec", "managedBy"}));
-    const Json other = s.submit({.name = "other", .managed_by = "ray.io/kuberay-operator"});
-    CHECK(contains(rejection(s, absent), standin::kMultiKueue));
-    const std::string message = rejection(s, other);
-    CHECK(contains(message, standin::kMultiKueue));
-    CHECK(contains(message, "ray.io/kuberay-operator"));
-    EVENTUALLY(event(s.manager, s.workload(other), "MultiKueue")["type"] == "Warning");
-    CHECK_FALSE(s.ever_had(s.w1, kube::kWorkloads));
-    CHECK_FALSE(s.ever_had(s.w2, kube::kWorkloads));
-  }
-
   TEST_CASE("a worker that joins the config is offered the jobs that wait") {
     Scenario s({.w1 = {.cpu = "0"}, .workers = {"w1"}});
     const Json job = s.submit();
@@ -198,6 +203,19 @@ TEST_SUITE("any-controller") {
 }
 
 TEST_SUITE("local") {
+  TEST_CASE("a job that is managed by another controller is rejected, with both names") {
+    const Scenario s;
+    const Json absent = s.manager.create(s.job({.name = "absent"}).erase({"spec", "managedBy"}));
+    const Json other = s.submit({.name = "other", .managed_by = "ray.io/kuberay-operator"});
+    CHECK(contains(rejection(s, absent), standin::kMultiKueue));
+    const std::string message = rejection(s, other);
+    CHECK(contains(message, standin::kMultiKueue));
+    CHECK(contains(message, "ray.io/kuberay-operator"));
+    EVENTUALLY(event(s.manager, s.workload(other), "MultiKueue")["type"] == "Warning");
+    CHECK_FALSE(s.ever_had(s.w1, kube::kWorkloads));
+    CHECK_FALSE(s.ever_had(s.w2, kube::kWorkloads));
+  }
+
   TEST_CASE("a RayJob runs to its end on a worker, in either way of sitting beside Kueue") {
     struct Case {
       bool replace_multikueue;

@@ -36,7 +36,8 @@ struct Jobs {
     for (const Json& job : running) set_active(s, job, false);
     for (const Json& job : running) {
       INFO(kube::name(job));
-      EVENTUALLY(!reserved(s, job) && gone_from(s, s.w1, job) && names_no_worker(s, job));
+      // MultiKueue may nominate again at once, so only the cluster's name must go.
+      EVENTUALLY(!reserved(s, job) && gone_from(s, s.w1, job) && !s.workload(job)["status"]["clusterName"]);
       set_active(s, job, true);
     }
     for (const Json& job : running) EVENTUALLY(runs_after(s, job, "w1 w2"));

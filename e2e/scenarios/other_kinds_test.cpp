@@ -191,9 +191,12 @@ void try_out(const Scenario& s, const Sample& sample, bool queued_by_kueue) {
 
   run(cut_short);
   set_active(s, cut_short, false);
-  EVENTUALLY(s.workload_copy(s.w1, cut_short)["spec"]["active"] == false);
-  CHECK(sample.is_active(on(s.manager, cut_short)["status"]));
-  s.w1.remove(sample.kind, kube::name(cut_short));
+  // A copy that its Kueue does not stop is deleted at once.
+  if (queued_by_kueue) {
+    EVENTUALLY(s.workload_copy(s.w1, cut_short)["spec"]["active"] == false);
+    CHECK(sample.is_active(on(s.manager, cut_short)["status"]));
+    s.w1.remove(sample.kind, kube::name(cut_short));
+  }
   EVENTUALLY(!sample.is_active(on(s.manager, cut_short)["status"]) && gone_from(s, s.w1, cut_short));
   if (queued_by_kueue) EVENTUALLY(!reserved(s, cut_short));
 
