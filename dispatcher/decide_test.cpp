@@ -233,5 +233,35 @@ TEST_CASE_FIXTURE(Case, "a job for an existing RayCluster avoids a worker that w
   CHECK(says("LocalQueue \"default\""));
 }
 
+TEST_CASE_FIXTURE(Case, "a worker is not called silent while the offer is on its way") {
+  settings.placement = Placement::kAllAtOnce;
+  workload = with_nominees(workload, {"w1", "w2"});
+  busy = {{"w1", "Workload", {"ns", "wl"}}, {"w2", "Workload", {"ns", "wl"}}};
+  CHECK(steps() == "");
+  wall += 5s;
+  CHECK(says("it has not answered"));
+}
+
+TEST_CASE_FIXTURE(Case, "a small job leaves the only worker that could take a large one free") {
+  const auto asking = [&](int cpus) {
+    return Json(workload).set(
+        {"status", "admission"},
+        yaml("{clusterQueue: q, podSetAssignments: [{resourceUsage: {cpu: " + std::to_string(cpus) + "}}]}"));
+  };
+  for (const auto& [worker, cpus] : {std::pair{&w1, "8"}, {&w2, "2"}}) {
+    worker->quota.set_readable(true);
+    worker->quota.changed({}, yaml("{kind: LocalQueue, metadata: {namespace: ns, name: q}, spec: {clusterQueue: q}}"));
+    worker->quota.changed({}, yaml("{kind: ClusterQueue, metadata: {name: q}, spec: {resourceGroups: [{coveredResources: "
+                                   "[cpu], flavors: [{name: a, resources: [{name: cpu, nominalQuota: " + std::string(cpus) + "}]}]}]}}"));
+  }
+  workload = asking(1);
+  known_sizes.workload_changed({}, workload);
+  CHECK(steps() == "nominate > offer@w1");
+  known_sizes.workload_changed({}, asking(8));
+  CHECK(steps() == "nominate > offer@w2");
+  known_sizes.workload_changed(asking(8), {});
+  CHECK(steps() == "nominate > offer@w1");
+}
+
 }  // namespace
 }  // namespace rayferry::dispatcher

@@ -82,7 +82,10 @@ std::string why_not_there(const Decision& d, const Candidate& c, bool nominated)
 // An answer is about to come, so any reason would be out of date at once.
 bool expects_answer(Decision& d, const Candidate& c) {
   if (!c.dropped.empty() || c.room.answer == Room::kFull) return false;
-  if (!c.offer) return c.blocked.empty() && (!c.offering || is_hopeful(d, *c.cluster));
+  if (!c.offer) {
+    const WallTime reserved = transition_time(kube::condition(d.workload, "QuotaReserved"));
+    return c.blocked.empty() && (!c.offering || is_hopeful(d, *c.cluster) || d.is_ahead(reserved + kPatience));
+  }
   const WallTime due = kube::created(c.offer) + kPatience;
   return !is_declined(c.offer) && due <= d.wall + 2 * kPatience && d.is_ahead(due);
 }

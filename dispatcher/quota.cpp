@@ -66,6 +66,7 @@ bool Quota::changed(const Json& before, const Json& after) {
     Queue& queue = (kind == kube::kCohorts.kind ? cohorts_ : queues_)[kube::name(object)];
     queue.object = after;
     recount(queue);
+    release_declined(kube::name(object));
     if (!reshaped) return false;
     queue.limits.clear();
     for (const Json& group : after["spec"]["resourceGroups"].items()) {
@@ -92,6 +93,20 @@ void Quota::recount(Queue& queue) {
     if (rest > 0) queue.others[slot] = rest;
   });
   queue.others_wait = status["pendingWorkloads"].integer() > queue.offers;
+}
+
+// A declined offer keeps its claim, or every waiting job would come to try the same seeming room. But once
+// the status counts that offer, it also counts whatever has taken the room.
+void Quota::release_declined(const std::string& queue_name) {
+  const auto found = queues_.find(queue_name);
+  if (found == queues_.end()) return;
+  Queue& queue = found->second;
+  if (queue.surprises == 0 || queue.object["status"]["pendingWorkloads"].integer() < queue.offers) return;
+  for (auto& [copy, claim] : claims_) {
+    if (claim.stage != Claim::kDeclined || claim.queue != queue_name) continue;
+    for (const auto& [slot, quantity] : std::exchange(claim.usage, {})) queue.ours[slot] -= quantity;
+  }
+  recount(queue);
 }
 
 void Quota::regroup() {
@@ -150,14 +165,14 @@ bool Quota::copy_changed(const Json& before, const Json& after, Instant now) {
   } else if (earlier == Claim::kReserved) {
     claim = {Claim::kParked, claim.queue};
   } else if (earlier == Claim::kOffered && is_declined(after)) {
-    // Its claim counts while the status lags, or every waiting job would try the same seeming room.
     claim.stage = Claim::kDeclined;
     claim.offered_at.reset();
   }
   const bool moved = claim.stage != earlier;
   if (moved && earlier == Claim::kOffered) last_heard_ = now;
   const bool reserved = claim.stage == Claim::kReserved;
-  put(key, std::move(claim));
+  put(key, claim);
+  if (moved && claim.stage == Claim::kDeclined) release_declined(claim.queue);
   return moved && !reserved;
 }
 
@@ -173,8 +188,7 @@ void Quota::put(const kube::Key& copy, Claim claim) {
 void Quota::book(const Claim& claim, int sign) {
   answers_.clear();
   Queue& queue = queues_[claim.queue];
-  Usage& usage = claim.stage == Claim::kDeclined ? queue.declined : queue.ours;
-  for (const auto& [slot, quantity] : claim.usage) usage[slot] += sign * quantity;
+  for (const auto& [slot, quantity] : claim.usage) queue.ours[slot] += sign * quantity;
   if (claim.stage != Claim::kReserved) {
     queue.offers += sign;
   } else if ((queue.priorities[claim.priority] += sign) == 0) {

@@ -95,14 +95,10 @@ class Quota {
     std::vector<const Queue*> cohort;  // All ClusterQueues and Cohorts under its root, itself too.
     Usage ours;
     Usage others;
-    Usage declined;                          // What the surprises below had claimed.
     std::map<std::int64_t, int> priorities;  // How many of our reservations have each.
     int offers = 0;                          // Ours that have no reservation.
     int surprises = 0;                       // Those that were declined although we saw room.
     bool others_wait = false;
-
-    // The status does not yet count all our offers, so it may also miss what has taken their room.
-    bool lags() const { return object["status"]["pendingWorkloads"].integer() < offers; }
   };
   struct Claim {
     enum Stage { kOffered, kParked, kDeclined, kReserved };
@@ -126,6 +122,7 @@ class Quota {
   Fit fit(const Queue& queue, const Demand& demand, Usage taken, Load load) const;
   static bool may_preempt(const Queue& queue, const Demand& demand);
   static void recount(Queue& queue);
+  void release_declined(const std::string& queue_name);
   void regroup();
   void book(const Claim& claim, int sign);
   void put(const kube::Key& copy, Claim claim);

@@ -59,10 +59,9 @@ struct Quota::Fit {
 // What the queue could still take, beyond what it uses and `more`.
 Quantity Quota::available(const Queue& queue, const Slot& slot, Quantity more, Load load) {
   const auto used_by = [&](const Queue& member) {
-    const Quantity added = &member == &queue ? more : 0;
-    if (load == Load::kNone) return added;
-    const Quantity in_doubt = member.surprises > 0 && member.lags() ? value_at(member.declined, slot) : 0;
-    return value_at(member.ours, slot) + value_at(member.others, slot) + in_doubt + added;
+    const Quantity present =
+        load == Load::kNone ? 0 : value_at(member.ours, slot) + value_at(member.others, slot);
+    return present + (&member == &queue ? more : 0);
   };
   const Limit limit = value_at(queue.limits, slot);
   const Quantity used = used_by(queue);
@@ -134,9 +133,7 @@ Room Quota::room(const kube::Key& local_queue, const Demand& demand, const kube:
   if (!readable_) return {};
   if (const auto claim = claims_.find(own); claim != claims_.end()) {
     Usage credit;
-    if (claim->second.stage != Claim::kDeclined || queues_.at(claim->second.queue).lags()) {
-      for (const auto& [slot, quantity] : claim->second.usage) credit[slot] = -quantity;
-    }
+    for (const auto& [slot, quantity] : claim->second.usage) credit[slot] = -quantity;
     return work_out_room(local_queue, demand, std::move(credit));
   }
   for (const Answer& known : answers_) {

@@ -73,7 +73,9 @@ bool Runner::is_held(const Work& work, const Step& step) const {
   const auto holds = [&](const Rest& rest) {
     if (rest.action != step.action || rest.setback.target != target) return false;
     if (rest.futile) return step.then.empty() && rest.futile == step.request.body;
-    return rest.basis == basis_of(step) && rest.until > environment_.clock.now();
+    // A record whose reply was lost makes a new basis itself, and would be repeated with no pause.
+    const bool same = rest.basis == basis_of(step) || (step.action == Action::kRecord && !rest.stale);
+    return same && rest.until > environment_.clock.now();
   };
   return std::ranges::any_of(work.rests, holds) ||
          std::ranges::any_of(step.then, [&](const Step& next) { return is_held(work, next); });

@@ -67,37 +67,37 @@ std::string ControlPlane::write_credentials(const std::string& name) const {
 }
 
 void ControlPlane::spawn_api_server() {
-  api_server_.emplace(go_program({
-                          "kube-apiserver",
-                          "--etcd-servers=" + etcd().url,
-                          "--etcd-prefix=" + folder_,
-                          "--bind-address=127.0.0.1",
-                          "--advertise-address=127.0.0.1",
-                          fmt::format("--secure-port={}", port_),
-                          "--endpoint-reconciler-type=none",
-                          "--service-cluster-ip-range=10.0.0.0/24",
-                          "--tls-cert-file=" + file("tls/tls.crt"),
-                          "--tls-private-key-file=" + file("tls/tls.key"),
-                          "--client-ca-file=" + file("ca.crt"),
-                          "--authorization-mode=RBAC",
-                          "--service-account-issuer=https://" + cluster_.name() + ".invalid",
-                          "--service-account-key-file=" + file("tokens.key"),
-                          "--service-account-signing-key-file=" + file("tokens.key"),
-                          "--requestheader-client-ca-file=" + file("proxy/ca.crt"),
-                          "--requestheader-allowed-names=front-proxy-client",
-                          "--requestheader-username-headers=X-Remote-User",
-                          "--requestheader-group-headers=X-Remote-Group",
-                          "--requestheader-extra-headers-prefix=X-Remote-Extra-",
-                          "--proxy-client-cert-file=" + file("proxy/tls.crt"),
-                          "--proxy-client-key-file=" + file("proxy/tls.key"),
-                          // No controller gives a namespace its default ServiceAccount.
-                          "--disable-admission-plugins=ServiceAccount",
-                          "--feature-gates=WatchList=false",
-                          // Each resource costs CPU even when it is idle.
-                          "--runtime-config=autoscaling/v1=false,autoscaling/v2=false,certificates.k8s.io/"
-                          "v1=false,resource.k8s.io/v1=false",
-                      }),
-                      file("kube-apiserver.log"));
+  api_server_.emplace(
+      go_program({
+          "kube-apiserver",
+          "--etcd-servers=" + etcd().url,
+          "--etcd-prefix=" + folder_,
+          "--bind-address=127.0.0.1",
+          "--advertise-address=127.0.0.1",
+          fmt::format("--secure-port={}", port_),
+          "--endpoint-reconciler-type=none",
+          "--service-cluster-ip-range=10.0.0.0/24",
+          "--tls-cert-file=" + file("tls/tls.crt"),
+          "--tls-private-key-file=" + file("tls/tls.key"),
+          "--client-ca-file=" + file("ca.crt"),
+          "--authorization-mode=RBAC",
+          "--service-account-issuer=https://" + cluster_.name() + ".invalid",
+          "--service-account-key-file=" + file("tokens.key"),
+          "--service-account-signing-key-file=" + file("tokens.key"),
+          "--requestheader-client-ca-file=" + file("proxy/ca.crt"),
+          "--requestheader-allowed-names=front-proxy-client",
+          "--requestheader-username-headers=X-Remote-User",
+          "--requestheader-group-headers=X-Remote-Group",
+          "--requestheader-extra-headers-prefix=X-Remote-Extra-",
+          "--proxy-client-cert-file=" + file("proxy/tls.crt"),
+          "--proxy-client-key-file=" + file("proxy/tls.key"),
+          // No controller gives a namespace its default ServiceAccount.
+          "--disable-admission-plugins=ServiceAccount",
+          "--feature-gates=WatchList=false",
+          // Each resource costs CPU even when it is idle.
+          "--runtime-config=autoscaling/v1=false,autoscaling/v2=false,certificates.k8s.io/v1=false",
+      }),
+      file("kube-apiserver.log"));
 }
 
 void ControlPlane::start_api_server() {

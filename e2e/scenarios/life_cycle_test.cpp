@@ -514,7 +514,7 @@ TEST_SUITE("real-kueue") {
     const Json theirs = s.submit({.name = "theirs", .queue = kLocalQueue});
 
     running(s, ours);
-    running(s, theirs);
+    EVENTUALLY(runs_after(s, theirs, "w1"));
     CHECK(kube::label(on(s.w1, ours), kOrigin) == "rayferry");
     CHECK(kube::label(on(s.w1, theirs), kOrigin) == "multikueue");
     for (const Json& job : {ours, theirs}) {

@@ -8,6 +8,8 @@ namespace {
 Json replica_of(const Json& object) {
   Json metadata;
   for (const char* key : {"name", "labels", "annotations"}) metadata.set(key, object["metadata"][key]);
+  // With this label, Kueue would take a Workload for an orphan.
+  metadata.erase({"labels", "kueue.x-k8s.io/job-uid"});
   return Json(object).set("metadata", metadata).erase("status");
 }
 
@@ -127,7 +129,7 @@ TEST_SUITE("local") {
     };
     for (const char* key : {"clusters", "cluster-selector", "on-worker-lost", "keep-finished"}) {
       const Json job = s.submit({.name = key, .annotations = wish(key, text)});
-      EVENTUALLY(told(s, job, "smuggled"));
+      EVENTUALLY(told(s, job, "[2J"));
       CHECK(is_text(reason(s, job)));
     }
     const Json job = s.submit({.annotations = wish("attempt", text).set("rayferry.io/past-attempts", text)});

@@ -31,7 +31,7 @@ TEST_CASE("a worker that cannot be used gets no offer, and is named with the cau
   const Json job = s.submit();
 
   EVENTUALLY(contains(reason(s, job), "w1: "));
-  CHECK(contains(reason(s, job), "Secret"));
+  CHECK(contains(reason(s, job), "w1: not connected (BadKubeConfig)"));
   CHECK(offers(s, s.w1, job) == 0);
   s.set_kubeconfig(s.w1, s.worker_kubeconfig(s.w1));
   CHECK(s.placed(job).name() == "w1");

@@ -28,7 +28,8 @@ dispatcher::Options draw_options(Chance& chance) {
 
 Json with_code(const Json& job) {
   return standin::edit_templates(job, [](const std::string&, std::int64_t, Json& pod) {
-    pod.set({"spec", "volumes"}, R"([{"name": "code", "configMap": {"name": "code"}}])"_json);
+    pod.set({"spec", "volumes"}, R"([{"name": "code", "configMap": {"name": "code"}},
+                                     {"name": "token", "secret": {"secretName": "token"}}])"_json);
   });
 }
 
@@ -48,6 +49,8 @@ Json draw_job(const std::string& name, const kube::Resource& kind, const Layout&
   if (chance.one_in(3)) wishes.set(dispatcher::kOnWorkerLost, "wait");
   if (layout.options.placement != Placement::kExternal && chance.one_in(6)) {
     wishes.set(dispatcher::kClusters, chance.pick({"w1", "w2", "w2,w1", "nowhere"}));
+  } else if (layout.options.placement != Placement::kExternal && chance.one_in(6)) {
+    wishes.set(dispatcher::kClusterSelector, chance.pick({"name=w2", "name!=w2", "name in (w1,w2)", "gpu"}));
   }
   const Json job = standin::job_of_kind(kind, spec);
   return chance.one_in(4) ? with_code(job) : job;
@@ -55,7 +58,8 @@ Json draw_job(const std::string& name, const kube::Resource& kind, const Layout&
 
 Json as_guest_of(const Json& host, Json job) {
   job.edit("spec").erase("rayClusterSpec").set({"clusterSelector", "ray.io/cluster"}, kube::name(host));
-  return job.erase({"metadata", "annotations", dispatcher::kClusters});
+  job.edit({"metadata", "annotations"}).erase(dispatcher::kClusters).erase(dispatcher::kClusterSelector);
+  return job;
 }
 
 }  // namespace
@@ -85,6 +89,15 @@ void furnish(World& world, Chance& chance) {
     cluster->put(kube::kWorkloadPriorityClasses, standin::priority_class(kHigh, 9));
   }
   world.manager().put(kube::kConfigMaps, code_config_map());
+  if (chance.one_in(2)) {
+    world.manager().put(kube::kSecrets, standin::object(kube::kSecrets, {"default", "token"})
+                                            .set({"metadata", "labels", dispatcher::kCopyLabel}, "true"));
+  }
+  if (chance.one_in(5)) {
+    const Json selecting = R"({"metadata": {"annotations": {"rayferry.io/cluster-selector": "name"}},
+                               "spec": {"clusters": ["w1"]}})"_json;
+    world.patch(kManager, world.manager().get(kube::kMultiKueueConfigs, {"", kQueue}), selecting);
+  }
   if (chance.one_in(5))
     world.cluster("w1").put(kube::kConfigMaps, code_config_map().erase({"metadata", "labels"}));
   if (chance.one_in(5)) {

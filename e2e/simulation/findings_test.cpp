@@ -45,5 +45,20 @@ TEST_CASE("a job is not restarted when the nominees change between its record an
   CHECK(world.workload(job)["status"]["clusterName"] == world.runs[0].cluster);
 }
 
+TEST_CASE("a record whose reply is always lost is repeated with growing pauses") {
+  World world({.workers = {{"w1"}}});
+  int records = 0;
+  const auto lose = [&](const http::Request& request) {
+    if (request.body.find(dispatcher::kAttempt) == std::string::npos) return Fate::kServed;
+    ++records;
+    return Fate::kLostReply;
+  };
+  world.start({.leader_elect = false}).network.set_faults(kManager, {.script = lose});
+  world.submit();
+  world.clock.advance(1min);
+  CHECK(records > 1);
+  CHECK(records < 20);
+}
+
 }  // namespace
 }  // namespace rayferry::simulation

@@ -137,6 +137,8 @@ void Judge::check_start(const Run& run) {
   const std::string& name = kube::name(job.object);
   Copy& started = job.copies.at(kube::uid(run.job));
   started.started = true;
+  if (!may_use(job.object, kube::annotation(run.job, dispatcher::kClusterMark)))
+    report(fmt::format("{} starts on {}, which its annotations leave out", name, run.cluster));
 
   for (const Run& other : world_.runs) {
     if (&other == &run || other.stopped || job_uid(other.job) != found->first) continue;

@@ -11,6 +11,8 @@ namespace rayferry::simulation {
 
 // It runs until it is deleted.
 bool is_endless(const Json& job);
+// Whether the job's annotations allow that worker.
+bool may_use(const Json& job, const std::string& worker);
 
 // Watches every commit and every run in a world, and holds them against the promises. It knows what is true
 // on the clusters, and asks the dispatcher nothing. Make it before the first process and the first job.

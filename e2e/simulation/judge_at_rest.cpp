@@ -6,6 +6,7 @@
 #include "e2e/standin/jobs.h"
 #include "e2e/standin/operators.h"
 #include "e2e/standin/workload.h"
+#include "kube/selector.h"
 
 namespace rayferry::simulation {
 namespace {
@@ -27,6 +28,13 @@ Json host_on(const memory::Cluster& cluster, const Json& job) {
 }  // namespace
 
 bool is_endless(const Json& job) { return kube::annotation(job, standin::kRunFor).empty(); }
+
+bool may_use(const Json& job, const std::string& worker) {
+  const std::vector<std::string> wanted = split(kube::annotation(job, dispatcher::kClusters), ',');
+  const auto selector = kube::Selector::parse(kube::annotation(job, dispatcher::kClusterSelector));
+  return (wanted.empty() || std::ranges::count(wanted, worker) > 0) &&
+         selector->matches(Json().set("name", worker));
+}
 
 std::string Judge::owed() const {
   for (const auto& [uid, job] : jobs_) {
@@ -90,10 +98,8 @@ std::string Judge::owed_to_waiting(const Json& job) const {
   if (standin::is_evicted(workload) || check["state"].str() != "Pending") {
     return "promise 3: {} runs nowhere, and holds quota";
   }
-  const std::vector<std::string> wanted = split(kube::annotation(job, dispatcher::kClusters), ',');
   for (const Worker& worker : world_.layout.workers) {
-    if (worker.annotations[dispatcher::kCordoned]) continue;
-    if (!wanted.empty() && std::ranges::count(wanted, worker.name) == 0) continue;
+    if (worker.annotations[dispatcher::kCordoned] || !may_use(job, worker.name)) continue;
     if (fits(job, worker.queue, worker.annotations[dispatcher::kManagerQueue] ? kManager : worker.name)) {
       return "{} waits, though there is room on " + worker.name;
     }

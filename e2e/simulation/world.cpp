@@ -124,7 +124,8 @@ void World::add_site(const std::string& name) {
 }
 
 void World::add_worker(const Worker& worker) {
-  Json entry = standin::multikueue_cluster(worker.name, worker.name);
+  Json entry =
+      standin::multikueue_cluster(worker.name, worker.name).set({"metadata", "labels", "name"}, worker.name);
   if (worker.annotations) entry.set({"metadata", "annotations"}, worker.annotations);
   manager().put(kube::kMultiKueueClusters, entry);
   if (const std::string& local = kube::annotation(entry, dispatcher::kManagerQueue); !local.empty()) {

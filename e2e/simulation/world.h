@@ -16,6 +16,7 @@ inline const std::string kManager = "manager";
 // The name of every LocalQueue and ClusterQueue that takes dispatched jobs, and of the check and its config.
 inline const std::string kQueue = "queue";
 
+// Its MultiKueueCluster has the label "name".
 struct Worker {
   std::string name;
   standin::QueueSpec queue{.cpu = "2"};
