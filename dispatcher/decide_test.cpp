@@ -250,9 +250,12 @@ TEST_CASE_FIXTURE(Case, "a small job leaves the only worker that could take a la
   };
   for (const auto& [worker, cpus] : {std::pair{&w1, "8"}, {&w2, "2"}}) {
     worker->quota.set_readable(true);
-    worker->quota.changed({}, yaml("{kind: LocalQueue, metadata: {namespace: ns, name: q}, spec: {clusterQueue: q}}"));
-    worker->quota.changed({}, yaml("{kind: ClusterQueue, metadata: {name: q}, spec: {resourceGroups: [{coveredResources: "
-                                   "[cpu], flavors: [{name: a, resources: [{name: cpu, nominalQuota: " + std::string(cpus) + "}]}]}]}}"));
+    worker->quota.changed(
+        {}, yaml("{kind: LocalQueue, metadata: {namespace: ns, name: q}, spec: {clusterQueue: q}}"));
+    worker->quota.changed(
+        {}, yaml("{kind: ClusterQueue, metadata: {name: q}, spec: {resourceGroups: [{coveredResources: "
+                 "[cpu], flavors: [{name: a, resources: [{name: cpu, nominalQuota: " +
+                 std::string(cpus) + "}]}]}]}}"));
   }
   workload = asking(1);
   known_sizes.workload_changed({}, workload);

@@ -84,7 +84,8 @@ bool expects_answer(Decision& d, const Candidate& c) {
   if (!c.dropped.empty() || c.room.answer == Room::kFull) return false;
   if (!c.offer) {
     const WallTime reserved = transition_time(kube::condition(d.workload, "QuotaReserved"));
-    return c.blocked.empty() && (!c.offering || is_hopeful(d, *c.cluster) || d.is_ahead(reserved + kPatience));
+    return c.blocked.empty() &&
+           (!c.offering || is_hopeful(d, *c.cluster) || d.is_ahead(reserved + kPatience));
   }
   const WallTime due = kube::created(c.offer) + kPatience;
   return !is_declined(c.offer) && due <= d.wall + 2 * kPatience && d.is_ahead(due);
