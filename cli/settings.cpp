@@ -86,6 +86,7 @@ Setter kinds(std::vector<adapter::Kind>& target, const std::vector<adapter::Kind
       const adapter::Kind* kind = adapter::find_kind(known, name);
       if (kind == nullptr) {
         std::vector<std::string> names;
+        names.reserve(known.size());
         for (const auto& each : known) names.push_back(each.name());
         return expected("one of " + join(names, ", "), name);
       }

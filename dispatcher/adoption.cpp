@@ -84,9 +84,10 @@ bool adopt(Decision& d) {
   if (is_finished(d.workload)) return false;
   if (const Copy* copy = unrecorded_copy(d)) {
     record_adoption(d, copy->cluster->name, copy->object);
-  } else if (d.route == nullptr) {
-    return false;
-  } else if (was_placed_by_another(d)) {
+    return true;
+  }
+  if (d.route == nullptr) return false;
+  if (was_placed_by_another(d)) {
     d.wait("OldCopy", "another dispatcher runs the job on " + said(cluster_name(d.workload)) +
                           "; give the queue its check back, or adopt the job with --replace-multikueue");
   } else if (!cluster_name(d.workload).empty()) {

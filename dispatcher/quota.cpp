@@ -191,8 +191,9 @@ void Quota::book(const Claim& claim, int sign) {
   for (const auto& [slot, quantity] : claim.usage) queue.ours[slot] += sign * quantity;
   if (claim.stage != Claim::kReserved) {
     queue.offers += sign;
-  } else if ((queue.priorities[claim.priority] += sign) == 0) {
-    queue.priorities.erase(claim.priority);
+  } else {
+    queue.priorities[claim.priority] += sign;
+    if (queue.priorities[claim.priority] == 0) queue.priorities.erase(claim.priority);
   }
   if (claim.stage == Claim::kDeclined) queue.surprises += sign;
   if (claim.stage == Claim::kOffered) unanswered_ += sign;

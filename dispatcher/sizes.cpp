@@ -10,8 +10,7 @@ constexpr std::size_t kMostSizes = 3;
 // Null unless it counts.
 const Json& counted_admission(const Json& workload) {
   static const Json none;
-  return checks_of(workload).items().empty() || is_finished(workload) ? none
-                                                                      : workload["status"]["admission"];
+  return checks_of(workload).items().empty() ? none : workload["status"]["admission"];
 }
 
 }  // namespace
@@ -52,7 +51,8 @@ void Sizes::book(const Json& workload, int sign) {
   auto& sizes = by_queue_[admission["clusterQueue"].str()];
   const Demand demand = Demand::of(workload);
   const auto entry = sizes.try_emplace(size_of(demand), Entry{demand}).first;
-  if ((entry->second.count += sign) == 0) sizes.erase(entry);
+  entry->second.count += sign;
+  if (entry->second.count == 0) sizes.erase(entry);
 }
 
 }  // namespace rayferry::dispatcher

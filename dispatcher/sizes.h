@@ -8,7 +8,8 @@
 
 namespace rayferry::dispatcher {
 
-// The sizes of the jobs that hold quota on the manager, whether they run or wait for a worker.
+// The sizes of the jobs that have had quota on the manager. Finished ones count too, as a sign of what may
+// come.
 class Sizes {
  public:
   void workload_changed(const Json& before, const Json& after);

@@ -154,8 +154,10 @@ struct Api::State {
       observe(method, {.status = 200});
       if (next) next();
     };
-    const auto on_end = [this, method, opened, next = callbacks.on_end](http::Response response) {
-      if (!*opened) observe(method, response);
+    // What a proxy's target answers says nothing about the API server.
+    const bool proxied = wire.target.find("/proxy/") != std::string::npos;
+    const auto on_end = [this, method, opened, proxied, next = callbacks.on_end](http::Response response) {
+      if (!*opened && !proxied) observe(method, response);
       next(std::move(response));
     };
     return client->stream(std::move(wire), {on_open, callbacks.on_data, on_end});

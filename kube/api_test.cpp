@@ -172,5 +172,14 @@ TEST_CASE("a call that finds the queue full fails at once") {
   CHECK(calls.replies[0].error == "too many requests are waiting");
 }
 
+TEST_CASE_FIXTURE(Calls, "a 429 from behind a proxy holds nothing back") {
+  Request proxied = get_job();
+  proxied.path = "/api/v1/namespaces/team/services/head:dashboard/proxy/api/jobs";
+  const Handle stream = api->stream(proxied, {.on_end = [](const http::Response&) {}});
+  next().end({.status = 429, .headers = {{"Retry-After", "60"}}});
+  send(get_job());
+  CHECK(next(0s).request.method == "GET");
+}
+
 }  // namespace
 }  // namespace rayferry::kube

@@ -15,7 +15,7 @@ std::string row(const Cells& cells) { return "| " + join(cells, " | ") + " |\n";
 std::string head(const Cells& cells) { return row(cells) + row(Cells(cells.size(), "---")); }
 
 std::string show(const Spread& figure, const char* suffix = "") {
-  const std::string median = rounded(figure.median) + suffix;
+  std::string median = rounded(figure.median) + suffix;
   if (figure.least == figure.most) return median;
   return fmt::format("{} ({} to {})", median, rounded(figure.least), rounded(figure.most));
 }
@@ -36,6 +36,7 @@ std::string side_by_side_table(const std::vector<Json>& results) {
                  show(line.advantage, "×"), line.target > 0 ? target : "", show(line.stock)});
   }
   std::vector<double> peaks;
+  peaks.reserve(turns.size());
   for (const Json& turn : turns) peaks.push_back(turn["rayferry_mib"].real());
   const Spread peak = spread(peaks);
   return text + row({"Most resident memory, MiB", show(peak), "", "", verdict("≤ 25", peak.most <= 25), ""}) +

@@ -43,7 +43,7 @@ main()
 // Short, since Ray's sockets are deep inside, and their paths may have 107 bytes.
 std::string new_folder() {
   static int count = 0;
-  const std::string folder = fleet::scratch(fmt::format("r{}", ++count));
+  std::string folder = fleet::scratch(fmt::format("r{}", ++count));
   // Without this file in its home, Ray asks the clouds' metadata servers where it is, even with usage stats
   // off.
   fleet::write_file(folder + "/ray_bootstrap_config.yaml", "{}\n");

@@ -173,11 +173,11 @@ TEST_SUITE("local") {
         "");
 
     output_of(release.uninstall());
-    CHECK(output_of(s.manager.kubectl(
-              {"get", "--all-namespaces", "--output=name", "--selector=app.kubernetes.io/name=rayferry",
-               "apiservices,clusterrolebindings,clusterroles,configmaps,deployments,"
-               "mutatingwebhookconfigurations,"
-               "poddisruptionbudgets,rolebindings,roles,secrets,serviceaccounts,services"})) == "");
+    const std::string kinds =
+        "apiservices,clusterrolebindings,clusterroles,configmaps,deployments,mutatingwebhookconfigurations,"
+        "poddisruptionbudgets,rolebindings,roles,secrets,serviceaccounts,services";
+    CHECK(output_of(s.manager.kubectl({"get", "--all-namespaces", "--output=name",
+                                       "--selector=app.kubernetes.io/name=rayferry", kinds})) == "");
   }
 
   TEST_CASE("the chart's rights reach to the manager as a worker, and not to other namespaces' Secrets") {

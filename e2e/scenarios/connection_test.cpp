@@ -56,7 +56,7 @@ relay::Rule expire_each_watch_once() {
 
 // Returns once the manager shows it running.
 Json run_on_w1(const Scenario& s) {
-  const Json job = s.submit({.annotations = Json().set("rayferry.io/clusters", "w1")});
+  Json job = s.submit({.annotations = Json().set("rayferry.io/clusters", "w1")});
   running(s, job);
   return job;
 }
@@ -198,6 +198,7 @@ TEST_SUITE("local") {
     const Json first = s.submit({.name = "first"});
     running(s, first);
     std::vector<Json> jobs;
+    jobs.reserve(6);
     for (int i = 0; i < 6; ++i) {
       jobs.push_back(s.submit(
           {.name = "job-" + std::to_string(i), .annotations = Json().set(standin::kOutcome, "succeed")}));

@@ -143,10 +143,11 @@ TEST_SUITE("local") {
 
   // Only a record that is known to be stored may be followed by a job copy, so the third gets its reply.
   TEST_CASE("a lost reply to nearly every write still lets a job run once") {
+    int records = 0;
     Scenario s(ranked(
         {.workers = {"w1"}, .relayed = {"manager", "w1"}, .run = {.flags = {"--late-write-window", "1s"}}}));
     for (const Cluster* cluster : {&s.manager, &s.w1}) {
-      s.relay(*cluster).set_rule([records = 0](const http::Request& request) mutable {
+      s.relay(*cluster).set_rule([&records](const http::Request& request) {
         const bool spared = contains(request.body, R"("rayferry.io/attempt":)") && ++records == 3;
         return request.method == "GET" || spared ? Fault::pass() : Fault::drop_reply();
       });

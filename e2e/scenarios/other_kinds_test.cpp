@@ -77,7 +77,7 @@ std::vector<Sample> samples() {
 
 // A folder with CRDs that take anything.
 std::string open_crds(const std::vector<Sample>& all) {
-  const std::string folder = fleet::scratch("open-crds");
+  std::string folder = fleet::scratch("open-crds");
   for (const Sample& sample : all) {
     const kube::Resource& kind = sample.kind;
     Json version = R"({"served": true, "storage": true, "subresources": {"status": {}}, "schema":

@@ -251,7 +251,7 @@ TEST_SUITE("local") {
                              .workers = {"w1"},
                              .run = {.flags = {"--keep-finished", "1h", "--gc-interval", "200ms"}}}));
     const auto run = [&](const std::string& name, const Json& annotations) {
-      const Json job = s.submit({.name = name, .annotations = annotations});
+      Json job = s.submit({.name = name, .annotations = annotations});
       finish(running(s, job), job);
       EVENTUALLY(completed(s, job));
       return job;

@@ -29,7 +29,7 @@ void set_queue(const Scenario& s, const Cluster& worker, standin::QueueSpec spec
 }
 
 Json occupy(const Scenario& s, const Cluster& worker, const std::string& cpu) {
-  const Json job = worker.create(s.local_job({.name = "own-" + worker.name(), .queue = kQueue, .cpu = cpu}));
+  Json job = worker.create(s.local_job({.name = "own-" + worker.name(), .queue = kQueue, .cpu = cpu}));
   EVENTUALLY(worker.get(kube::kClusterQueues, s.id)["status"]["admittedWorkloads"].integer() > 0);
   return job;
 }

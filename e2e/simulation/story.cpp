@@ -103,6 +103,7 @@ class Story {
   // As an external dispatcher: one worker first, and all of them a little later.
   void nominate_from_outside() {
     std::vector<std::string> all;
+    all.reserve(world_.layout.workers.size());
     for (const Worker& worker : world_.layout.workers) all.push_back(worker.name);
     const auto nominate = [this](const kube::Key& key, const std::vector<std::string>& names) {
       const Json workload = world_.manager().get(kube::kWorkloads, key);
