@@ -22,7 +22,10 @@ constexpr std::size_t kMostSummaryBytes = 4000;
 // The tests of one job against any number of clusters, with what need be worked out only once.
 class Filter {
  public:
-  explicit Filter(Decision& d) : d_(d) {
+  explicit Filter(Decision& d)
+      : d_(d),
+        hosted_(!d.kind->host_of(d.job).empty()),
+        source_(d.manager->sight(d.kind->name())->schema.get()) {
     for (const auto& [kind, name] : adapter::references(d.job)) {
       if (d.neighbour(kind, name)) travelling_kinds_.insert(kind);
     }
@@ -60,17 +63,16 @@ class Filter {
         return fmt::format("rayferry may not copy a {} there", kind);
     }
     if (worker.is_manager() && d_.options->manager_has_no_operator) return "the manager has no operator";
-    if (!d_.kind->host_of(d_.job).empty() && worker.quota.has({d_.subject.key.ns, "default"}))
+    if (hosted_ && worker.quota.has({d_.subject.key.ns, "default"}))
       return "its Kueue would put the job in its LocalQueue \"default\", and suspend it for good";
     return pruning(sight->schema.get());
   }
 
   std::string pruning(const kube::Schema* schema) {
-    const kube::Schema* source = d_.manager->sight(d_.kind->name())->schema.get();
-    if (schema == nullptr || schema == source) return "";
+    if (schema == nullptr || schema == source_) return "";
     const auto [known, is_new] = pruned_.try_emplace(schema);
     if (!is_new) return known->second;
-    const auto fields = schema->pruned(d_.kind->portable(d_.job), source);
+    const auto fields = schema->pruned(d_.kind->portable(d_.job), source_);
     if (fields.empty()) return "";
     return known->second =
                fmt::format("its {} is too old for the field {}", d_.kind->name(), said(join(fields, ", ")));
@@ -95,6 +97,8 @@ class Filter {
   }
 
   Decision& d_;
+  bool hosted_;
+  const kube::Schema* source_;  // The manager's.
   std::set<std::string> travelling_kinds_;
   std::map<const kube::Schema*, std::string> pruned_;
 };

@@ -108,12 +108,14 @@ bool explain_wait(Decision& d, const std::vector<Candidate>& candidates, const N
   return false;
 }
 
-Step nomination(const Decision& d, const Names& nominees, bool first) {
+Step nomination(const Decision& d, const Names& nominees, bool first, bool just_offered) {
   const std::string& reason = d.plan.standing.reason;
-  Json workload =
-      with_check(with_nominees(d.workload, nominees), d.check["name"].str(), "Pending", reason, d.wall);
+  Json workload = with_nominees(d.workload, nominees);
   for (Json& check : workload.edit({"status", "admissionChecks"}).edit_items()) {
-    if (first && check["name"] == d.check["name"]) check.set("lastTransitionTime", format_time(d.wall));
+    if (check["name"] != d.check["name"]) continue;
+    // Kueue repeats each message in an Event, which a job that does not wait can do without.
+    if (!just_offered || !check["message"].str().empty()) check.set("message", reason);
+    if (first) check.set("lastTransitionTime", format_time(d.wall));
   }
   Step step = d.write_workload(Action::kNominate, workload, reason);
   step.worker = join(nominees, ",");
@@ -149,7 +151,7 @@ void make_offers(Decision& d, std::vector<Candidate> candidates, const Names& st
     if (!just_offered) d.report(d.plan.standing.reason);
     return;
   }
-  Step step = nomination(d, nominees, stored.empty());
+  Step step = nomination(d, nominees, stored.empty(), just_offered);
   if (!just_offered && d.check["message"].str() != d.plan.standing.reason) {
     step.event = {d.job, false, "Waiting", d.plan.standing.reason};
   }

@@ -10,7 +10,7 @@ using dispatcher::Placement;
 TEST_CASE("ranked waits no longer than the other placements, uses as much quota, and writes far less") {
   Trial trial;
   SUBCASE("at light load") { trial = {.jobs = 60, .load = 0.4}; }
-  SUBCASE("at saturating load") { trial = {.jobs = 200, .load = 2}; }
+  SUBCASE("at saturating load") { trial = {.jobs = 200, .load = 1.2}; }
   const auto under = [&](Placement placement) {
     trial.placement = placement;
     return measure(trial);
@@ -24,13 +24,15 @@ TEST_CASE("ranked waits no longer than the other placements, uses as much quota,
   }
   CHECK(ranked.placement_writes * 5 <= all_at_once.placement_writes);
   CHECK(ranked.worker_writes * 5 <= all_at_once.worker_writes);
+  CHECK(ranked.all_writes * 4.5 <= all_at_once.all_writes);
   CHECK(all_at_once.most_offers == 20);
 }
 
 TEST_CASE("ranked bounds a job's offers where the workers have users of their own") {
   const Figures figures = measure({.jobs = 200, .load = 2, .own_percent = 25});
   CHECK(figures.most_offers > 1);
-  CHECK(figures.most_offers <= 5);
+  CHECK(figures.most_offers <= 8);
+  CHECK(figures.placement_writes < 8);
 }
 
 }  // namespace

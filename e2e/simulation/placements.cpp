@@ -51,7 +51,7 @@ int main(int argc, char** argv) {
     return index < argc ? rayferry::parse_integer(argv[index]).value_or(0) : otherwise;
   };
   const auto jobs = number(1, 200);
-  const auto seeds = number(2, 1);
+  const auto seeds = number(2, 5);
   const std::string_view only = argc > 3 ? argv[3] : "";
   const bool known = only.empty() || only == "ranked" || only == "all-at-once" || only == "incremental";
   if (argc > 4 || !known || jobs < 50 || jobs > 100'000 || seeds < 1 || seeds > 1000) {
