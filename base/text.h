@@ -9,6 +9,7 @@
 
 namespace rayferry {
 
+inline bool contains(std::string_view text, std::string_view part) { return text.find(part) != text.npos; }
 std::string_view trim(std::string_view text);
 // The trimmed, non-empty pieces.
 std::vector<std::string> split(std::string_view text, char separator);

@@ -8,6 +8,7 @@
 #include "cli/commands.h"
 #include "cli/story.h"
 #include "cli/survey.h"
+#include "dispatcher/travel.h"
 #include "kube/selector.h"
 
 namespace rayferry::cli {
@@ -16,10 +17,6 @@ namespace {
 using namespace dispatcher;
 
 constexpr std::size_t kMostPods = 3;
-
-const kube::Resource& resource_of(const adapter::Reference& reference) {
-  return reference.kind == kube::kSecrets.kind ? kube::kSecrets : kube::kConfigMaps;
-}
 
 Result<Evidence> gather(Session& session, const adapter::Kind& kind, const std::string& name) {
   const kube::Reply job = session.call(kube::get(kind.resource, {session.ns(), name}));
@@ -41,8 +38,8 @@ Result<Evidence> gather(Session& session, const adapter::Kind& kind, const std::
 // What the caller may not read goes unmentioned.
 void check_references_on_manager(Survey& survey, const Json& job, Story& story) {
   for (const auto& reference : adapter::references(job, adapter::Optional::kLeftOut)) {
-    const kube::Reply reply =
-        survey.session().call(kube::get(resource_of(reference), {kube::ns(job), reference.name}));
+    const kube::Reply reply = survey.session().call(
+        kube::get(dispatcher::travelling_resource(reference.kind), {kube::ns(job), reference.name}));
     if (!reply.absent() && (!reply.ok() || kube::label(reply.body, kCopyLabel) == "true")) continue;
     story.notes.push_back(
         fmt::format("{} {} is not {}, so the worker must have its own.", reference.kind, reference.name,
@@ -52,8 +49,8 @@ void check_references_on_manager(Survey& survey, const Json& job, Story& story) 
 
 void check_references_on_worker(Survey& survey, kube::Api& worker, const Json& job, Story& story) {
   for (const auto& reference : adapter::references(job, adapter::Optional::kLeftOut)) {
-    const kube::Reply original =
-        survey.session().call(kube::get(resource_of(reference), {kube::ns(job), reference.name}));
+    const kube::Reply original = survey.session().call(
+        kube::get(dispatcher::travelling_resource(reference.kind), {kube::ns(job), reference.name}));
     const std::string advice =
         kube::label(original.body, kCopyLabel) == "true"
             ? "It is labelled to travel; run 'rayferry doctor' to see whether the controller may copy it."
@@ -62,7 +59,7 @@ void check_references_on_worker(Survey& survey, kube::Api& worker, const Json& j
             : fmt::format("Create what is missing on the manager, with the label {}=true.", kCopyLabel);
     // A list, since the controller is granted no get.
     const kube::Selection named{.ns = kube::ns(job), .fields = "metadata.name=" + reference.name};
-    survey.ask(worker, kube::get_selected(resource_of(reference), named),
+    survey.ask(worker, kube::get_selected(dispatcher::travelling_resource(reference.kind), named),
                [&story, reference, advice](const kube::Reply& reply) {
                  if (!reply.ok() || !reply.body["items"].items().empty()) return;
                  story.notes.push_back(

@@ -75,11 +75,6 @@ Json worker_kubeconfig(const std::string& name, const std::string& server, const
                        {"current-context", name}});
 }
 
-std::string format_url(const kubeconfig::Url& url) {
-  const std::string host = url.host.find(':') == std::string::npos ? url.host : "[" + url.host + "]";
-  return fmt::format("{}://{}:{}{}", url.scheme, host, url.port, url.path);
-}
-
 std::vector<std::string> configs_in_use(const std::vector<Json>& checks, const std::vector<Json>& configs) {
   const dispatcher::Options either_mode{.replace_multikueue = true};
   std::set<std::string> names;

@@ -31,7 +31,6 @@ bool made_by_join(const Json& object);
 // It needs no other file. `authority` is in PEM; empty for the system's roots.
 Json worker_kubeconfig(const std::string& name, const std::string& server, const std::string& tls_server_name,
                        const std::string& authority, const std::string& token);
-std::string format_url(const kubeconfig::Url& url);
 
 // The MultiKueueConfigs that dispatching checks name, or else all there are.
 std::vector<std::string> configs_in_use(const std::vector<Json>& checks, const std::vector<Json>& configs);

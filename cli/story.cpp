@@ -16,7 +16,6 @@ using namespace dispatcher;
 
 constexpr int kMostLogLines = 10;
 
-bool mentions(std::string_view text, std::string_view part) { return text.find(part) != text.npos; }
 const std::string& message_of(const Json& object, std::string_view type) {
   return kube::condition(object, type)["message"].str();
 }
@@ -97,7 +96,7 @@ Story waits_for_worker(const std::string& message) {
   if (message.empty() || message.starts_with("Reset to Pending")) {
     story.reason = "the dispatcher has not answered yet";
     story.advice = "If this lasts, ask an admin to run: rayferry doctor";
-  } else if (story.clusters.empty() && mentions(message, "rayferry.io/")) {
+  } else if (story.clusters.empty() && contains(message, "rayferry.io/")) {
     story.advice = "Check the job's rayferry.io annotations; you can edit them while it waits.";
   } else {
     story.advice =
@@ -130,13 +129,13 @@ Story waits_for_quota(const Evidence& e) {
             "Nothing: Kueue then queues it again."};
   }
   if (message.empty()) return {kQueued, "it waits its turn in the manager's queue"};
-  if (message.starts_with("LocalQueue") && mentions(message, "doesn't exist")) {
+  if (message.starts_with("LocalQueue") && contains(message, "doesn't exist")) {
     return {kStuck, message,
             fmt::format("Set the label {} to one of: kubectl get -n {} localqueues", kQueueLabel,
                         kube::ns(e.job))};
   }
   const bool never_fits =
-      mentions(message, "> maximum capacity") || mentions(message, "unavailable in ClusterQueue");
+      contains(message, "> maximum capacity") || contains(message, "unavailable in ClusterQueue");
   return {kQueued, "on the manager: " + message,
           never_fits ? "It asks for more than its queue can ever give. Ask for less, or use another queue."
                      : "It goes on by itself once the manager's queue has quota for it."};
@@ -270,7 +269,7 @@ Story story_of(const Evidence& evidence) {
   for (const Json& check : checks_of(evidence.workload).items()) {
     // What the dispatcher says of an attempt, beyond that it has begun or ended.
     const std::string& message = check["message"].str();
-    if (attempt && !ran && mentions(message, attempt->cluster) && !message.starts_with("The "))
+    if (attempt && !ran && contains(message, attempt->cluster) && !message.starts_with("The "))
       story.notes.push_back(message);
   }
   return story;

@@ -97,8 +97,8 @@ void deliver_bare_result(Decision& d, const Cluster& worker, const Json& copy, c
 
 // Before 1.5, KubeRay answers an invalid job with an Event and no status.
 bool reject_if_ignored(Decision& d, const Cluster& worker, const Json& copy) {
-  if (d.kind->invalid.empty() || !d.check || !copy || !copy["status"].members().empty() ||
-      d.is_ahead(kube::created(copy) + kTimeToValidate)) {
+  if (d.kind->invalid.empty() || !d.check_is("Ready") || !copy || !copy["status"].members().empty() ||
+      d.is_ahead(std::max(kube::created(copy), transition_time(d.check)) + kTimeToValidate)) {
     return false;
   }
   d.reject(fmt::format("{} has given the job no status in {}: the job is invalid, or no operator runs there",

@@ -39,8 +39,7 @@ std::string refusal(const Decision& d) {
   if (!d.managed && d.manager->lacks_managed_by(*d.kind)) {
     return fmt::format(
         "the manager's {} has no field {}, so its own operator would run the job a second time; upgrade it, "
-        "or "
-        "remove the operator and pass --manager-has-no-operator",
+        "or remove the operator and pass --manager-has-no-operator",
         d.kind->name(), field);
   }
   if (!d.managed) {
@@ -180,14 +179,19 @@ bool close_evicted_offer(Decision& d) {
     if (!is_evicted(offer) && !is_deactivated(offer)) continue;
     if (kube::controller(offer) || kube::deleting(offer) || d.is_past(kube::uid(offer))) continue;
     if (std::ranges::count(nominees_of(d.workload), worker->name) == 0) continue;
+    const Target target{worker->name, kube::kWorkloads.kind, kube::key(offer)};
+    if (d.is_busy(target) || d.setback(target, kube::Verb::kDelete) != nullptr) continue;
     const Json& cause = kube::condition(offer, is_evicted(offer) ? "Evicted" : "DeactivationTarget");
     const Attempt refused{.cluster = worker->name,
                           .id = kube::uid(offer),
                           .ending = "it evicted the offer: " + said(cause["message"].str()),
                           .blame = Blame::kRefused,
                           .ended = d.wall};
-    d.add({Action::kClose, "", kube::update(d.kind->resource, d.job, with_attempt_over(d.job, refused)),
-           worker->name, refused.ending});
+    Step step{Action::kClose, "", kube::update(d.kind->resource, d.job, with_attempt_over(d.job, refused)),
+              worker->name, refused.ending};
+    step.then.push_back(
+        on_worker(Action::kWithdraw, *worker, kube::remove(kube::kWorkloads, offer), refused.ending));
+    d.add(std::move(step));
     d.stand(Phase::kWaiting, worker->name + ": " + refused.ending, "NoRoom");
     return true;
   }
@@ -196,10 +200,11 @@ bool close_evicted_offer(Decision& d) {
 
 void leave_to_multikueue(Decision& d) {
   d.stand(Phase::kNone, "its queue is served by Kueue's own MultiKueue");
-  const auto is_no_offer = [](const Copy& copy) {
-    return !copy.is_workload() || kube::controller(copy.object);
+  const auto is_not_our_offer = [](const Copy& copy) {
+    return !copy.is_workload() || kube::controller(copy.object) ||
+           kube::annotation(copy.object, kJobUidMark).empty();
   };
-  remove_all_but(d, is_no_offer, d.plan.standing.reason);
+  remove_all_but(d, is_not_our_offer, d.plan.standing.reason);
 }
 
 void decide_unplaced(Decision& d) {

@@ -169,7 +169,7 @@ TEST_CASE_FIXTURE(Case, "a job is not called undispatched before Kueue has liste
 TEST_CASE_FIXTURE(Case, "a worker that evicts an offer is passed over, and the offer goes") {
   admit_on_w1();
   copies[0].object = with(copies[0].object, "Evicted");
-  REQUIRE(steps() == "close");
+  REQUIRE(steps() == "close > withdraw@w1");
   job = merge_patched(job, decide(*this).steps[0].request.body);
   CHECK(steps() == "withdraw@w1, nominate > offer@w2");
   copies.clear();
@@ -187,6 +187,8 @@ TEST_CASE_FIXTURE(Case, "an offer is withdrawn when its queue moves to MultiKueu
   admit_on_w1();
   swap_check("theirs");
   CHECK(steps() == "withdraw@w1");
+  copies[0].object.erase({"metadata", "annotations"});
+  CHECK(steps() == "");
 }
 
 TEST_CASE_FIXTURE(Case, "the default mode leaves a job that MultiKueue runs alone, and says so") {
@@ -207,7 +209,8 @@ TEST_CASE_FIXTURE(Case, "an external dispatcher may nominate before there is quo
 TEST_CASE_FIXTURE(Case, "a RayJob that its operator gives no status is rejected in the end") {
   run_on_w1("Running");
   job.erase("status");
-  copies.back().object.erase("status").set({"metadata", "creationTimestamp"}, format_time(wall - 9min));
+  copies.back().object.erase("status").set({"metadata", "creationTimestamp"}, format_time(wall - 1h));
+  wall += 9min;
   CHECK(steps() == "");
   CHECK((decide(*this).again == 1min));
   wall += 1min;

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-// Every name that rayferry reads from objects or stores in them.
+// Every name that the dispatcher reads from objects or stores in them.
 namespace rayferry::dispatcher {
 
 // The controllerName of an AdmissionCheck.

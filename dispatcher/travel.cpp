@@ -10,11 +10,11 @@ namespace {
 // It is created before the job copy that needs it. Should it go too early, that job brings it back.
 constexpr Duration kTimeForJobToFollow = 5s;
 
-const kube::Resource& resource_of(const std::string& kind) {
+}  // namespace
+
+const kube::Resource& travelling_resource(const std::string& kind) {
   return kind == kube::kSecrets.kind ? kube::kSecrets : kube::kConfigMaps;
 }
-
-}  // namespace
 
 // What travels follows from the manager's job alone, never from what a worker claims to need.
 std::vector<Step> provisions(const Decision& d, const Cluster& worker) {
@@ -26,7 +26,7 @@ std::vector<Step> provisions(const Decision& d, const Cluster& worker) {
     const Json present = d.travelled(worker, kind, name);
     const Json wanted = make_travelling_copy(source, present, *d.options);
     if (wanted == present) continue;
-    const kube::Resource& resource = resource_of(kind);
+    const kube::Resource& resource = travelling_resource(kind);
     steps.push_back(
         on_worker(Action::kProvide, worker,
                   present ? kube::update(resource, present, wanted) : kube::create(resource, wanted),
@@ -42,7 +42,7 @@ Plan decide_unneeded(const std::vector<Copy>& copies, WallTime now) {
       plan.look_again(due - now);
     } else if (!kube::deleting(copy)) {
       plan.steps.push_back(on_worker(Action::kRemove, *worker,
-                                     kube::remove(resource_of(copy["kind"].str()), copy),
+                                     kube::remove(travelling_resource(copy["kind"].str()), copy),
                                      "no job there needs it"));
     }
   }

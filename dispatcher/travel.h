@@ -6,6 +6,7 @@
 
 namespace rayferry::dispatcher {
 
+const kube::Resource& travelling_resource(const std::string& kind);
 // Removes the copies of a ConfigMap or Secret that no job on their workers needs.
 Plan decide_unneeded(const std::vector<Copy>& copies, WallTime now);
 

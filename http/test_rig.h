@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "base/text.h"
 #include "e2e/pki/pki.h"
 #include "http/reactor.h"
 #include "http/socket.h"
@@ -64,8 +65,6 @@ struct Stream {
   std::optional<Response> end;
   Handle handle;
 };
-
-inline bool contains(const std::string& text, std::string_view part) { return text.find(part) != text.npos; }
 
 // A loop and a TLS server that answers "ok" until `handler` is replaced.
 struct Rig {

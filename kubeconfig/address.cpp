@@ -1,5 +1,7 @@
 #include "kubeconfig/address.h"
 
+#include <fmt/core.h>
+
 #include <arpa/inet.h>
 
 #include <algorithm>
@@ -132,6 +134,11 @@ bool bypasses_proxy(const Url& server, std::string_view no_proxy) {
   const auto entries = split(lower(no_proxy) + ",localhost,127.0.0.0/8,::1", ',');
   return std::any_of(entries.begin(), entries.end(),
                      [&](const std::string& entry) { return is_listed(server, entry); });
+}
+
+std::string format_url(const Url& url) {
+  const std::string host = url.host.find(':') == std::string::npos ? url.host : "[" + url.host + "]";
+  return fmt::format("{}://{}:{}{}", url.scheme, host, url.port, url.path);
 }
 
 }  // namespace rayferry::kubeconfig

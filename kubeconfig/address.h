@@ -12,6 +12,7 @@ namespace rayferry::kubeconfig {
 Result<Url> parse_server_url(std::string_view text);
 // Takes http, https or socks5, and http if there is no scheme.
 Result<Url> parse_proxy_url(std::string_view text);
+std::string format_url(const Url& url);
 
 // A DNS name or an IP address.
 bool is_host(std::string_view text);

@@ -83,9 +83,6 @@ void LightFleet::receive(LightCluster& cluster, Door& door, const http::Request&
   if (door.conduct == Conduct::kWell)
     return cluster.server().handle(request, std::move(responder), "rayferry");
 
-  if (const auto body = Json::parse(request.body); body && !kube::name(*body).empty()) {
-    if (const auto life = lives_.find(job_name(*body)); life != lives_.end()) life->second.troubled = true;
-  }
   if (door.conduct == Conduct::kHanging) return door.unanswered.push_back(std::move(responder));
   const Duration since = loop().now() - door.throttled_at;
   if (since >= kRetryAfter) door.throttled_at = loop().now();
@@ -98,6 +95,16 @@ void LightFleet::receive(LightCluster& cluster, Door& door, const http::Request&
 
 void LightFleet::set_conduct(int count, Conduct conduct) {
   std::for_each(doors_.begin() + 1, doors_.begin() + 1 + count, [&](Door& door) { door.conduct = conduct; });
+  misbehaving_.clear();
+  for (int i = 1; i <= count && conduct != Conduct::kWell; ++i) misbehaving_.insert(fmt::format("w{}", i));
+}
+
+std::vector<double> LightFleet::untroubled_lives_ms() const {
+  std::vector<double> all = tally.lives_ms;
+  for (const auto& [name, life] : lives_) {
+    if (!life.troubled && !life.ended) all.push_back(ms(loop().now() - life.submitted));
+  }
+  return all;
 }
 
 void LightFleet::submit() {
@@ -115,6 +122,9 @@ void LightFleet::on_manager(const memory::Change& change) {
   const auto life = lives_.find(job);
   if (life == lives_.end()) return;
   if (!std::exchange(life->second.answered, true)) ++tally.answered;
+  for (const Json& nominee : change.after["status"]["nominatedClusterNames"].items()) {
+    if (misbehaving_.contains(nominee.str())) life->second.troubled = true;
+  }
   const std::string& state = state_of(change.after);
   if (state == state_of(change.before)) return;
   if (state == "Running") (held_ ? kept_running_ : running_).push_back(job);
@@ -140,6 +150,7 @@ void LightFleet::end_if_over(const std::string& job) {
   Life& life = lives_.at(job);
   if (life.copies > 0 || !std::exchange(life.complete, false)) return;
   ++tally.ended;
+  life.ended = true;
   if (!life.troubled) tally.lives_ms.push_back(ms(loop().now() - life.submitted));
   ended_.emplace_back(loop().now(), job);
 }

@@ -3,6 +3,7 @@
 #include <deque>
 #include <list>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -45,6 +46,8 @@ class LightFleet {
   void hold(bool held);
   // Of the first `count` workers, which win ties.
   void set_conduct(int count, Conduct conduct);
+  // Those of the tally, and the ages of like jobs that have not ended.
+  std::vector<double> untroubled_lives_ms() const;
 
   // The probe is one more job, on the last worker, that never completes.
   void submit_probe();
@@ -66,6 +69,7 @@ class LightFleet {
     int copies = 0;
     bool answered = false;
     bool troubled = false;
+    bool ended = false;
     bool complete = false;
   };
 
@@ -87,6 +91,7 @@ class LightFleet {
 
   int submitted_ = 0;
   std::map<std::string, Life> lives_;
+  std::set<std::string> misbehaving_;
   bool held_ = false;
   std::deque<std::string> running_;
   std::deque<std::string> kept_running_;

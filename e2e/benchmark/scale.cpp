@@ -122,7 +122,8 @@ class Trial {
       let_pass(kTroubleTime);
     });
     until("a job to end on another worker", [&] { return !tally().lives_ms.empty(); });
-    return Json::object({{"mirror_p99_ms", mirror}, {"life_p99_ms", percentile(tally().lives_ms, 99)}});
+    return Json::object(
+        {{"mirror_p99_ms", mirror}, {"life_p99_ms", percentile(fleet_.untroubled_lives_ms(), 99)}});
   }
 
   Json backlog(Duration idle_time) {
@@ -159,7 +160,8 @@ class Trial {
                }));
     empty();
     result.set("drain", costs(from, jobs_, static_cast<int>(tally().mirror_ms.size())));
-    result.set("per_second", jobs_ / seconds(took)).set("peak_mib", peak_resident_mib(pid()));
+    result.set("per_second", result["waiting"].real() / seconds(took))
+        .set("peak_mib", peak_resident_mib(pid()));
 
     come_and_go_locally(jobs_ / 10);
     let_pass(std::min(idle_time, kTimeToGiveBack));

@@ -4,6 +4,7 @@
 
 #include "base/base64.h"
 #include "base/file.h"
+#include "kubeconfig/address.h"
 #include "kubeconfig/load.h"
 
 namespace rayferry::fleet {
@@ -42,11 +43,7 @@ Cluster Cluster::in(std::string ns) const {
   return other;
 }
 
-std::string Cluster::server() const {
-  const auto& url = connection_.server;
-  const std::string host = url.host.find(':') == std::string::npos ? url.host : "[" + url.host + "]";
-  return fmt::format("{}://{}:{}{}", url.scheme, host, url.port, url.path);
-}
+std::string Cluster::server() const { return kubeconfig::format_url(connection_.server); }
 
 std::string Cluster::ca_pem() const {
   const auto& authority = connection_.certificate_authority;

@@ -16,9 +16,7 @@ class ControlPlane {
   explicit ControlPlane(const std::string& name);
 
   const Cluster& cluster() const { return cluster_; }
-  // Signs the server's certificate, and is trusted for those of clients.
-  const pki::Identity& authority() const { return authority_; }
-  // Holds tls.crt and tls.key for loopback, signed by that authority.
+  // Holds tls.crt and tls.key for loopback, signed by the cluster's authority.
   std::string tls_dir() const { return file("tls"); }
   // In the folder of this cluster's files and logs.
   std::string file(const std::string& name) const { return folder_ + "/" + name; }

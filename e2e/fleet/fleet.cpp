@@ -20,11 +20,13 @@ void LocalCluster::restart_kueue(const KueueOptions& options) {
   stop_kueue();
   kueue_ = Kueue::start(*this, options);
   kueue_options_ = options;
+  kueue_was_cut_off_ = false;
 }
 
 void LocalCluster::restore() {
   start_api_server();
-  if (options_.has_kueue && (!kueue_ || kueue_options_ != options_.kueue)) restart_kueue(options_.kueue);
+  if (options_.has_kueue && (!kueue_ || kueue_was_cut_off_ || kueue_options_ != options_.kueue))
+    restart_kueue(options_.kueue);
 }
 
 void LocalCluster::restart_operators(standin::Runner* runner) {

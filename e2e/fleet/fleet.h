@@ -40,6 +40,10 @@ class LocalCluster : public ControlPlane {
 
   // Until it is started again, its webhooks refuse jobs and Workloads.
   void stop_kueue() { kueue_.reset(); }
+  void stop_api_server() {
+    ControlPlane::stop_api_server();
+    kueue_was_cut_off_ = true;
+  }
   void restart_kueue(const KueueOptions& options);
   // Undoes any stop or restart.
   void restore();
@@ -51,6 +55,7 @@ class LocalCluster : public ControlPlane {
   std::vector<Run>& runs_;
   KueueOptions kueue_options_;
   std::unique_ptr<Kueue> kueue_;
+  bool kueue_was_cut_off_ = false;  // Its watches may then pause for many seconds, into the next test.
   std::unique_ptr<kube::Api> operators_api_;
   std::unique_ptr<standin::Operators> operators_;
 };

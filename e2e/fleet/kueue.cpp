@@ -105,6 +105,9 @@ leaderElection: {leaderElect: false}
 metrics: {bindAddress: "0"}
 health: {healthProbeBindAddress: "127.0.0.1:0"}
 clientConnection: {qps: 1000, burst: 2000}
+controller:  # As many workers as Kueue's own manifests give it.
+  groupKindConcurrency:
+    {Workload.kueue.x-k8s.io: 10, Job.batch: 5, LocalQueue.kueue.x-k8s.io: 5, ClusterQueue.kueue.x-k8s.io: 5}
 featureGates: {VisibilityOnDemand: false}
 )"));
   config.set("webhook", Json::object({{"host", "127.0.0.1"}, {"port", port}, {"certDir", plane.tls_dir()}}));

@@ -76,8 +76,6 @@ void Network::set_faults(const std::string& host, Faults faults) {
   if (changed.faults.partition != Partition::kNone) changed.on_break.notify(changed.faults.partition);
 }
 
-const Faults& Network::faults(const std::string& host) { return link(host)->faults; }
-
 void Network::cut(const std::string& host) { link(host)->on_break.notify(Partition::kRefused); }
 
 const std::shared_ptr<Link>& Network::link(const std::string& host) {

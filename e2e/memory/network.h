@@ -53,7 +53,6 @@ class Network : public http::Network {
 
   // Takes hold at once, on open exchanges too.
   void set_faults(const std::string& host, Faults faults);
-  const Faults& faults(const std::string& host);
   // Resets every open connection to the host.
   void cut(const std::string& host);
 

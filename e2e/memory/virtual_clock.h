@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/clock.h"
+#include "base/dice.h"
 
 namespace rayferry {
 
@@ -15,7 +16,7 @@ namespace rayferry {
 // those due together in the order they were set, so one seed always gives one run.
 class VirtualClock : public Clock {
  public:
-  explicit VirtualClock(std::uint64_t seed = 1) : random_state_(seed) {}
+  explicit VirtualClock(std::uint64_t seed = 1) : dice_(seed) {}
   VirtualClock(const VirtualClock&) = delete;
   VirtualClock& operator=(const VirtualClock&) = delete;
 
@@ -25,13 +26,7 @@ class VirtualClock : public Clock {
   }
   Duration elapsed() const { return elapsed_; }
 
-  // SplitMix64: unlike the distributions of <random>, it is the same in every standard library.
-  double random() override {
-    std::uint64_t bits = random_state_ += 0x9e3779b97f4a7c15;
-    bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
-    bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
-    return static_cast<double>((bits ^ (bits >> 31)) >> 11) * 0x1p-53;
-  }
+  double random() override { return static_cast<double>(dice_.bits() >> 11U) * 0x1p-53; }
 
   Handle after(Duration delay, std::function<void()> callback) override {
     const Slot slot{deadline(delay), ++timers_set_};
@@ -65,8 +60,6 @@ class VirtualClock : public Clock {
   // Moves time on and fires nothing, as a paused process sees it. What is overdue fires at the next run.
   void skip(Duration span) { elapsed_ = deadline(span); }
 
-  std::size_t pending_timers() const { return timers_->size(); }
-
  private:
   using Slot = std::pair<Duration, std::uint64_t>;
   using Timers = std::map<Slot, std::function<void()>>;
@@ -80,7 +73,7 @@ class VirtualClock : public Clock {
   }
 
   Duration elapsed_{};
-  std::uint64_t random_state_;
+  Dice dice_;
   std::uint64_t timers_set_ = 0;
   std::shared_ptr<Timers> timers_ = std::make_shared<Timers>();
 };

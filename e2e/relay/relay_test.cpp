@@ -6,8 +6,6 @@
 namespace rayferry::relay {
 namespace {
 
-using http::testing::contains;
-
 // The rig's server plays the API server.
 struct Relayed : http::testing::Rig {
   Relayed() {

@@ -15,7 +15,7 @@ Json own_ray_cluster(const Scenario& s, const Cluster& worker) {
   return worker.create(standin::ray_cluster({.name = "shared", .ns = s.id}));
 }
 
-TEST_CASE("S75: the copy loses backoffLimit, since an older KubeRay deletes the shared RayCluster to retry") {
+TEST_CASE("the copy loses backoffLimit, since an older KubeRay deletes the shared RayCluster to retry") {
   const Scenario s(ranked());
   own_ray_cluster(s, s.w1);
   const Json job = s.manager.create(guest(s).set({"spec", "backoffLimit"}, 2));
@@ -25,7 +25,7 @@ TEST_CASE("S75: the copy loses backoffLimit, since an older KubeRay deletes the 
 }
 
 TEST_SUITE("local") {
-  TEST_CASE("S75: a RayJob follows the RayCluster that it selects, and leaves it standing") {
+  TEST_CASE("a RayJob follows the RayCluster that it selects, and leaves it standing") {
     const Scenario s(ranked());
     const Json host = s.submit({.name = "shared", .annotations = wish("clusters", "w2")}, kube::kRayClusters);
     const Json host_copy = on(s.placed(host), host);
@@ -50,7 +50,7 @@ TEST_SUITE("local") {
     CHECK_FALSE(s.ever_had(s.w1, kube::kRayJobs));
   }
 
-  TEST_CASE("S75: a RayJob waits with a reason while no worker has its RayCluster, or more than one") {
+  TEST_CASE("a RayJob waits with a reason while no worker has its RayCluster, or more than one") {
     const Scenario s(ranked());
     const Json early = s.manager.create(guest(s, "early"));
     EVENTUALLY(told(s, early, "shared"));
@@ -69,7 +69,7 @@ TEST_SUITE("local") {
     CHECK(state(s.w1, early) == "Running");
   }
 
-  TEST_CASE("S75: a RayJob on an existing RayCluster runs once through a lost reply and a crash") {
+  TEST_CASE("a RayJob on an existing RayCluster runs once through a lost reply and a crash") {
     Scenario s(ranked({.relayed = {"w1"}, .run = {.flags = {"--late-write-window", "1s"}}}));
     own_ray_cluster(s, s.w1);
     s.relay(s.w1).set_rule([](const http::Request& request) {

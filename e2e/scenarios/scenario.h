@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "base/text.h"
 #include "e2e/relay/relay.h"
 #include "e2e/scenarios/controller.h"
 #include "e2e/scenarios/stage.h"
@@ -144,7 +145,6 @@ Json on(const Cluster& cluster, const Json& object);
 void finish(const Cluster& cluster, const Json& job, const std::string& outcome = "succeed");
 // The first Event about the object with that reason; null if there is none.
 Json event(const Cluster& cluster, const Json& object, std::string_view reason);
-inline bool contains(std::string_view text, std::string_view part) { return text.find(part) != text.npos; }
 // A file of the source tree.
 std::string source_file(const std::string& path);
 

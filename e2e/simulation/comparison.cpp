@@ -67,9 +67,8 @@ Layout layout_for(const Trial& trial) {
 
 void count_write(Figures& figures, bool to_worker, const http::Request& request) {
   if (request.method == "GET") return;
-  const auto has = [](std::string_view text, std::string_view part) { return text.find(part) != text.npos; };
-  const bool places = to_worker ? request.method != "PATCH" && has(request.target, "/workloads")
-                                : has(request.body, R"("nominatedClusterNames":[)");
+  const bool places = to_worker ? request.method != "PATCH" && contains(request.target, "/workloads")
+                                : contains(request.body, R"("nominatedClusterNames":[)");
   figures.placement_writes += places ? 1 : 0;
   figures.worker_writes += to_worker ? 1 : 0;
   figures.all_writes += 1;
