@@ -136,8 +136,11 @@ Json workload_copy_of(const Decision& d, const Attempt& attempt) {
   for (const Copy& copy : d.copies) {
     if (!copy.is_workload() || copy.cluster->name != attempt.cluster) continue;
     const kube::Key key = workload_copy_key({d.subject.key.ns, attempt.workload}, *copy.cluster);
-    if (attempt.adopted ? kube::key(copy.object) == key : kube::uid(copy.object) == attempt.id)
-      return copy.object;
+    if (kube::uid(copy.object) == attempt.id) return copy.object;
+    if (kube::key(copy.object) != key) continue;
+    // The job copy names its Workload copy, so a later offer can take the place of one that was withdrawn.
+    const bool stands_in = kube::annotation(copy.object, kSourceMark).starts_with(attempt.workload_uid);
+    if (attempt.adopted || (stands_in && job_copy_of(d, attempt))) return copy.object;
   }
   return {};
 }

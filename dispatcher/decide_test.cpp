@@ -269,5 +269,16 @@ TEST_CASE_FIXTURE(Case, "a small job leaves the only worker that could take a la
   CHECK(steps() == "nominate > offer@w1");
 }
 
+TEST_CASE_FIXTURE(Case, "an offer that follows no write is made only if the job is as it was seen") {
+  workload = with_nominees(workload, {"w1"});
+  CHECK(steps() == "verify > offer@w1");
+}
+
+TEST_CASE_FIXTURE(Case, "a job copy that a second offer has started is left running") {
+  run_on_w1("Running");
+  copies.front().object.set({"metadata", "uid"}, "second");
+  CHECK(steps() == "");
+}
+
 }  // namespace
 }  // namespace rayferry::dispatcher

@@ -147,7 +147,8 @@ void make_offers(Decision& d, std::vector<Candidate> candidates, const Names& st
   withdraw_others(d, kept);
 
   if (std::ranges::is_permutation(nominees, stored)) {
-    for (Step& offer : offers) d.add(std::move(offer));
+    // With an old view of the job, an offer could start the copy of an attempt that is ending.
+    for (Step& offer : offers) d.add(d.if_job_unchanged(std::move(offer)));
     if (!just_offered) d.report(d.plan.standing.reason);
     return;
   }

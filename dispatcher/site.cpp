@@ -32,16 +32,6 @@ std::vector<kube::Resource> resources(const std::vector<adapter::Kind>& kinds) {
   return result;
 }
 
-kube::ApiOptions api_options(const Environment& environment, const std::string& cluster) {
-  kube::ApiOptions options{.cluster = cluster.empty() ? "manager" : cluster};
-  if (environment.on_reply) {
-    options.on_reply = [&environment, cluster](std::string_view method, int code) {
-      environment.on_reply(cluster, method, code);
-    };
-  }
-  return options;
-}
-
 std::string error_text(const kube::Reply& reply) {
   return printable(shorten(reply.error, kMostMessageBytes));
 }
@@ -53,7 +43,9 @@ Site::Site(const Environment& environment, kube::SchemaCache& schemas, Cluster& 
     : environment_(environment),
       cluster_(cluster),
       listener_(std::move(listener)),
-      api_(environment.clock, std::move(client), api_options(environment, cluster.name)),
+      api_(environment.clock, std::move(client),
+           {.cluster = cluster.name.empty() ? "manager" : cluster.name,
+            .on_reply = std::bind_front(&Site::on_reply, this)}),
       discovery_(api_, schemas, resources(environment.options.kinds), resources(watches)) {
   if (!cluster.name.empty()) budget_ = std::make_shared<std::size_t>(kMostCachedBytes);
   for (Watch& watch : watches) entries_[watch.name].watch = watch;
@@ -83,6 +75,12 @@ Json Site::get(const std::string& name, const kube::Key& key) const {
 void Site::absorb(const kube::Request& request, const kube::Reply& reply) {
   const auto entry = entries_.find(request.resource.kind);
   if (entry != entries_.end() && entry->second.informer) entry->second.informer->absorb(request, reply);
+}
+
+void Site::on_reply(std::string_view method, int code) {
+  // Connecting takes many requests, and one that answers some of them is not lost.
+  if (!reached_ && code / 100 == 2) cluster_.lost_since = environment_.clock.now();
+  if (environment_.on_reply) environment_.on_reply(cluster_.name, method, code);
 }
 
 void Site::beat_after(Duration delay) {

@@ -50,6 +50,7 @@ class Site {
     int strikes = 0;  // Heartbeats in a row that found its watch failing.
   };
 
+  void on_reply(std::string_view method, int code);
   void beat_after(Duration delay);
   void on_beat();
   void on_silence(const kube::Reply& reply);

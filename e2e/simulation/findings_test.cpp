@@ -60,5 +60,20 @@ TEST_CASE("a record whose reply is always lost is repeated with growing pauses")
   CHECK(records < 20);
 }
 
+TEST_CASE("a worker that answers some requests of each reconnection is not given up") {
+  World world({.options = {.worker_lost_timeout = 20s}, .workers = {{"w1"}}});
+  world.start({.leader_elect = false});
+  world.submit();
+  world.clock.advance(10s);
+
+  world.crash(world.processes.front());
+  const auto lose = [](const http::Request& request) {
+    return is(request, "GET", "/apis/batch/v1") ? Fate::kErrorBefore : Fate::kServed;
+  };
+  world.start({.leader_elect = false}).network.set_faults("w1", {.script = lose});
+  world.clock.advance(3min);
+  CHECK(kube::annotation(world.job(), dispatcher::kPastAttempts) == "");
+}
+
 }  // namespace
 }  // namespace rayferry::simulation

@@ -84,7 +84,7 @@ void Judge::on_commit(const std::string& cluster, const memory::Change& change) 
   if (silences_.contains(change.writer)) check_write(cluster, change);
   const Json& object = change.after;
   if (change.resource == kube::kWorkloads && displaces(change.before, object)) disturbed(object);
-  if (change.resource == kube::kRayClusters && !object && is_copy(change.before)) {
+  if (change.resource == kube::kRayClusters && !object && is_job(change.before)) {
     for (auto& [uid, job] : jobs_) job.disturbances += standin::selects_cluster(job.object) ? 1 : 0;
   }
   if (!is_job(object)) return;
