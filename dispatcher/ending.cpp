@@ -69,9 +69,9 @@ std::optional<Step> end_for_workload_copy(const Decision& d, const Cluster& work
   if (has_result(workload_copy)) return std::nullopt;
   if (is_finished(workload_copy)) {
     const std::string& reason = kube::condition(workload_copy, "Finished")["reason"].str();
-    return end(reason == "OwnerNotFound" ? Blame::kWorker : Blame::kRefused,
-               fmt::format("{} gave the job up as {}: {}", worker.name, said(reason),
-                           message_of(workload_copy, "Finished")));
+    if (reason == "OwnerNotFound") return end(Blame::kWorker, "the job copy was deleted on " + worker.name);
+    return end(Blame::kRefused, fmt::format("{} gave the job up as {}: {}", worker.name, said(reason),
+                                            message_of(workload_copy, "Finished")));
   }
   if (holds_quota(workload_copy)) return std::nullopt;
   return end(Blame::kWorker,

@@ -157,7 +157,7 @@ void try_out(const Scenario& s, const Sample& sample, bool queued_by_kueue) {
   };
   const auto run = [&](const Json& job) {
     s.placed(job);
-    if (queued_by_kueue) EVENTUALLY(on(s.w1, job).at(sample.policy)["suspend"] == false);
+    if (queued_by_kueue) EVENTUALLY(!on(s.w1, job).at(sample.policy)["suspend"].boolean());
     report(s, job, sample.running);
   };
   const Json unmanaged = submit("unmanaged", false);

@@ -82,6 +82,13 @@ class GatedClient : public http::Client {
   std::uint64_t last_id_ = 0;
 };
 
+// Such a worker counts as lost although it answers, like an API server whose storage has failed.
+bool hides_workloads(const dispatcher::Fleet& fleet, const std::string& name) {
+  return std::ranges::any_of(fleet.workers(), [&](const dispatcher::Cluster* worker) {
+    return worker->name == name && worker->health.message.starts_with("cannot watch workloads");
+  });
+}
+
 }  // namespace
 
 // All that reaches the process from outside comes through one gate.
@@ -125,7 +132,8 @@ Process::Process(memory::Fabric& fabric, dispatcher::Options options,
                    .manager = {.server = {"https", "manager", 443}},
                    .options = std::move(options),
                    .on_reply = [this](const std::string& cluster, std::string_view, int code) {
-                     if (code / 100 == 2) on_heard.notify(cluster);
+                     if (code / 100 == 2 && !hides_workloads(controller_->fleet(), cluster))
+                       on_heard.notify(cluster);
                    }} {
   auto created = dispatcher::Controller::create(environment_, std::move(controller));
   if (!created) throw std::runtime_error(created.error());
