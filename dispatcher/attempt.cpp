@@ -57,6 +57,10 @@ std::optional<Step> admission(const Decision& d, const Cluster& worker, const Js
 // The first create may or may not have been sent, and may yet arrive. Every create follows a write of the
 // record, so that a process with an old view of the job cannot send one.
 void start_again(Decision& d, const Cluster& worker, const Json& workload_copy) {
+  if (!d.kind->host_of(d.job).empty() && !worker.ray_clusters_sight.known) {
+    d.plan.standing.reason = looking_for_host(d);
+    return;
+  }
   Attempt attempt = *d.attempt;
   const Target target{worker.name, d.kind->name(), job_copy_key(d.job, worker)};
   for (const Copy& copy : d.copies) {

@@ -236,6 +236,17 @@ TEST_CASE_FIXTURE(Case, "a job for an existing RayCluster avoids a worker that w
   CHECK(says("LocalQueue \"default\""));
 }
 
+TEST_CASE_FIXTURE(Case, "a job for an existing RayCluster is sent again only once that is seen") {
+  job.set({"spec", "clusterSelector", "ray.io/cluster"}, "host");
+  job = with_attempt(job, {"w1", "attempt"});
+  workload = with_check(workload, "ours", "Ready", "The workload was admitted on \"w1\"", wall);
+  CHECK(steps() == "");
+  CHECK(says("looking for the RayCluster \"host\""));
+  w1.ray_clusters_sight.known = true;
+  w1.ray_clusters.insert({"ns", "host"});
+  CHECK(steps() == "verify@w1 > record > start@w1");
+}
+
 TEST_CASE_FIXTURE(Case, "a worker is not called silent while the offer is on its way") {
   settings.placement = Placement::kAllAtOnce;
   workload = with_nominees(workload, {"w1", "w2"});

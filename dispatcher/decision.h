@@ -78,6 +78,7 @@ void place(Decision& d);
 // hosted.cpp: the same, for a job that runs on an existing RayCluster.
 void place_on_host(Decision& d);
 std::string host_name(const Decision& d, const Cluster& worker);
+std::string looking_for_host(const Decision& d);
 
 // leftovers.cpp
 // The next step towards a copy's disappearance, if one is left to take.

@@ -16,6 +16,10 @@ std::string host_name(const Decision& d, const Cluster& worker) {
                                                                     : name;
 }
 
+std::string looking_for_host(const Decision& d) {
+  return "rayferry is looking for the RayCluster " + in_quotes(d.kind->host_of(d.job));
+}
+
 void place_on_host(Decision& d) {
   const std::string host = in_quotes(d.kind->host_of(d.job));
   const std::vector<Candidate> candidates = survey(d, d.route->clusters);
@@ -29,7 +33,7 @@ void place_on_host(Decision& d) {
         worker.active() ? !sight.known && sight.problem.empty() : worker.health.state == Health::kConnecting;
     if (reading &&
         d.is_ahead(std::max(kube::created(d.job), d.wall - (d.now - d.watching_since)) + kPatience)) {
-      return d.stand(Phase::kWaiting, "rayferry is looking for the RayCluster " + host, "Connecting");
+      return d.stand(Phase::kWaiting, looking_for_host(d), "Connecting");
     }
     const bool has_it = worker.active() && sight.known && is_wished_for(d.wishes, worker) &&
                         worker.ray_clusters.contains({d.subject.key.ns, host_name(d, worker)});

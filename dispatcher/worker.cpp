@@ -50,13 +50,16 @@ void Worker::watch_hosts() {
 Watch Worker::hosts() {
   const auto changed = [this](const Json& before, const Json& after) {
     const Json& object = after ? after : before;
-    const bool news = after && !kube::deleting(after) ? cluster_.ray_clusters.insert(kube::key(object)).second
-                                                      : cluster_.ray_clusters.erase(kube::key(object)) > 0;
+    const bool is_original = cluster_.is_manager() && after["spec"]["managedBy"].str() == adapter::kManagedBy;
+    const bool runs = after && !kube::deleting(after) && !is_original;
+    const bool news = runs ? cluster_.ray_clusters.insert(kube::key(object)).second
+                           : cluster_.ray_clusters.erase(kube::key(object)) > 0;
     if (news) context_.index.host_changed(object);
   };
   const auto trim = [](const Json& object) {
     return stub(object, {"deletionTimestamp"})
-        .set({"metadata", "annotations", kJobMark}, kube::annotation(object, kJobMark));
+        .set({"metadata", "annotations", kJobMark}, kube::annotation(object, kJobMark))
+        .set({"spec", "managedBy"}, object["spec"]["managedBy"].str());
   };
   return {kHostsWatch, kube::kRayClusters, {}, changed, trim};
 }

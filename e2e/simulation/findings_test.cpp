@@ -75,5 +75,25 @@ TEST_CASE("a worker that answers some requests of each reconnection is not given
   CHECK(kube::annotation(world.job(), dispatcher::kPastAttempts) == "");
 }
 
+TEST_CASE("a job does not attach to the original of a dispatched RayCluster") {
+  World world({.workers = {{"w1"}, {"here", {}, Json().set(dispatcher::kManagerQueue, "local")}}});
+  memory::Network& network = world.start({.leader_elect = false}).network;
+  world.clock.advance(5s);
+  // Silences the watch of the manager's RayClusters. That of the worker "here" begins with the first guest.
+  network.set_faults(kManager, {.half_open = 1});
+  world.manager().put(kube::kRayClusters, standin::ray_cluster({.name = "bystander"}));
+  network.set_faults(kManager, {});
+
+  Json guest = standin::ray_job({.queue = kQueue, .managed_by = standin::kMultiKueue});
+  guest.edit("spec").erase("rayClusterSpec").set({"clusterSelector", "ray.io/cluster"}, "host");
+  world.manager().put(kube::kRayJobs, guest);
+  world.submit({.name = "host", .annotations = Json().set(dispatcher::kClusters, "w1")}, kube::kRayClusters);
+  world.clock.advance(10s);
+  CHECK(kube::annotation(world.job(), dispatcher::kAttempt) == "");
+
+  CHECK(world.clock.run_until([&] { return static_cast<bool>(world.job("job", "w1")); }));
+  CHECK(kube::annotation(world.job(), dispatcher::kPastAttempts) == "");
+}
+
 }  // namespace
 }  // namespace rayferry::simulation
