@@ -179,10 +179,12 @@ void follow_attempt(Decision& d) {
   d.stand(attempt.ending.empty() ? Phase::kPlaced : Phase::kEnding, attempt.ending);
   d.plan.standing.cluster = worker.name;
 
-  // By UID and by mark, since a second MultiKueueCluster may lead to the same cluster.
   remove_all_but(
       d,
       [&](const Copy& other) {
+        // A later offer may hold up a job copy that is not in the cache yet.
+        if (other.cluster == &worker && other.is_workload() && !copy && attempt.ending.empty()) return true;
+        // By UID and by mark, since a second MultiKueueCluster may lead to the same cluster.
         const std::string& uid = kube::uid(other.object);
         return uid == kube::uid(copy) || uid == kube::uid(workload_copy) || uid == attempt.id ||
                (other.cluster != &worker && kube::annotation(other.object, kAttemptMark) == attempt.id);

@@ -291,5 +291,12 @@ TEST_CASE_FIXTURE(Case, "a job copy that a second offer has started is left runn
   CHECK(steps() == "");
 }
 
+TEST_CASE_FIXTURE(Case, "a second offer is not removed while the cache may only lack its job copy") {
+  run_on_w1("Running");
+  copies.front().object.set({"metadata", "uid"}, "second");
+  copies.pop_back();
+  CHECK(steps() == "verify@w1 > verify@w1 > end");
+}
+
 }  // namespace
 }  // namespace rayferry::dispatcher

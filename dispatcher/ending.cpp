@@ -54,17 +54,20 @@ Step ending(const Decision& d, Blame blame, const std::string& why, bool create_
 
 std::optional<Step> end_for_workload_copy(const Decision& d, const Cluster& worker, const Json& workload_copy,
                                           bool started) {
+  const kube::Key key = workload_copy_key(workload_key(d), worker);
+  Json cached = workload_copy;
+  for (const Copy& other : d.copies) {
+    if (other.cluster == &worker && other.is_workload() && kube::key(other.object) == key)
+      cached = other.object;
+  }
   const auto end = [&](Blame blame, const std::string& why) {
-    const kube::Key key = workload_copy_key(workload_key(d), worker);
-    Json cached = workload_copy;
-    for (const Copy& other : d.copies) {
-      if (other.cluster == &worker && other.is_workload() && kube::key(other.object) == key)
-        cached = other.object;
-    }
     return d.if_copy_unchanged(worker, kube::kWorkloads, key, cached, ending(d, blame, why, started));
   };
   if (!workload_copy || kube::deleting(workload_copy)) {
-    return end(Blame::kWorker, "the Workload copy was deleted on " + worker.name);
+    Step step = end(Blame::kWorker, "the Workload copy was deleted on " + worker.name);
+    if (!cached || workload_copy || job_copy_of(d, *d.attempt)) return step;
+    // The later offer counts as the Workload copy if the job copy is there after all.
+    return d.if_copy_unchanged(worker, d.kind->resource, job_copy_key(d.job, worker), {}, std::move(step));
   }
   if (has_result(workload_copy)) return std::nullopt;
   if (is_finished(workload_copy)) {
