@@ -298,5 +298,15 @@ TEST_CASE_FIXTURE(Case, "a second offer is not removed while the cache may only 
   CHECK(steps() == "verify@w1 > verify@w1 > end");
 }
 
+TEST_CASE_FIXTURE(Case, "an ended attempt removes what may be a later one's only after a read of the job") {
+  run_on_w1("Running");
+  job = with_attempt(job,
+                     {.cluster = "w1", .id = "offer", .workload = "wl", .workload_uid = "w", .ending = "x"});
+  workload = with_check(workload, "ours", "Retry", "", wall);
+  CHECK(steps() == "remove@w1, remove@w1");
+  copies.front().object.set({"metadata", "uid"}, "second");
+  CHECK(steps() == "verify > remove@w1, remove@w1");
+}
+
 }  // namespace
 }  // namespace rayferry::dispatcher

@@ -160,6 +160,14 @@ void report_delay(Decision& d, const std::string& reason) {
   if (d.check_is("Pending") || !is_gated(d)) d.report(reason);
 }
 
+// A copy without the attempt's id may be a later attempt's, if this view of the job is old.
+void act_on(Decision& d, const Json& copy, std::optional<Step> step) {
+  if (!step) return;
+  const bool has_id =
+      kube::uid(copy) == d.attempt->id || kube::annotation(copy, kAttemptMark) == d.attempt->id;
+  d.add(has_id ? std::move(*step) : d.if_job_unchanged(std::move(*step)));
+}
+
 void stop_copy(Decision& d, const Cluster& worker, const Json& copy, const Json& workload_copy) {
   const Attempt& attempt = *d.attempt;
   const bool stopped = d.kind->is_suspended(copy) && d.kind->is_inactive(copy);
@@ -180,16 +188,16 @@ void stop_copy(Decision& d, const Cluster& worker, const Json& copy, const Json&
     const kube::Condition target{"DeactivationTarget", true, "EvictedOnManagerCluster",
                                  "the end of its attempt on the manager"};
     const Json deactivated = kube::with_condition(workload_copy, target, d.wall);
-    return d.add(on_worker(Action::kStop, worker,
-                           kube::update_status(kube::kWorkloads, workload_copy, deactivated),
-                           attempt.ending));
+    return act_on(
+        d, workload_copy,
+        on_worker(Action::kStop, worker, kube::update_status(kube::kWorkloads, workload_copy, deactivated),
+                  attempt.ending));
   }
   for (const Json& object : {workload_copy, copy}) {
     // While a second create may be on its way, our finalizer keeps the name taken.
     const bool holds_name = object == copy && kube::deleting(copy) && attempt.in_doubt_until &&
                             d.is_ahead(*attempt.in_doubt_until);
-    if (!object || holds_name) continue;
-    if (auto step = removal(d, worker, object, attempt.ending)) d.add(std::move(*step));
+    if (object && !holds_name) act_on(d, object, removal(d, worker, object, attempt.ending));
   }
 }
 
@@ -229,9 +237,7 @@ void wind_up(Decision& d, const Cluster& worker, const Json& copy, const Json& w
     return;
   }
   if (copy) return stop_copy(d, worker, copy, workload_copy);
-  if (workload_copy) {
-    if (auto step = removal(d, worker, workload_copy, d.attempt->ending)) d.add(std::move(*step));
-  }
+  if (workload_copy) act_on(d, workload_copy, removal(d, worker, workload_copy, d.attempt->ending));
   if (auto step = next_closing_step(d, true)) {
     d.add(d.if_copy_unchanged(worker, d.kind->resource, job_copy_key(d.job, worker), {}, std::move(*step)));
   }
