@@ -308,5 +308,29 @@ TEST_CASE_FIXTURE(Case, "an ended attempt removes what may be a later one's only
   CHECK(steps() == "verify > remove@w1, remove@w1");
 }
 
+TEST_CASE_FIXTURE(Case, "an ended attempt evicts the Workload only after a read of the job") {
+  record_on_w1();
+  copies.clear();
+  job =
+      with_attempt(job, {.cluster = "w1", .id = "old", .workload = "wl", .workload_uid = "w", .ending = "x"});
+  CHECK(steps().starts_with("verify > retry"));
+}
+
+TEST_CASE_FIXTURE(Case, "a job that a late create has started on an existing RayCluster is left running") {
+  job.set({"spec", "clusterSelector", "ray.io/cluster"}, "host");
+  workload = {};
+  copies.push_back(
+      {&w1, make_job_copy(*kind, job, {}, "late", w1, settings).set({"metadata", "uid"}, "copy")});
+  Attempt attempt{.cluster = "w1", .id = "late", .in_doubt_until = wall + 1min, .ending = "x"};
+  for (const Blame blame : {Blame::kManager, Blame::kRefused}) {
+    attempt.blame = blame;
+    job = with_attempt(job, attempt);
+    CHECK(steps() == "record");
+  }
+  attempt.blame = Blame::kWorker;
+  job = with_attempt(job, attempt);
+  CHECK(steps().ends_with("remove@w1"));
+}
+
 }  // namespace
 }  // namespace rayferry::dispatcher

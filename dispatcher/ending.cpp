@@ -114,18 +114,19 @@ std::optional<Step> end_for_host(const Decision& d, const Cluster& worker, bool 
   return step;
 }
 
-// Makes the manager's Kueue take the quota back.
+// Makes the manager's Kueue take the quota back, unless a later attempt holds it by now.
 void ask_for_eviction(Decision& d) {
   if (!has_same_workload(d) || !holds_quota(d.workload)) return;
   const std::string message = "The attempt has ended: " + d.attempt->ending;
   if (d.check_is("Ready")) {
     Step step = d.write_check(Action::kRetry, "Retry", message);
     step.event = {d.workload, true, "MultiKueue", message};
-    d.add(std::move(step));
+    d.add(d.if_job_unchanged(std::move(step)));
   } else if (is_admitted(d.workload)) {
     // Our check has been taken off the queue, so it cannot ask for a retry.
     const kube::Condition target{"DeactivationTarget", true, "AdmissionCheck", message};
-    d.add(d.write_workload(Action::kRetry, kube::with_condition(d.workload, target, d.wall), message));
+    d.add(d.if_job_unchanged(
+        d.write_workload(Action::kRetry, kube::with_condition(d.workload, target, d.wall), message)));
   }
 }
 
@@ -166,6 +167,16 @@ void act_on(Decision& d, const Json& copy, std::optional<Step> step) {
   const bool has_id =
       kube::uid(copy) == d.attempt->id || kube::annotation(copy, kAttemptMark) == d.attempt->id;
   d.add(has_id ? std::move(*step) : d.if_job_unchanged(std::move(*step)));
+}
+
+// With no Workload copy to withdraw, a late create starts at once. To stop it would run the job twice.
+bool resume_if_only_late(Decision& d, const Json& copy) {
+  Attempt attempt = *d.attempt;
+  const bool ended_for_want_of_copy = attempt.blame == Blame::kManager || attempt.blame == Blame::kRefused;
+  if (is_gated(d) || !d.managed || !ended_for_want_of_copy || !copy || kube::deleting(copy)) return false;
+  attempt.ending.clear();
+  d.add(d.write_record(Action::kRecord, attempt, "the job copy has appeared after all"));
+  return true;
 }
 
 void stop_copy(Decision& d, const Cluster& worker, const Json& copy, const Json& workload_copy) {
@@ -225,6 +236,7 @@ bool end_if_broken(Decision& d, const Cluster& worker, const Json& copy, const J
 }
 
 void wind_up(Decision& d, const Cluster& worker, const Json& copy, const Json& workload_copy) {
+  if (resume_if_only_late(d, copy)) return;
   ask_for_eviction(d);
   if (!worker.knows(d.kind->name())) {
     const bool given_up = (d.attempt->blame == Blame::kLost && !worker.active()) || d.has_timed_out(worker);

@@ -120,7 +120,7 @@ void Mischief::take_name_on_worker() {
   };
   if (!world_.cluster(worker).get(kind, kube::key(job))) return take();
   handles_.push_back(world_.cluster(worker).observe([=, this](const memory::Change& change) {
-    if (!over_ && !change.after && change.resource == kind && change.writer != "user") later({}, take);
+    if (!over_ && !change.after && change.resource == kind && judge_.is_copy(change.before)) later({}, take);
   }));
 }
 

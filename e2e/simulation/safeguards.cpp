@@ -25,9 +25,12 @@ auto rewrite(std::function<Steps(Step)> edit) {
   };
 }
 
-// What would follow such a step is done without it.
+// What would follow such a step is done without it, and a read that only guarded it goes too.
 auto skip(Action action) {
-  return rewrite([action](Step step) { return step.action == action ? step.then : Steps{step}; });
+  return rewrite([action](Step step) {
+    const bool guards_nothing = step.action == Action::kVerify && step.then.empty();
+    return step.action == action || guards_nothing ? step.then : Steps{step};
+  });
 }
 
 // Only the reads of one side.
