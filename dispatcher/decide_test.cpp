@@ -206,6 +206,13 @@ TEST_CASE_FIXTURE(Case, "an external dispatcher may nominate before there is quo
   CHECK(steps() == "close");
 }
 
+TEST_CASE_FIXTURE(Case, "an attempt that is in doubt does not fight an external dispatcher") {
+  settings.placement = Placement::kExternal;
+  workload = with_nominees(workload, {"w2"});
+  job = with_attempt(job, {"w1", "old", "wl", "w", false, wall + 1min, "it has ended"});
+  CHECK(steps() == "report");
+}
+
 TEST_CASE_FIXTURE(Case, "a RayJob that its operator gives no status is rejected in the end") {
   run_on_w1("Running");
   job.erase("status");

@@ -141,7 +141,9 @@ std::optional<Step> next_closing_step(Decision& d, bool may_run_again) {
       has_same_workload(d) && holds_quota(d.workload) && (d.check_is("Ready") || is_admitted(d.workload));
   if (!may_run_again || awaits_eviction) return std::nullopt;
   if (has_same_workload(d) && !is_finished(d.workload)) {
-    const Json cleared = with_nominees(d.workload, {}).erase({"status", "clusterName"});
+    // An external dispatcher would put its nominees back at once.
+    Json cleared = d.options->placement == Placement::kExternal ? d.workload : with_nominees(d.workload, {});
+    cleared.erase({"status", "clusterName"});
     if (cleared != d.workload) return d.write_workload(Action::kClose, cleared, "");
   }
   if (d.attempt->in_doubt_until && d.is_ahead(*d.attempt->in_doubt_until)) {
