@@ -114,6 +114,8 @@ class Reading : public std::enable_shared_from_this<Reading> {
   }
 
   void on_ray_cluster(const kube::Reply& reply) {
+    if (reply.code == 404) return no_dashboard("has no Ray cluster on " + worker_);
+    if (!reply.ok()) return worker_failed(reply);
     const std::string secret = token_secret(reply.body);
     if (secret.empty()) return ask_dashboard({});
     // A list, since that is all that copying Secrets has us allowed.
@@ -125,6 +127,7 @@ class Reading : public std::enable_shared_from_this<Reading> {
     if (!reply.ok()) return worker_failed(reply);
     const std::string token =
         from_base64(reply.body["items"].item(0)["data"]["auth_token"].str()).value_or("");
+    if (token.empty()) return no_dashboard("has no token for Ray's dashboard on " + worker_);
     ask_dashboard({{"X-Ray-Authorization", fmt::format("Bearer {}", trim(token))}});
   }
 
@@ -150,8 +153,7 @@ class Reading : public std::enable_shared_from_this<Reading> {
   void on_dashboard(const kube::Reply& reply) {
     // There is no such service or job, or no pod behind the service.
     if (reply.code == 404 || reply.code == 503) {
-      return missing(fmt::format("is not yet known to Ray's dashboard on {}: {}", worker_, reply.error),
-                     "has ended, and its output has gone with its Ray cluster on " + worker_);
+      return no_dashboard(fmt::format("is not yet known to Ray's dashboard on {}: {}", worker_, reply.error));
     }
     if (!reply.ok()) return worker_failed(reply);
     if (!reply.body["logs"].is_string())
@@ -281,6 +283,10 @@ class Reading : public std::enable_shared_from_this<Reading> {
 
   void missing(const std::string& so_far, const std::string& for_good) {
     refuse(over_ ? kGone : kTooEarly, title() + " " + (over_ ? for_good : so_far));
+  }
+
+  void no_dashboard(const std::string& so_far) {
+    missing(so_far, "has ended, and its output has gone with its Ray cluster on " + worker_);
   }
 
   void nothing_new() {

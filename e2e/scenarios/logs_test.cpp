@@ -222,6 +222,25 @@ TEST_SUITE("local") {
     CHECK(reader.output() == "one\ntwo\n");
   }
 
+  TEST_CASE("logs does not ask Ray's dashboard while its token or its Ray cluster is missing") {
+    Logs s({.relayed = {"w1"}});
+    Json job = s.job().set({"spec", "submissionMode"}, "HTTPMode");
+    job = s.manager.create(job.set({"spec", "rayClusterSpec", "authOptions", "mode"}, "token"));
+    const std::string cluster = "/rayclusters/" + s.running(job)["status"]["rayClusterName"].str();
+    const auto answer = [&](bool has_cluster) {
+      s.relay(s.w1).set_rule([=](const http::Request& request) {
+        if (contains(request.target, "/proxy/")) return relay::Fault::answer(401);
+        return has_cluster || !contains(request.target, cluster) ? relay::Fault::pass()
+                                                                 : relay::Fault::answer(404);
+      });
+    };
+    answer(true);
+    const fleet::Process reader = s.follow("rayjob/job");
+    EVENTUALLY(contains(s.notes(), "has no token for Ray's dashboard on w1"));
+    answer(false);
+    EVENTUALLY(contains(s.notes(), "has no Ray cluster on w1"));
+  }
+
   TEST_CASE("logs reads a batch Job and a RayCluster, and a terminal gets only text") {
     const Logs s;
     ray::Kubelet kubelet(s.local(s.w1));
