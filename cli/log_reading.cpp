@@ -115,7 +115,7 @@ class Reading : public std::enable_shared_from_this<Reading> {
 
   void on_ray_cluster(const kube::Reply& reply) {
     if (reply.code == 404) return no_dashboard("has no Ray cluster on " + worker_);
-    if (!reply.ok()) return worker_failed(reply);
+    // After any other failure the dashboard is tried all the same, since most need no token.
     const std::string secret = token_secret(reply.body);
     if (secret.empty()) return ask_dashboard({});
     // A list, since that is all that copying Secrets has us allowed.

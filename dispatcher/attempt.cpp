@@ -57,10 +57,6 @@ std::optional<Step> admission(const Decision& d, const Cluster& worker, const Js
 // The first create may or may not have been sent, and may yet arrive. Every create follows a write of the
 // record, so that a process with an old view of the job cannot send one.
 void start_again(Decision& d, const Cluster& worker, const Json& workload_copy) {
-  if (!d.kind->host_of(d.job).empty() && !worker.ray_clusters_sight.known) {
-    d.plan.standing.reason = looking_for_host(d);
-    return;
-  }
   Attempt attempt = *d.attempt;
   const Target target{worker.name, d.kind->name(), job_copy_key(d.job, worker)};
   for (const Copy& copy : d.copies) {
@@ -107,6 +103,15 @@ bool reject_if_ignored(Decision& d, const Cluster& worker, const Json& copy) {
   }
   d.reject(fmt::format("{} has given the job no status in {}: the job is invalid, or no operator runs there",
                        worker.name, format_duration(kTimeToValidate)));
+  return true;
+}
+
+// A job copy is sent again only to a RayCluster that is seen to be there.
+bool waits_to_see_host(Decision& d, const Cluster& worker) {
+  const Sight& sight = worker.ray_clusters_sight;
+  if (d.kind->host_of(d.job).empty() || sight.known) return false;
+  d.plan.standing.reason = looking_for_host(d) + (sight.problem.empty() ? "" : ": " + sight.problem);
+  if (!sight.problem.empty()) d.report(d.plan.standing.reason);
   return true;
 }
 
@@ -205,6 +210,7 @@ void follow_attempt(Decision& d) {
   if (end_if_broken(d, worker, copy, workload_copy)) return;
   if (!worker.knows(d.kind->name())) return wait_for_worker(d, worker);
   if (reject_if_ignored(d, worker, copy)) return;
+  if (!copy && waits_to_see_host(d, worker)) return;
 
   if (auto admit = admission(d, worker, workload_copy)) d.add(std::move(*admit));
   if (!copy) return start_again(d, worker, workload_copy);

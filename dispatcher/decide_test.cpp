@@ -159,6 +159,14 @@ TEST_CASE_FIXTURE(Case, "a record that came along from another job counts for no
   CHECK(steps() == "nominate > offer@w1");
 }
 
+TEST_CASE_FIXTURE(Case, "a job does not escape its quota by taking the Workload out of its record") {
+  run_on_w1("Running");
+  job = with_attempt(job, {"w1", "offer"});
+  CHECK(steps() == "end");
+  job = with_attempt(job, {.cluster = "w1", .id = "offer", .ending = "x"});
+  CHECK(steps().ends_with("remove@w1"));
+}
+
 TEST_CASE_FIXTURE(Case, "a job is not called undispatched before Kueue has listed its checks") {
   workload.erase({"status", "admissionChecks"});
   CHECK_FALSE(decide(*this).notice);
@@ -249,7 +257,10 @@ TEST_CASE_FIXTURE(Case, "a job for an existing RayCluster is sent again only onc
   workload = with_check(workload, "ours", "Ready", "The workload was admitted on \"w1\"", wall);
   CHECK(steps() == "");
   CHECK(says("looking for the RayCluster \"host\""));
-  w1.ray_clusters_sight.known = true;
+  w1.ray_clusters_sight.problem = "forbidden";
+  CHECK(steps() == "report");
+  CHECK(says("forbidden"));
+  w1.ray_clusters_sight = {.known = true};
   w1.ray_clusters.insert({"ns", "host"});
   CHECK(steps() == "verify@w1 > record > start@w1");
 }

@@ -25,6 +25,8 @@ std::string message_of(const Json& workload, std::string_view condition) {
 std::string withdrawal(const Decision& d, const Cluster& worker, const Json& copy) {
   if (!d.managed) return fmt::format("{} was changed", d.kind->managed_by.str());
   if (!is_gated(d)) {
+    // The job's author can edit the record, and must not escape preemption that way.
+    if (workload_copy_of(d, *d.attempt)) return "its record names no Workload";
     const bool allowed =
         d.route != nullptr && d.route->find(worker.name) != nullptr && !d.kind->host_of(d.job).empty();
     const bool unstarted = worker.knows(d.kind->name()) && !copy;
@@ -175,7 +177,9 @@ void act_on(Decision& d, const Json& copy, std::optional<Step> step) {
 bool resume_if_only_late(Decision& d, const Json& copy) {
   Attempt attempt = *d.attempt;
   const bool ended_for_want_of_copy = attempt.blame == Blame::kManager || attempt.blame == Blame::kRefused;
-  if (is_gated(d) || !d.managed || !ended_for_want_of_copy || !copy || kube::deleting(copy)) return false;
+  const bool is_guest =
+      !is_gated(d) && d.managed && !d.kind->host_of(d.job).empty() && !workload_copy_of(d, attempt);
+  if (!is_guest || !ended_for_want_of_copy || !copy || kube::deleting(copy)) return false;
   attempt.ending.clear();
   d.add(d.write_record(Action::kRecord, attempt, "the job copy has appeared after all"));
   return true;
