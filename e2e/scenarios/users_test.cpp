@@ -136,13 +136,18 @@ TEST_SUITE("local") {
     job.set({"spec", "rayClusterSpec", "headGroupSpec", "template", "spec", "volumes"},
             R"([{"name": "code", "configMap": {"name": "code"}}])"_json);
     s.placed(job = s.manager.create(job));
+    // A copy that its operator sees suspended starts over, with a Ray cluster of another name.
+    Json ray_cluster;
+    EVENTUALLY((ray_cluster = Json::array(s.w1.list(kube::kRayClusters)).item(0))["status"]["state"] ==
+               "ready");
+    EVENTUALLY(on(s.manager, job)["status"]["rayClusterName"] == kube::name(ray_cluster));
     CHECK(contains(user.story("job", "Starting", "coming up")["notes"].dump(),
                    "ConfigMap code is not labelled rayferry.io/copy=true"));
     s.rayferry.stop();
 
     Json pod = standin::object(kube::kPods, {"", "head"})
                    .set({"spec", "containers"}, R"([{"name": "ray", "image": "none"}])"_json);
-    s.w1.create(pod.set({"metadata", "labels", "ray.io/cluster"}, on(s.w1, job)["status"]["rayClusterName"]));
+    s.w1.create(pod.set({"metadata", "labels", "ray.io/cluster"}, kube::name(ray_cluster)));
     s.w1.patch_status(
         kube::kPods, "head",
         R"({"conditions": [{"type": "PodScheduled", "status": "False", "message": "no GPU\u001b[2J"}]})"_json);
