@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/yaml.h"
 #include "e2e/standin/objects.h"
+#include "kube/schema.h"
 
 namespace rayferry::fleet {
 namespace {
@@ -193,8 +194,8 @@ std::vector<std::string> default_crd_folders() {
   return {"kueue-v0.19.2", "kuberay-v1.7.0"};
 }
 
-void install_crds(const Cluster& cluster, const std::vector<std::string>& folders,
-                  const std::vector<kube::Resource>& without) {
+std::vector<kube::Resource> install_crds(const Cluster& cluster, const std::vector<std::string>& folders,
+                                         const std::vector<kube::Resource>& without) {
   std::vector<kube::Resource> installed;
   for (const Json& crd : all_crds(folders)) {
     const kube::Resource resource = stored_resource(crd);
@@ -205,6 +206,18 @@ void install_crds(const Cluster& cluster, const std::vector<std::string>& folder
   for (const auto& resource : installed) {
     await(cluster.name() + " to serve " + resource.plural,
           [&] { return cluster.serves(resource) && cluster.send(kube::get(resource, {})).ok(); });
+  }
+  return installed;
+}
+
+void await_schemas(const Cluster& cluster, const std::vector<kube::Resource>& resources) {
+  Json document;  // One holds all the kinds of a group, and may be megabytes long.
+  for (const auto& resource : resources) {
+    await(cluster.name() + " to publish the schema of " + resource.plural, [&] {
+      if (kube::Schema::from_openapi(document, resource)) return true;
+      document = cluster.send(kube::get_path("/openapi/v3" + resource.group_path())).body;
+      return kube::Schema::from_openapi(document, resource) != nullptr;
+    });
   }
 }
 

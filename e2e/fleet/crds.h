@@ -14,8 +14,11 @@ inline const kube::Resource kWidgets{"example.com", "v1", "Widget", "widgets"};
 std::vector<std::string> default_crd_folders();
 
 // Installs the CRDs in `folders` (absolute, or under CRD_DIR), and small ones of our own for every API group
-// that they do not cover. Leaves out the kinds in `without`. Returns once all are served.
-void install_crds(const Cluster& cluster, const std::vector<std::string>& folders,
-                  const std::vector<kube::Resource>& without);
+// that they do not cover. Leaves out the kinds in `without`. Returns the others, once all are served.
+std::vector<kube::Resource> install_crds(const Cluster& cluster, const std::vector<std::string>& folders,
+                                         const std::vector<kube::Resource>& without);
+
+// An API server publishes the schema of a CRD some time after it serves it, and again so after a restart.
+void await_schemas(const Cluster& cluster, const std::vector<kube::Resource>& resources);
 
 }  // namespace rayferry::fleet

@@ -9,23 +9,25 @@ LocalCluster::LocalCluster(ClusterOptions options, std::vector<Run>& runs)
 
 void LocalCluster::start() {
   start_api_server();
-  install_crds(cluster(), options_.crd_folders, options_.without_crds);
+  crds_ = install_crds(cluster(), options_.crd_folders, options_.without_crds);
   cluster().create(standin::object(kube::kNamespaces, {"", kKueueNamespace}));
   start_garbage_collector();
   if (options_.has_kueue) restart_kueue(options_.kueue);
   if (options_.has_operators) restart_operators(nullptr);
+  await_schemas(cluster(), crds_);
 }
 
 void LocalCluster::restart_kueue(const KueueOptions& options) {
   stop_kueue();
   kueue_ = Kueue::start(*this, options);
   kueue_options_ = options;
-  kueue_was_cut_off_ = false;
+  was_stopped_ = false;
 }
 
 void LocalCluster::restore() {
   start_api_server();
-  if (options_.has_kueue && (!kueue_ || kueue_was_cut_off_ || kueue_options_ != options_.kueue))
+  if (was_stopped_) await_schemas(cluster(), crds_);
+  if (options_.has_kueue && (!kueue_ || was_stopped_ || kueue_options_ != options_.kueue))
     restart_kueue(options_.kueue);
 }
 

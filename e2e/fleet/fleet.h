@@ -42,7 +42,7 @@ class LocalCluster : public ControlPlane {
   void stop_kueue() { kueue_.reset(); }
   void stop_api_server() {
     ControlPlane::stop_api_server();
-    kueue_was_cut_off_ = true;
+    was_stopped_ = true;
   }
   void restart_kueue(const KueueOptions& options);
   // Undoes any stop or restart.
@@ -53,9 +53,10 @@ class LocalCluster : public ControlPlane {
  private:
   ClusterOptions options_;
   std::vector<Run>& runs_;
+  std::vector<kube::Resource> crds_;
   KueueOptions kueue_options_;
   std::unique_ptr<Kueue> kueue_;
-  bool kueue_was_cut_off_ = false;  // Its watches may then pause for many seconds, into the next test.
+  bool was_stopped_ = false;  // Kueue's watches may then pause for many seconds, into the next test.
   std::unique_ptr<kube::Api> operators_api_;
   std::unique_ptr<standin::Operators> operators_;
 };
