@@ -17,7 +17,7 @@ void print_row(std::string_view load, std::string_view placement, Trial trial, i
     for (const Figures& figures : all) sum += figures.*figure;
     return sum / seeds;
   };
-  fmt::print("| {} | `{}` | {:.1f} | {:.1f} | {:.1f} | {:.1f}% | {:.1f} | {:.1f} | {:.1f} |\n", load,
+  fmt::print("| {} | `{}` | {:.1f} | {:.1f} | {:.1f} | {:.1f}% | {:.2f} | {:.2f} | {:.2f} |\n", load,
              placement, mean(&Figures::mean_wait), mean(&Figures::p95_wait), mean(&Figures::large_wait),
              100 * mean(&Figures::quota_use), mean(&Figures::placement_writes), mean(&Figures::worker_writes),
              mean(&Figures::all_writes));
