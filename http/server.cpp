@@ -232,9 +232,7 @@ class Listener final : public Server {
  public:
   Listener(Clock& clock, std::string tls_dir, Handler handler)
       : tls_dir_(std::move(tls_dir)), site_{clock, std::make_shared<Handler>(std::move(handler))} {}
-  ~Listener() override {
-    for (const auto& session : std::exchange(site_.sessions, {})) session->close();
-  }
+  ~Listener() override { Listener::hang_up(); }
 
   std::optional<Error> listen(Reactor& reactor, const std::string& host, int port) {
     const auto addresses = look_up(host.empty() ? "0.0.0.0" : host);
@@ -266,6 +264,10 @@ class Listener final : public Server {
   }
 
   int port() const override { return acceptor_.port(); }
+
+  void hang_up() override {
+    for (const auto& session : std::exchange(site_.sessions, {})) session->close();
+  }
 
  private:
   void admit(Socket peer) {

@@ -40,6 +40,8 @@ class Server {
  public:
   virtual ~Server() = default;
   virtual int port() const = 0;
+  // Closes every connection, and goes on listening.
+  virtual void hang_up() = 0;
 };
 
 }  // namespace rayferry::http

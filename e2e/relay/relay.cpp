@@ -51,16 +51,16 @@ void Relay::release_delayed() {
 
 void Relay::cut_all_connections() {
   if (!front_) return;
-  down();
-  up();
-}
-
-void Relay::down() {
-  front_.reset();
+  front_->hang_up();
   std::erase_if(calls_, [this](const auto& call) {
     const Seen& seen = seen_[call.first];
     return seen.fault == Kind::kStall || is_stream(seen.request);
   });
+}
+
+void Relay::down() {
+  cut_all_connections();
+  front_.reset();
 }
 
 void Relay::up() {

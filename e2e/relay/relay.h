@@ -64,7 +64,7 @@ class Relay {
   // For requests from now on; null passes all.
   void set_rule(Rule rule) { rule_ = std::move(rule); }
   void release_delayed();
-  // Watches end. Other requests that were let through still reach the server.
+  // Watches end. Other requests that were let through still reach the server. The port stays open.
   void cut_all_connections();
   // Cuts all connections, and refuses new ones until up(), which opens the same port.
   void down();

@@ -122,6 +122,15 @@ TEST_CASE_FIXTURE(Relayed, "a refused watch keeps its status") {
   CHECK(send(*api, watch).status == 410);
 }
 
+TEST_CASE_FIXTURE(Relayed, "a cut turns away no caller who is still connecting") {
+  http::testing::Peer caller;
+  caller.socket = http::Socket::connect(reactor(), "127.0.0.1", relay.port(), caller);
+  relay.cut_all_connections();
+  CHECK(send(*api).status == 200);
+  CHECK(caller.ready);
+  CHECK_FALSE(caller.closed);
+}
+
 TEST_CASE_FIXTURE(Relayed, "a relay that was down returns on the same port") {
   CHECK(send(*api).status == 200);
   relay.down();

@@ -293,17 +293,21 @@ TEST_SUITE("local") {
     Scenario s({.relayed = {"manager", "w1"}});
     const Json job = run_on_w1(s);
     const Json before = entry(s, "w1");
-    for (const Cluster* cluster : {&s.manager, &s.w1}) s.relay(*cluster).cut_all_connections();
+    // Apart, since a watch that ends twice within moments counts as failing.
+    bool expire = false;
+    SUBCASE("cut") {}
+    SUBCASE("expired") { expire = true; }
+    for (const Cluster* cluster : {&s.manager, &s.w1}) {
+      if (expire) s.relay(*cluster).set_rule(expire_each_watch_once());
+      s.relay(*cluster).cut_all_connections();
+    }
     s.w1.patch_status(kube::kRayJobs, "job", Json().set("message", "after a cut"));
     EVENTUALLY(on(s.manager, job)["status"]["message"] == "after a cut");
 
-    for (const Cluster* cluster : {&s.manager, &s.w1}) {
-      s.relay(*cluster).set_rule(expire_each_watch_once());
-      s.relay(*cluster).cut_all_connections();
-    }
     finish(s.w1, job);
     EVENTUALLY(succeeded(s, job) && is_clean(s.w1));
-    CHECK(std::ranges::count(s.relay(s.w1).seen(), Fault::Kind::kAnswer, &relay::Seen::fault) > 0);
+    const auto expired = std::ranges::count(s.relay(s.w1).seen(), Fault::Kind::kAnswer, &relay::Seen::fault);
+    CHECK((expired > 0) == expire);
     CHECK(entry(s, "w1") == before);
     CHECK(s.starts(job) == "w1");
     CHECK_FALSE(retry(s, job));
