@@ -60,6 +60,9 @@ TEST_SUITE("local") {
     finish(s.manager, copy);
     EVENTUALLY(completed(s, first));
     EVENTUALLY(!local_copy(s, first) && s.manager.list(kube::kWorkloads).size() == 2);
+    // The room shows in the queue's status later still, and a job that came sooner would burst.
+    EVENTUALLY(s.manager.get(kube::kClusterQueues, s.id + "-local")["status"]["reservingWorkloads"] == 0);
+    s.settle();
     const Json third = s.submit({.name = "third"});
     EVENTUALLY(local_copy(s, third));
     s.manager.remove(kube::kRayJobs, "third");
