@@ -50,3 +50,16 @@ tests:
     exp_alerts:
     - exp_labels: {severity: warning}
       exp_annotations: {summary: "Jobs' status takes more than ten seconds to reach the manager."}
+- name: both replicas see a stuck copy on w1, and one on w2 that goes after three minutes
+  interval: 1m
+  input_series:
+  - {series: 'rayferry_stuck_copies{cluster="w1",pod="a"}', values: 1x10}
+  - {series: 'rayferry_stuck_copies{cluster="w1",pod="b"}', values: 1x10}
+  - {series: 'rayferry_stuck_copies{cluster="w2",pod="a"}', values: 1x3 0x7}
+  alert_rule_test:
+  - {alertname: RayferryCopyStuck, eval_time: 2m}
+  - alertname: RayferryCopyStuck
+    eval_time: 6m
+    exp_alerts:
+    - exp_labels: {severity: warning, cluster: w1}
+      exp_annotations: {summary: "The deletion of a copy on w1 does not finish. Run `rayferry doctor`."}

@@ -27,3 +27,9 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: Jobs' status takes more than ten seconds to reach the manager.
+  - alert: RayferryCopyStuck
+    expr: max by (cluster) (rayferry_stuck_copies) > 0
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: The deletion of a copy on {{ $labels.cluster }} does not finish. Run `rayferry doctor`.

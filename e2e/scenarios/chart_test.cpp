@@ -200,6 +200,12 @@ TEST_SUITE("local") {
     };
     CHECK(may("list", "secrets", fleet::kKueueNamespace));
     CHECK(!may("list", "secrets", "default"));
+
+    release.upgrade("{rbac: {managerAsWorker: true}, logs: {enabled: false}, config: {kinds: [RayJob]}}");
+    EVENTUALLY(!may("get", "pods", "default"));
+    CHECK(may("list", "pods", "default"));
+    CHECK(may("list", "events", "default"));
+    CHECK(may("delete", "rayclusters.ray.io", "default"));
   }
 
   TEST_CASE("the chart's role for users is enough for logs, explain and jobs") {

@@ -24,7 +24,9 @@ rules:
 {{- end }}
 {{- if .Values.rbac.managerAsWorker }}
 # A RayJob needs these even where RayClusters are not dispatched.
-- {apiGroups: [ray.io], resources: [rayclusters], verbs: [get, list, watch]}
+- {apiGroups: [ray.io], resources: [rayclusters], verbs: [get, list, watch, delete]}
+# To see whether a copy's pods have gone, and why its operator has not started it.
+- {apiGroups: [""], resources: [events, pods], verbs: [list]}
 {{- end }}
 - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
 {{- if .Values.rbac.copyConfigMaps }}
@@ -36,8 +38,7 @@ rules:
 {{- if .Values.logs.enabled }}
 - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
 {{- if .Values.rbac.managerAsWorker }}
-- {apiGroups: [""], resources: [pods], verbs: [get, list]}
-- {apiGroups: [""], resources: [pods/log, services/proxy], verbs: [get]}
+- {apiGroups: [""], resources: [pods, pods/log, services/proxy], verbs: [get]}
 {{- end }}
 {{- end }}
 ---
