@@ -185,27 +185,27 @@ TEST_SUITE("local") {
     s.manager.create(standin::multikueue_cluster("home", "never-read")
                          .set({"metadata", "annotations"}, wish("manager-queue", kLocalQueue)));
     s.set_workers({"home"});
-    const Release release(s, "{rbac: {managerAsWorker: true}}");
-    release.run();
-    const Json job = s.manager.create(plain_job(s));
-    EVENTUALLY(state(s.manager, job) == "Running");
-    s.manager.remove(kube::kRayJobs, "job");
-    EVENTUALLY(is_clean(s.manager));
-
+    const Release release(
+        s, "{rbac: {managerAsWorker: true}, logs: {enabled: false}, config: {kinds: [RayJob]}}");
     const auto may = [&](const char* verb, const char* what, const std::string& ns) {
       return s.manager
                  .kubectl({"auth", "can-i", verb, what, "-n", ns,
                            "--as=system:serviceaccount:" + s.id + ":rayferry"})
                  .status == 0;
     };
-    CHECK(may("list", "secrets", fleet::kKueueNamespace));
-    CHECK(!may("list", "secrets", "default"));
-
-    release.upgrade("{rbac: {managerAsWorker: true}, logs: {enabled: false}, config: {kinds: [RayJob]}}");
-    EVENTUALLY(!may("get", "pods", "default"));
-    CHECK(may("list", "pods", "default"));
+    EVENTUALLY(may("list", "pods", "default"));
+    CHECK(!may("get", "pods", "default"));
     CHECK(may("list", "events", "default"));
     CHECK(may("delete", "rayclusters.ray.io", "default"));
+
+    release.upgrade("{rbac: {managerAsWorker: true}}");
+    release.run();
+    const Json job = s.manager.create(plain_job(s));
+    EVENTUALLY(state(s.manager, job) == "Running");
+    s.manager.remove(kube::kRayJobs, "job");
+    EVENTUALLY(is_clean(s.manager));
+    CHECK(may("list", "secrets", fleet::kKueueNamespace));
+    CHECK(!may("list", "secrets", "default"));
   }
 
   TEST_CASE("the chart's role for users is enough for logs, explain and jobs") {
