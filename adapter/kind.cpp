@@ -9,12 +9,25 @@ namespace rayferry::adapter {
 namespace {
 
 bool shows(const Json& job, const std::vector<Sign>& signs) {
-  return std::ranges::any_of(signs, [&](const Sign& sign) {
-    return sign.field.any(job, [&](const Json& value) { return std::ranges::count(sign.values, value) > 0; });
-  });
+  return std::ranges::any_of(signs, [&](const Sign& sign) { return sign.holds_for(job); });
+}
+
+// Like `printable`, but it keeps the layout of a traceback.
+std::string plain(std::string_view text) {
+  std::string result;
+  while (!text.empty()) {
+    const std::size_t end = std::min(text.find_first_of("\n\r\t"), text.size());
+    result.append(printable(text.substr(0, end))).append(text.substr(end, 1));
+    text.remove_prefix(std::min(end + 1, text.size()));
+  }
+  return result;
 }
 
 }  // namespace
+
+bool Sign::holds_for(const Json& object) const {
+  return field.any(object, [&](const Json& value) { return std::ranges::count(values, value) > 0; });
+}
 
 bool Kind::is_inactive(const Json& job) const {
   return std::ranges::none_of(inactive, [&](const auto& rest) {
@@ -26,6 +39,9 @@ bool Kind::is_inactive(const Json& job) const {
 
 bool Kind::is_invalid(const Json& job) const { return shows(job, invalid); }
 bool Kind::is_over(const Json& job) const { return shows(job, finished) || is_invalid(job); }
+bool Kind::is_decided(const Json& job) const {
+  return conclude != nullptr && !is_over(job) && conclude(job, {});
+}
 bool Kind::can_be_suspended(const Json& job) const { return !shows(job, ignores_suspend); }
 std::string Kind::host_of(const Json& job) const { return host.of(job).str(); }
 
@@ -52,13 +68,28 @@ Json Kind::with_edits_of(Json copy, const Json& job) const {
 Json Kind::with_status_of(Json job, const Json& copy, WallTime now) const {
   if (copy["status"].members().empty()) return job;
   Json status = fit_status != nullptr ? fit_status(job, copy, now) : copy["status"];
-  return job.set("status", std::move(status));
+  return job.set("status", with_plain_messages(std::move(status)));
 }
 
 Json Kind::made_inactive(Json job) const {
   if (is_inactive(job)) return job;
   for (const auto& [field, value] : inactive) job = field.replaced(std::move(job), value);
   return job;
+}
+
+Json with_plain_messages(Json status) {
+  const auto fix = [](Json& holder) {
+    if (const Json& message = holder["message"]; message.is_string())
+      holder.set("message", plain(message.str()));
+  };
+  fix(status);
+  if (status["conditions"].is_array()) std::ranges::for_each(status.edit("conditions").edit_items(), fix);
+  return status;
+}
+
+const std::string& invalidity_of(const Json& job) {
+  const Json& message = job["status"]["message"];
+  return (message ? message : kube::condition(job, "Ready")["message"]).str();
 }
 
 WallTime end_time(const Json& job) {

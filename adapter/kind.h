@@ -20,6 +20,8 @@ inline constexpr std::string_view kManagedBy = "kueue.x-k8s.io/multikueue";
 struct Sign {
   Field field;
   std::vector<Json> values;
+
+  bool holds_for(const Json& object) const;
 };
 
 // All that differs between job kinds, as one row of data.
@@ -36,11 +38,32 @@ struct Kind {
   std::vector<Field> dropped;         // Left off the copy.
   std::vector<Field> forwarded;       // Edits on the manager reach the running copy.
   Field host;                         // Names an existing RayCluster to run on.
+  Field pause;                        // With this the job's author stops it, where `suspend` is Kueue's.
   bool runs_elastic = false;          // It scales without Kueue's workload slices.
-  // For a kind whose API server validates status changes.
+  bool deletes_itself = false;        // Its operator may delete it while it still has pods.
+  // The operator's own finalizer, which serves no purpose once the job's pods have gone.
+  std::string finalizer;
+  // The reasons of the Events with which the operator refuses a job that it gives no status.
+  std::vector<Json> invalid_events;
+  // Its RayCluster is never resumed if it was created while the job was suspended.
+  bool strands_child = false;
+
+  // The functions below are optional.
+  // Returns the status for the manager's job, where the copy's will not do as it is.
   Json (*fit_status)(const Json& job, const Json& copy, WallTime now) = nullptr;
+  // Returns the job with the final status that it is bound to get, or null while its outcome is open.
+  Json (*conclude)(Json job, WallTime now) = nullptr;
+  // Returns the job with what its operator omits from the status, and Kueue needs there.
+  Json (*complete_status)(Json job) = nullptr;
+  // Returns the job without what held only for the attempt that has ended.
+  Json (*forget_attempt)(Json job) = nullptr;
+  // Returns the job with that many pods at a time, or null if it cannot run so.
+  Json (*resize)(Json job, std::int64_t pods) = nullptr;
 
   const std::string& name() const { return resource.kind; }
+
+  // Its controller is part of Kubernetes, so no cluster lacks it. A CRD's group always has a dot.
+  bool is_native() const { return resource.group.find('.') == std::string::npos; }
 
   bool is_managed(const Json& job) const { return managed_by.of(job).str() == kManagedBy; }
   bool is_suspended(const Json& job) const { return suspend.of(job).boolean(); }
@@ -48,6 +71,9 @@ struct Kind {
   bool is_invalid(const Json& job) const;
   // Finished or invalid: it must never run again.
   bool is_over(const Json& job) const;
+  // It is not over, but nothing can change its outcome any more, so it too must never run again.
+  bool is_decided(const Json& job) const;
+  bool is_paused(const Json& job) const { return pause.plain() && pause.of(job).boolean(); }
   bool can_be_suspended(const Json& job) const;
   // The RayCluster that it runs on; empty for a job that brings its own pods.
   std::string host_of(const Json& job) const;
@@ -59,6 +85,11 @@ struct Kind {
   Json made_inactive(Json job) const;
 };
 
+// Escapes the control characters in a status's messages. Kueue repeats a message in a patch that the API
+// server reads as YAML, which cannot hold them.
+Json with_plain_messages(Json status);
+// What the operator says about an invalid job.
+const std::string& invalidity_of(const Json& job);
 // When a job that is over came to its end, as near as its status tells.
 WallTime end_time(const Json& job);
 

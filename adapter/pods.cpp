@@ -2,6 +2,9 @@
 
 #include <map>
 
+#include "base/text.h"
+#include "kube/object.h"
+
 namespace rayferry::adapter {
 namespace {
 
@@ -69,6 +72,17 @@ void collect(std::string_view key, const Json& node, Optional optional, std::set
 Json before_admission(Json job, const Json& pod_sets) {
   Json spec = with_templates_restored(job["spec"], pod_sets);
   return job.set("spec", std::move(spec));
+}
+
+bool names_own_hosts(const Json& job, const Json& pod_sets, const std::vector<Json>& scripts) {
+  std::string text = job["spec"].dump();
+  for (const Json& script : scripts) text += script["data"].dump();
+  for (const Json& pod_set : pod_sets.items()) {
+    // A subdomain is a headless Service, which as a rule selects pods by their job's name.
+    if (pod_set["template"]["spec"]["subdomain"]) return true;
+    if (contains(text, kube::name(job) + "-" + pod_set["name"].str() + "-")) return true;
+  }
+  return false;
 }
 
 std::set<Reference> references(const Json& job, Optional optional) {

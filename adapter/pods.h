@@ -3,6 +3,7 @@
 #include <compare>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "base/json.h"
 
@@ -11,6 +12,10 @@ namespace rayferry::adapter {
 
 // Takes back what Kueue added to the pod templates on admission, using the Workload's pod sets.
 Json before_admission(Json job, const Json& pod_sets);
+
+// Whether its pods find each other by host names that hold the job's name, so that it cannot be renamed.
+// `scripts` are the ConfigMaps that it uses.
+bool names_own_hosts(const Json& job, const Json& pod_sets, const std::vector<Json>& scripts);
 
 struct Reference {
   std::string kind;  // "ConfigMap" or "Secret".

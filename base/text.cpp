@@ -26,7 +26,8 @@ std::size_t printable_size(std::string_view text) {
   const bool breaks_or_reverses =
       (point >= 0x2028 && point <= 0x202E) || (point >= 0x2066 && point <= 0x2069);
   const bool surrogate = point >= 0xD800 && point <= 0xDFFF;
-  return point < least || point > 0x10FFFF || surrogate || breaks_or_reverses ? 0 : size;
+  const bool no_character = point == 0xFEFF || point == 0xFFFE || point == 0xFFFF;
+  return point < least || point > 0x10FFFF || surrogate || no_character || breaks_or_reverses ? 0 : size;
 }
 
 }  // namespace

@@ -88,6 +88,7 @@ class Examination {
   void read_manager() {
     ManagerFacts& manager = facts_.manager;
     const kube::Selection beside_kueue{facts_.options.kueue_namespace};
+    manager.version = survey_.session().call(kube::get_path("/version")).body["gitVersion"].str();
     manager.leases = list(kube::kLeases, {.fields = fmt::format("metadata.name={}", kLeaseName)});
     manager.gates =
         find_kueue_gates(list(kube::kConfigMaps, beside_kueue), list(kube::kDeployments, beside_kueue));
@@ -160,6 +161,8 @@ class Examination {
       const auto found = std::ranges::find(objects, name, kube::name);
       return found == objects.end() ? Json() : *found;
     };
+    for (const Copy& copy : fleet_.stuck_copies())
+      facts_.workers[copy.cluster->name].stuck_copies.push_back(copy.object);
     for (const Cluster* cluster : fleet_.workers()) {
       WorkerFacts& worker = facts_.workers[cluster->name];
       worker.needed_queues = needed_queues(fleet_.routes(), local_queues_, *cluster);

@@ -90,6 +90,9 @@ class Drain {
     for (const Occupant& job : present) {
       if (lacks(left_, job))
         say(fmt::format("waiting for {}{}", job.subject.str(), caveat(job, arguments_.on("--requeue"))));
+      const auto earlier = std::ranges::find(left_, job.subject, &Occupant::subject);
+      if (!job.awaits.empty() && (earlier == left_.end() || earlier->awaits != job.awaits))
+        say(job.subject.str() + ": " + job.awaits);
     }
     left_ = std::move(present);
   }

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "cli/kuberay.h"
 #include "cli/table.h"
+#include "dispatcher/copies.h"
 #include "http/certificate.h"
 
 namespace rayferry::cli {
@@ -82,6 +83,7 @@ class Diagnosis {
       if (!worker.cluster.active()) continue;
       check_kinds(worker.cluster);
       check_queues(worker);
+      check_copies(worker);
     }
     return std::move(findings_);
   }
@@ -107,12 +109,21 @@ class Diagnosis {
       add(kProblem, object, loss, fmt::format("set {}=true in the chart", value));
   }
 
+  // Kubernetes 1.30 and 1.31 have the field in their schema, and drop it all the same.
+  bool predates_managed_by() const {
+    const std::string& version = facts_.manager.version;
+    return version.starts_with("v1.30.") || version.starts_with("v1.31.");
+  }
+
   void check_kinds() {
     for (const adapter::Kind& kind : facts_.options.kinds) {
       const Sight* sight = manager_.sight(kind.name());
       if (sight == nullptr && kind.resource == kube::kRayJobs) {
         add(kNote, "CRD RayJob", "it is not installed", "install KubeRay 1.3 or later, to dispatch Ray jobs");
-      } else if (manager_.lacks_managed_by(kind) && !facts_.options.manager_has_no_operator) {
+      } else if (kind.is_native() && (manager_.lacks_managed_by(kind) || predates_managed_by())) {
+        add(kNote, kind.name(), "its managedBy needs Kubernetes 1.32 or later, so such jobs are rejected",
+            "upgrade the manager");
+      } else if (manager_.lacks_managed_by(kind) && !facts_.options.lacks_operator(kind)) {
         add(level_for(kind), "CRD " + kind.name(),
             fmt::format("it has no {}, so such jobs are rejected", kind.managed_by.str()),
             "upgrade it, or remove the operator and pass --manager-has-no-operator");
@@ -240,9 +251,13 @@ class Diagnosis {
         {"", "so jobs cannot run there"},
         {"queues", "so jobs are offered without regard to room"},
         {"copying", "so no ConfigMap or Secret travels there"},
+        {"pods", "so a job may start again while the pods of its last attempt are still ending"},
+        {"events", "so an invalid RayCluster is rejected only after ten minutes, and without the cause"},
+        {"interactive", "so waitForPodsReady evicts a RayJob that waits for its submission"},
+        {"services", "so a RayService that Kueue resumes late never starts"},
         {"logs", "so 'rayferry logs' fails"}};
     for (const auto& [feature, denied] : by_feature) {
-      add(feature.empty() ? kProblem : kNote, "permissions",
+      add(feature.empty() || feature == "pods" ? kProblem : kNote, "permissions",
           fmt::format("the controller may not {}, {}", join(denied, "; "), losses.at(feature)), rejoin());
     }
   }
@@ -279,6 +294,16 @@ class Diagnosis {
         add(kProblem, "ClusterQueue " + kube::name(queue), "it is inactive: " + active["message"].str(),
             "create what it lacks, or lift its stopPolicy");
       }
+    }
+  }
+
+  void check_copies(const Worker& worker) {
+    for (const Json& copy : worker.stuck_copies) {
+      add(kProblem, copy["kind"].str() + " " + kube::key(copy).str(),
+          fmt::format("it has been stuck in deletion for {}, held by {}",
+                      format_age(facts_.now - deleted_at(copy).value_or(facts_.now)),
+                      join(other_finalizers(copy), ", ")),
+          "repair the controller of that finalizer, or remove the finalizer");
     }
   }
 

@@ -32,6 +32,7 @@ struct Withheld {
 
 // What the live view does not hold.
 struct ManagerFacts {
+  std::string version;  // Of Kubernetes: "v1.34.1".
   std::vector<Json> leases;
   std::optional<KueueGates> gates;
   std::set<std::string> checks_we_serve;  // As the records of unfinished jobs show.
@@ -47,6 +48,7 @@ struct WorkerFacts {
   std::vector<Permission> denied;                    // Each with those of its verbs that are, if any.
   std::set<kube::Key> needed_queues;
   std::set<std::string> missing_namespaces;
+  std::vector<Json> stuck_copies;
 };
 
 struct Facts {

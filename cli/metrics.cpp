@@ -39,6 +39,11 @@ std::vector<prometheus::MetricFamily> gauges(const dispatcher::Controller* contr
   for (const auto* cluster : clusters) {
     active.Add({{"cluster", cluster_label(cluster->name)}}, cluster->active() ? 1 : 0);
   }
+  auto& stuck =
+      gauge("rayferry_stuck_copies", "Copies whose deletion a finalizer has held up for 30 seconds.");
+  for (const auto* worker : controller->fleet().workers()) stuck.Add({{"cluster", worker->name}});
+  for (const auto& copy : controller->fleet().stuck_copies())
+    stuck.Add({{"cluster", copy.cluster->name}}).Increment();
   if (!leading) return registry.Collect();
 
   auto& waiting =

@@ -25,7 +25,8 @@ std::map<std::string, std::vector<Occupant>> occupants(const Fleet& fleet) {
     for (const Copy& copy : situation.copies) workers.insert(copy.cluster->name);
     workers.erase("");
     for (const std::string& worker : workers)
-      all[worker].push_back({subject, situation.workload, worker == host});
+      all[worker].push_back(
+          {subject, situation.workload, worker == host, attempt && worker == host ? attempt->awaits : ""});
   }
   return all;
 }

@@ -15,6 +15,7 @@ struct Occupant {
   dispatcher::Subject subject;
   Json workload;        // The manager's; null for a job that has none.
   bool placed = false;  // Else the worker only holds an offer or a leftover.
+  std::string awaits;   // What is slow to go from the worker after the attempt's end.
 };
 
 // By worker. The manager's record counts, so a worker that cannot be seen still has its jobs.

@@ -13,8 +13,13 @@ std::vector<Permission> worker_permissions(const std::vector<adapter::Kind>& kin
   const auto serves = [&](const kube::Resource& resource) {
     return std::ranges::count(kinds, resource, &adapter::Kind::resource) > 0;
   };
-  if (serves(kube::kRayJobs) && !serves(kube::kRayClusters))
+  if ((serves(kube::kRayJobs) || serves(kube::kRayServices)) && !serves(kube::kRayClusters))
     all.push_back({"", kube::kRayClusters, "", {"get", "list", "watch"}});
+  if (serves(kube::kRayServices) && !serves(kube::kRayClusters))
+    all.push_back({"services", kube::kRayClusters, "", {"delete"}});
+  if (serves(kube::kRayJobs)) all.push_back({"interactive", kube::kRayJobs, "status", {"patch"}});
+  all.push_back({"events", kube::kEvents, "", {"list"}});
+  all.push_back({"pods", kube::kPods, "", {"list"}});
   for (const auto& queues :
        {kube::kLocalQueues, kube::kClusterQueues, kube::kCohorts, kube::kResourceFlavors}) {
     all.push_back({"queues", queues, "", {"list", "watch"}});
@@ -22,7 +27,7 @@ std::vector<Permission> worker_permissions(const std::vector<adapter::Kind>& kin
   for (const auto& travellers : {kube::kConfigMaps, kube::kSecrets}) {
     all.push_back({"copying", travellers, "", {"list", "watch", "create", "patch", "delete"}});
   }
-  all.push_back({"logs", kube::kPods, "", {"get", "list"}});
+  all.push_back({"logs", kube::kPods, "", {"get"}});
   all.push_back({"logs", kube::kPods, "log", {"get"}});
   all.push_back({"logs", {"", "v1", "Service", "services"}, "proxy", {"get"}});
   return all;

@@ -13,7 +13,7 @@ inline const kube::Resource kAccessReviews{"authorization.k8s.io", "v1", "Subjec
                                            "subjectaccessreviews"};
 
 struct Permission {
-  std::string_view feature;  // What is lost without it: "queues", "copying" or "logs". Empty: everything.
+  std::string_view feature;  // What is lost without it, such as "logs". Empty: everything.
   kube::Resource resource;
   std::string subresource;
   std::vector<std::string> verbs;

@@ -47,6 +47,7 @@ std::string status_line(const Json& job) {
   const Json& status = job["status"];
   std::vector<std::string> parts{status["reason"].str(), status["message"].str()};
   if (parts[1].empty()) parts[1] = message_of(job, "Failed");
+  if (parts[1].empty()) parts[1] = adapter::invalidity_of(job);
   std::erase(parts, "");
   // Ray puts the end of the log after the first line.
   return shorten(cut(join(parts, ": "), "\n").first, 300);
@@ -79,7 +80,9 @@ Story under_way(const Evidence& e) {
   const Json& status = e.job["status"];
   const std::string& stage = status["jobDeploymentStatus"].str();
   if (stage == "Waiting") {
-    return {kStarting, "its Ray cluster is up, and waits for a submission",
+    return {kStarting,
+            past_attempts(e.job).empty() ? "its Ray cluster is up, and waits for a submission"
+                                         : "it has a new Ray cluster, which waits for a new submission",
             "Submit to it, and set spec.jobId."};
   }
   const bool cluster_is_down = e.kind->resource == kube::kRayClusters && status["state"] != "ready";
@@ -201,9 +204,15 @@ Story story_without_cluster(const Evidence& e, const std::optional<Attempt>& att
     const Json& finished = kube::condition(e.workload, "Finished");
     return {finished["reason"] == "Succeeded" ? kSucceeded : kFailed, finished["message"].str()};
   }
+  if (attempt && !attempt->awaits.empty()) {
+    return {kStopping, attempt->ending + "; " + attempt->awaits,
+            "It is queued again once that has gone. A pod on a dead node goes only if an admin deletes it "
+            "there with --force."};
+  }
   if (attempt && !attempt->ending.empty()) {
     return {kStopping, attempt->ending, "Nothing: it can be placed again once its copy has stopped."};
   }
+  if (const std::string& held = kube::annotation(e.workload, kHeld); !held.empty()) return {kInactive, held};
   if (e.workload && is_deactivated(e.workload)) return deactivated(e.workload);
   if (is_reserved(e.workload) && is_evicted(e.workload))
     return {kStopping, message_of(e.workload, "Evicted")};

@@ -29,7 +29,9 @@ bool was_placed_by_another(const Decision& d) {
 const Copy* late_result(const Decision& d) {
   const auto found = std::ranges::find_if(d.copies, [&](const Copy& copy) {
     const auto ran_there = [&](const Attempt& past) { return past.cluster == copy.cluster->name; };
-    return is_own_job_copy(d, copy) && d.kind->is_over(copy.object) && std::ranges::any_of(d.past, ran_there);
+    const bool has_outcome = d.kind->is_over(copy.object) || d.kind->is_decided(copy.object);
+    const bool emptied = kube::deleting(copy.object) && !kube::has_finalizer(copy.object, kResultFinalizer);
+    return is_own_job_copy(d, copy) && has_outcome && !emptied && std::ranges::any_of(d.past, ran_there);
   });
   return found == d.copies.end() ? nullptr : &*found;
 }
@@ -77,7 +79,8 @@ bool adopt(Decision& d) {
   if (!d.managed) return false;
   if (const Copy* copy = late_result(d)) {
     d.stand(Phase::kPlaced, "");
-    d.set_job_status(d.kind->with_status_of(d.job, copy->object, d.wall), copy->cluster->name,
+    const Json last = d.kind->is_over(copy->object) ? copy->object : d.kind->conclude(copy->object, d.wall);
+    d.set_job_status(d.kind->with_status_of(d.job, last, d.wall), copy->cluster->name,
                      "a worker that was given up has returned with the result");
     return true;
   }
@@ -90,6 +93,8 @@ bool adopt(Decision& d) {
   if (was_placed_by_another(d)) {
     d.wait("OldCopy", "another dispatcher runs the job on " + said(cluster_name(d.workload)) +
                           "; give the queue its check back, or adopt the job with --replace-multikueue");
+  } else if (d.kind->is_decided(d.job)) {
+    conclude_if_decided(d, nullptr, {}, {});
   } else if (!cluster_name(d.workload).empty()) {
     // An attempt clears this name before it drops its record.
     record_adoption(d, cluster_name(d.workload), {});

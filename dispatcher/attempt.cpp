@@ -8,11 +8,9 @@
 namespace rayferry::dispatcher {
 namespace {
 
-constexpr Duration kTimeToValidate = 10min;
-
 Step start(const Decision& d, const Cluster& worker, const Attempt& attempt) {
-  Json copy = make_job_copy(*d.kind, d.job, attempt.workload.empty() ? Json() : d.workload, attempt.id,
-                            worker, *d.options);
+  Json copy = make_job_copy(*d.kind, d.job, attempt.workload.empty() ? Json() : d.charged, attempt.id, worker,
+                            *d.options);
   if (attempt.workload.empty()) copy.edit_at(d.kind->host.steps()) = host_name(d, worker);
   return on_worker(Action::kStart, worker, kube::create(d.kind->resource, std::move(copy)),
                    "the job copy is created");
@@ -75,9 +73,10 @@ void start_again(Decision& d, const Cluster& worker, const Json& workload_copy) 
 
 void update_job_copy(Decision& d, const Cluster& worker, const Json& copy) {
   Json wanted = d.kind->with_edits_of(copy, d.job);
-  const bool unmarked =
-      kube::annotation(copy, kAttemptMark) != d.attempt->id || !kube::has_finalizer(copy, kResultFinalizer);
-  if (unmarked) wanted = marked(wanted, d.job, d.attempt->id, worker);
+  const bool unmarked = kube::annotation(copy, kAttemptMark) != d.attempt->id ||
+                        !kube::has_finalizer(copy, kResultFinalizer) ||
+                        (d.kind->deletes_itself && !kube::has_finalizer(copy, kForegroundFinalizer));
+  if (unmarked) wanted = marked(*d.kind, wanted, d.job, d.attempt->id, worker);
   if (wanted != copy) {
     d.add(on_worker(Action::kUpdate, worker, kube::update(d.kind->resource, copy, wanted),
                     unmarked ? "the copy is adopted" : "the job was edited"));
@@ -93,17 +92,6 @@ void deliver_bare_result(Decision& d, const Cluster& worker, const Json& copy, c
   Step step = d.write_workload(Action::kClose, kube::with_condition(d.workload, finished, d.wall),
                                "only the Workload copy can tell the result");
   d.add(d.if_copy_unchanged(worker, d.kind->resource, job_copy_key(d.job, worker), copy, std::move(step)));
-}
-
-// Before 1.5, KubeRay answers an invalid job with an Event and no status.
-bool reject_if_ignored(Decision& d, const Cluster& worker, const Json& copy) {
-  if (d.kind->invalid.empty() || !d.check_is("Ready") || !copy || !copy["status"].members().empty() ||
-      d.is_ahead(std::max(kube::created(copy), transition_time(d.check)) + kTimeToValidate)) {
-    return false;
-  }
-  d.reject(fmt::format("{} has given the job no status in {}: the job is invalid, or no operator runs there",
-                       worker.name, format_duration(kTimeToValidate)));
-  return true;
 }
 
 // A job copy is sent again only to a RayCluster that is seen to be there.
@@ -197,13 +185,18 @@ void follow_attempt(Decision& d) {
       "the job is placed on " + worker.name);
 
   const bool unreported = has_result(workload_copy) && d.workload && !is_finished(d.workload);
-  if (d.managed && d.kind->is_over(copy)) {
+  // Deleting the pods of a copy makes it fail, which is no result.
+  const bool emptied =
+      !attempt.ending.empty() && kube::deleting(copy) && !kube::has_finalizer(copy, kResultFinalizer);
+  if (emptied && !d.kind->is_decided(d.job)) return wind_up(d, worker, copy, workload_copy);
+  if (d.managed && d.kind->is_over(copy) && !emptied) {
     d.set_job_status(d.kind->with_status_of(d.job, copy, d.wall), worker.name, "the job has finished");
     const Setback* failure = d.setback({"", d.kind->name(), d.subject.key}, kube::Verb::kMergePatch);
     if (unreported && failure != nullptr && failure->reply.refused())
       deliver_bare_result(d, worker, copy, workload_copy);
     return;
   }
+  if (conclude_if_decided(d, &worker, emptied ? Json() : copy, workload_copy)) return;
   if (unreported && !copy) return deliver_bare_result(d, worker, copy, workload_copy);
   if (!copy && d.is_busy({worker.name, d.kind->name(), job_copy_key(d.job, worker)})) return;
   if (!attempt.ending.empty()) return wind_up(d, worker, copy, workload_copy);
@@ -216,6 +209,7 @@ void follow_attempt(Decision& d) {
   if (!copy) return start_again(d, worker, workload_copy);
   d.set_job_status(d.kind->with_status_of(d.job, copy, d.wall), worker.name, "the status has changed");
   update_job_copy(d, worker, copy);
+  help_operator(d, worker, copy);
   if (workload_copy && !is_finished(workload_copy)) update_priority(d, worker, workload_copy);
 }
 

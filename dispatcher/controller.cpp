@@ -158,7 +158,8 @@ struct Controller::State {
       note(changed_rooms, step.cluster);
     }
     if (reply == nullptr) return;
-    succeeded ? report_success(subject, step) : report_failure(subject, step, *reply);
+    if (step.action != Action::kSearch)
+      succeeded ? report_success(subject, step) : report_failure(subject, step, *reply);
     wake(subject);
   }
 

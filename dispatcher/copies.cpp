@@ -10,6 +10,7 @@ namespace {
 constexpr std::size_t kMostRayNameBytes = 47;
 constexpr std::size_t kMostNameBytes = 253;
 constexpr std::size_t kMostNeedsBytes = 16 << 10;
+constexpr Duration kTimeToDelete = 30s;
 
 std::string with_suffix(std::string name, const std::string& suffix, std::size_t most) {
   name.resize(std::min(name.size(), most - suffix.size()));
@@ -23,7 +24,7 @@ Json fresh(Json object, const kube::Key& key, const Options& options) {
   metadata.set("labels", object["metadata"]["labels"])
       .set({"labels", kOriginLabel}, options.origins().front());
   for (const auto& [name, value] : object["metadata"]["annotations"].members()) {
-    if (!is_mark(name) && name != kAttempt && name != kPastAttempts)
+    if (!is_mark(name) && name != kAttempt && name != kPastAttempts && name != kHeld)
       metadata.set({"annotations", name}, value);
   }
   return object.erase("status").set("metadata", std::move(metadata));
@@ -58,6 +59,19 @@ kube::Key workload_copy_key(const kube::Key& workload, const Cluster& cluster) {
   return {workload.ns, with_suffix(workload.name, "-" + short_hash(workload.name), kMostNameBytes)};
 }
 
+Json as_charged(const adapter::Kind& kind, const Json& job, Json workload) {
+  const Json pod_set = workload["spec"]["podSets"].item(0);
+  const std::int64_t charged =
+      workload["status"]["admission"]["podSetAssignments"].item(0)["count"].integer();
+  if (kind.resize == nullptr || charged <= 0 || charged >= pod_set["count"].integer() ||
+      !kind.resize(job, charged))
+    return workload;
+  Json& smaller = workload.edit({"spec", "podSets"}).edit_items()[0].set("count", charged);
+  // Kueue refuses a job whose minimum is not below its count.
+  if (pod_set["minCount"].integer() >= charged) smaller.erase("minCount");
+  return workload;
+}
+
 Json make_workload_copy(const Json& workload, const Json& job, const Cluster& cluster,
                         const Options& options) {
   Json copy =
@@ -71,7 +85,11 @@ Json make_workload_copy(const Json& workload, const Json& job, const Cluster& cl
 Json make_job_copy(const adapter::Kind& kind, const Json& job, const Json& workload,
                    const std::string& attempt_id, const Cluster& cluster, const Options& options) {
   Json copy = kind.portable(adapter::before_admission(job, workload["spec"]["podSets"]));
-  copy = marked(fresh(std::move(copy), job_copy_key(job, cluster), options), job, attempt_id, cluster);
+  if (kind.resize != nullptr && workload) {
+    if (Json resized = kind.resize(copy, workload["spec"]["podSets"].item(0)["count"].integer(1)))
+      copy = resized;
+  }
+  copy = marked(kind, fresh(std::move(copy), job_copy_key(job, cluster), options), job, attempt_id, cluster);
   copy.erase({"metadata", "annotations", kPrebuiltWorkload});
   Json& labels = copy.edit({"metadata", "labels"}).erase(kPrebuiltWorkload);
   if (!workload) {
@@ -98,15 +116,35 @@ Json make_travelling_copy(const Json& source, const Json& present, const Options
   return copy;
 }
 
-Json marked(Json copy, const Json& job, const std::string& attempt_id, const Cluster& cluster) {
+Json marked(const adapter::Kind& kind, Json copy, const Json& job, const std::string& attempt_id,
+            const Cluster& cluster) {
   copy = with_job_marks(kube::with_finalizer(std::move(copy), kResultFinalizer), job, cluster);
+  // Otherwise our finalizer would keep the pods of such a job, along with its result.
+  if (kind.deletes_itself) copy = kube::with_finalizer(std::move(copy), kForegroundFinalizer);
   std::string needs;
-  for (const auto& [kind, name] : adapter::references(job)) {
+  for (const auto& [needed_kind, name] : adapter::references(job)) {
     if (needs.size() > kMostNeedsBytes || !kube::is_object_name(name)) continue;
-    needs += (needs.empty() ? "" : ",") + kind + "/" + name;
+    needs += (needs.empty() ? "" : ",") + needed_kind + "/" + name;
   }
   if (!needs.empty()) copy.set({"metadata", "annotations", kNeedsMark}, needs);
   return copy.set({"metadata", "annotations", kAttemptMark}, attempt_id);
+}
+
+std::optional<WallTime> deleted_at(const Json& object) {
+  return parse_time(object["metadata"]["deletionTimestamp"].str());
+}
+
+std::vector<std::string> other_finalizers(const Json& copy) {
+  std::vector<std::string> names;
+  for (const Json& finalizer : copy["metadata"]["finalizers"].items()) {
+    if (finalizer.str() != kResultFinalizer) names.push_back(finalizer.str());
+  }
+  return names;
+}
+
+bool is_stuck(const Json& copy, WallTime now) {
+  const auto since = deleted_at(copy);
+  return since && *since + kTimeToDelete <= now && !other_finalizers(copy).empty();
 }
 
 bool is_up_to_date(const Json& copy, const Json& workload) {

@@ -14,6 +14,8 @@ namespace rayferry::dispatcher {
 kube::Key job_copy_key(const Json& job, const Cluster& cluster);
 kube::Key workload_copy_key(const kube::Key& workload, const Cluster& cluster);
 
+// The Workload with as many pods as the manager's Kueue has charged for, where the job can run with those.
+Json as_charged(const adapter::Kind& kind, const Json& job, Json workload);
 Json make_workload_copy(const Json& workload, const Json& job, const Cluster& cluster,
                         const Options& options);
 // `workload` is null for a job that runs on an existing RayCluster.
@@ -21,8 +23,16 @@ Json make_job_copy(const adapter::Kind& kind, const Json& job, const Json& workl
                    const std::string& attempt_id, const Cluster& cluster, const Options& options);
 // Of a ConfigMap or Secret; `present` is the earlier copy, if there is one.
 Json make_travelling_copy(const Json& source, const Json& present, const Options& options);
-// With the marks and the finalizer of a job copy.
-Json marked(Json copy, const Json& job, const std::string& attempt_id, const Cluster& cluster);
+// With the marks and the finalizers of a job copy.
+Json marked(const adapter::Kind& kind, Json copy, const Json& job, const std::string& attempt_id,
+            const Cluster& cluster);
+
+// When its deletion was asked for; unset if it has not been.
+std::optional<WallTime> deleted_at(const Json& object);
+// The finalizers that hold it, apart from ours.
+std::vector<std::string> other_finalizers(const Json& copy);
+// One of those has held up its deletion for a long time.
+bool is_stuck(const Json& copy, WallTime now);
 
 // The Workload copy still asks for what the manager's does.
 bool is_up_to_date(const Json& copy, const Json& workload);

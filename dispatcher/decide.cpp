@@ -36,6 +36,14 @@ void decide_bare_workload(Decision& d) {
 // Why the job can never be dispatched as it is; empty if it can.
 std::string refusal(const Decision& d) {
   const std::string field = d.kind->managed_by.str();
+  if (!d.managed && d.kind->is_native() && !d.kind->managed_by.of(d.job)) {
+    const std::string need =
+        fmt::format("a {} needs a manager with Kubernetes 1.32 or later", d.kind->name());
+    return d.manager->lacks_managed_by(*d.kind)
+               ? fmt::format("the manager's {} has no field {}; {}", d.kind->name(), field, need)
+               : fmt::format("expected {} to be \"{}\", not \"\"; if it was set, it has been dropped, and {}",
+                             field, adapter::kManagedBy, need);
+  }
   if (!d.managed && d.manager->lacks_managed_by(*d.kind)) {
     return fmt::format(
         "the manager's {} has no field {}, so its own operator would run the job a second time; upgrade it, "
@@ -207,9 +215,28 @@ void leave_to_multikueue(Decision& d) {
   remove_all_but(d, is_not_our_offer, d.plan.standing.reason);
 }
 
+// Deactivates the Workload of a job that must not start, and activates one that rayferry no longer holds.
+bool keep_from_starting(Decision& d) {
+  if (!d.managed || !d.workload) return false;
+  if (d.kind->is_paused(d.job) && d.route != nullptr) {
+    d.stand(Phase::kQueued, fmt::format("it is stopped until {} is false", d.kind->pause.str()));
+    d.hold(d.plan.standing.reason);
+  } else if (!kube::annotation(d.workload, kHeld).empty()) {
+    const Json active =
+        Json(d.workload).set({"spec", "active"}, true).erase({"metadata", "annotations", kHeld});
+    d.add(d.if_job_unchanged(
+        {Action::kHold, "", kube::update(kube::kWorkloads, d.workload, active), "", "it may run again"}));
+  } else if (awaits_us(d) && is_out_of_time(d.workload)) {
+    d.add(d.write_workload(Action::kReject, as_expired(d.workload, d.wall), "it has reached its time limit"));
+  } else {
+    return false;
+  }
+  return true;
+}
+
 void decide_unplaced(Decision& d) {
   if (adopt(d)) return;
-  const bool placeable = is_placeable(d);
+  const bool placeable = !keep_from_starting(d) && is_placeable(d);
   if (placeable && close_evicted_offer(d)) return;
   remove_all_but(
       d, [&](const Copy& copy) { return placeable && is_offer(d, copy); }, "no attempt needs it");

@@ -226,7 +226,7 @@ TEST_CASE_FIXTURE(Case, "a RayJob that its operator gives no status is rejected 
   job.erase("status");
   copies.back().object.erase("status").set({"metadata", "creationTimestamp"}, format_time(wall - 1h));
   wall += 9min;
-  CHECK(steps() == "");
+  CHECK(steps() == "search@w1");
   CHECK((decide(*this).again == 1min));
   wall += 1min;
   CHECK(steps() == "reject");
@@ -348,6 +348,59 @@ TEST_CASE_FIXTURE(Case, "a job that a late create has started on an existing Ray
   attempt.blame = Blame::kWorker;
   job = with_attempt(job, attempt);
   CHECK(steps().ends_with("remove@w1"));
+}
+
+TEST_CASE_FIXTURE(Case, "a batch Job is never taken for managed because the manager has no operator") {
+  settings.manager_has_no_operator = true;
+  kind = adapter::find_kind(settings.kinds, "Job");
+  const Json schemas = yaml(R"(components: {schemas: {job: {
+    x-kubernetes-group-version-kind: [{group: batch, version: v1, kind: Job}],
+    type: object, properties: {spec: {type: object, properties: {suspend: {type: boolean}}}}}}})");
+  home.sights["Job"] = {.known = true, .schema = kube::Schema::from_openapi(schemas, kind->resource)};
+  w1.sights["Job"].known = true;
+  job.set("kind", "Job").erase("spec");
+  REQUIRE(home.lacks_managed_by(*kind));
+  CHECK(steps() == "reject");
+  CHECK(says("Kubernetes 1.32"));
+}
+
+TEST_CASE_FIXTURE(Case, "a Job runs no more pods than the manager has charged for") {
+  kind = adapter::find_kind(settings.kinds, "Job");
+  home.sights["Job"].known = w1.sights["Job"].known = true;
+  job.set("kind", "Job").set({"spec", "parallelism"}, 8);
+  const char* minimum = "kueue.x-k8s.io/job-min-parallelism";
+  annotate(minimum, "2");
+  workload.set({"spec", "podSets"}, yaml("[{name: main, count: 8, minCount: 2}]"));
+  for (const int charged : {3, 2}) {
+    copies.clear();
+    workload = with_nominees(workload, {});
+    workload.set({"status", "admission", "podSetAssignments"},
+                 Json::array({Json::object({{"name", "main"}, {"count", charged}})}));
+    Json offer = decide(*this).steps.at(0).then.at(0).request.body;
+    const Json pod_set = offer["spec"]["podSets"].item(0);
+    CHECK(pod_set["count"] == charged);
+    // Kueue refuses a minimum that is not below the count.
+    CHECK(pod_set["minCount"] == (charged > 2 ? Json(2) : Json()));
+
+    workload = with_nominees(workload, {"w1"});
+    copies.push_back({&w1, with(with(offer.set({"metadata", "uid"}, "offer"), "QuotaReserved"), "Admitted")});
+    const Json copy = decide(*this).steps.at(0).then.at(0).request.body;
+    CHECK(copy["spec"]["parallelism"] == charged);
+    CHECK(kube::annotation(copy, minimum) == (charged > 2 ? "2" : ""));
+  }
+}
+
+TEST_CASE_FIXTURE(Case, "control characters in a message do not reach the manager") {
+  run_on_w1("Failed");
+  const std::string message = "\x1b[31mboom\a\xc2\x9b\x7f\n\tline 2 \xc3\xa9";
+  const std::string clean = "\\x1b[31mboom\\x07\\xc2\\x9b\\x7f\n\tline 2 \xc3\xa9";
+  copies.back().object.set({"status", "message"}, message);
+  CHECK(decide(*this).steps.at(0).request.body["status"]["message"] == clean);
+
+  // An earlier release may have mirrored them.
+  copies.clear();
+  job.set("status", Json::object({{"jobDeploymentStatus", "Failed"}, {"message", message}}));
+  CHECK(decide(*this).steps.at(0).request.body["status"]["message"] == clean);
 }
 
 }  // namespace

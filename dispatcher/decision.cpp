@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "dispatcher/copies.h"
 #include "dispatcher/workload.h"
 
 namespace rayferry::dispatcher {
@@ -29,11 +30,12 @@ Decision::Decision(const Situation& situation)
   queue = {subject.key.ns, workload ? workload["spec"]["queueName"].str() : kube::label(job, kQueueLabel)};
   if (kind == nullptr || !job) return;
 
+  charged = as_charged(*kind, job, workload);
   if (const std::string host = kind->host_of(job); queue.name.empty() && !host.empty()) {
     queue.name = kube::label(neighbour(kube::kRayClusters.kind, host), kQueueLabel);
   }
   if (!workload) route = routes->of_queue(queue);
-  managed = kind->is_managed(job) || (options->manager_has_no_operator && manager->lacks_managed_by(*kind) &&
+  managed = kind->is_managed(job) || (options->lacks_operator(*kind) && manager->lacks_managed_by(*kind) &&
                                       (route != nullptr || attempt));
 }
 
@@ -47,6 +49,12 @@ const Setback* Decision::setback(const Target& target, kube::Verb verb) const {
   const auto found =
       std::ranges::find_if(setbacks, [&](const Setback& s) { return s.target == target && s.verb == verb; });
   return found == setbacks.end() ? nullptr : &*found;
+}
+
+std::vector<Json> Decision::found(const Cluster& worker, const kube::Resource& resource) const {
+  const Target target{worker.name, resource.kind, {subject.key.ns, ""}};
+  const auto result = std::ranges::find(searches, target, &SearchResult::target);
+  return result == searches.end() ? std::vector<Json>{} : result->objects;
 }
 
 bool Decision::has_timed_out(const Cluster& worker) {
@@ -90,6 +98,16 @@ void Decision::reject(const std::string& reason) {
   add(std::move(step));
 }
 
+void Decision::hold(const std::string& reason) {
+  // A Workload that somebody else has deactivated is theirs to activate again.
+  const bool ours = !kube::annotation(workload, kHeld).empty();
+  if (!workload || is_finished(workload) || kube::deleting(workload) || (is_deactivated(workload) && !ours))
+    return;
+  const Json held =
+      Json(workload).set({"spec", "active"}, false).set({"metadata", "annotations", kHeld}, reason);
+  if (held != workload) add({Action::kHold, "", kube::update(kube::kWorkloads, workload, held), "", reason});
+}
+
 void Decision::set_job_status(const Json& changed, const std::string& worker, std::string why) {
   if (!managed || changed["status"] == job["status"]) return;
   Step step{Action::kMirror, "", kube::update_status(kind->resource, job, changed), worker, std::move(why)};
@@ -130,6 +148,14 @@ Step Decision::if_copy_unchanged(const Cluster& worker, const kube::Resource& re
 
 Step on_worker(Action action, const Cluster& worker, kube::Request request, std::string why) {
   return {action, worker.name, std::move(request), worker.name, std::move(why)};
+}
+
+Step search(const Cluster& worker, const kube::Resource& resource, const kube::Selection& selection,
+            adapter::Sign sought) {
+  return {.action = Action::kSearch,
+          .cluster = worker.name,
+          .request = kube::get_selected(resource, selection),
+          .sought = std::move(sought)};
 }
 
 std::string said(const std::string& text) { return printable(shorten(text, kMostQuotedBytes)); }

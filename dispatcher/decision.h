@@ -15,6 +15,7 @@ namespace rayferry::dispatcher {
 struct Decision : Situation {
   explicit Decision(const Situation& situation);
 
+  Json charged;                  // The Workload as the workers get it: see `as_charged`.
   Json check;                    // Our entry among the Workload's admission checks.
   const Route* route = nullptr;  // Null if the job is in no queue of ours.
   kube::Key queue;               // The LocalQueue on the manager.
@@ -28,6 +29,11 @@ struct Decision : Situation {
   bool is_past(const std::string& attempt_id) const;
   bool is_busy(const Target& target) const;
   const Setback* setback(const Target& target, kube::Verb verb) const;
+  // What the latest search there has found.
+  std::vector<Json> found(const Cluster& worker, const kube::Resource& resource) const;
+  // The attempt has a Workload, as all have but those for an existing RayCluster.
+  bool attempt_is_gated() const { return !attempt->workload.empty(); }
+  bool has_attempts_workload() const { return workload && kube::uid(workload) == attempt->workload_uid; }
   // Whether the worker has been out of reach for the whole timeout. If not yet, the plan looks again then.
   bool has_timed_out(const Cluster& worker);
   // Whether that time is still to come. If so, the plan looks again then.
@@ -40,6 +46,8 @@ struct Decision : Situation {
   // Writes the check's message and an Event on the job, if the reason has changed.
   void report(const std::string& reason);
   void reject(const std::string& reason);
+  // Keeps the Workload out of its queue, so that it neither takes quota nor preempts.
+  void hold(const std::string& reason);
   // Writes the job's status if it differs.
   void set_job_status(const Json& changed, const std::string& worker, std::string why);
 
@@ -54,6 +62,8 @@ struct Decision : Situation {
 };
 
 Step on_worker(Action action, const Cluster& worker, kube::Request request, std::string why);
+Step search(const Cluster& worker, const kube::Resource& resource, const kube::Selection& selection,
+            adapter::Sign sought);
 // What a cluster answered, fit to be shown.
 std::string said(const std::string& text);
 
@@ -65,8 +75,18 @@ void update_priority(Decision& d, const Cluster& worker, const Json& workload_co
 Json job_copy_of(const Decision& d, const Attempt& attempt);
 Json workload_copy_of(const Decision& d, const Attempt& attempt);
 
-// ending.cpp: an attempt that will have no result.
+// outcome.cpp: finishes a job whose outcome is decided, unless its copy can be left to do so.
+bool conclude_if_decided(Decision& d, const Cluster* worker, const Json& copy, const Json& workload_copy);
+
+// quirks.cpp: makes up for what the worker's operator leaves undone.
+bool reject_if_ignored(Decision& d, const Cluster& worker, const Json& copy);
+void help_operator(Decision& d, const Cluster& worker, const Json& copy);
+
+// ending.cpp: the signs that an attempt will have no result.
+// Why the manager no longer wants the attempt; empty if it does.
+std::string withdrawal(const Decision& d, const Cluster& worker, const Json& copy);
 bool end_if_broken(Decision& d, const Cluster& worker, const Json& copy, const Json& workload_copy);
+// teardown.cpp: from the end of an attempt until nothing is left of it.
 void wind_up(Decision& d, const Cluster& worker, const Json& copy, const Json& workload_copy);
 
 // adoption.cpp: signs of an attempt that has no record. False if there are none.
@@ -82,8 +102,7 @@ std::string looking_for_host(const Decision& d);
 
 // leftovers.cpp
 // The next step towards a copy's disappearance, if one is left to take.
-std::optional<Step> removal(const Decision& d, const Cluster& worker, const Json& copy,
-                            const std::string& why);
+std::optional<Step> removal(Decision& d, const Cluster& worker, const Json& copy, const std::string& why);
 void remove_all_but(Decision& d, const std::function<bool(const Copy&)>& needed, const std::string& why);
 void clean_up_finished(Decision& d);
 

@@ -62,10 +62,19 @@ class Filter {
       if (!worker.is_manager() && !worker.knows(kind))
         return fmt::format("rayferry may not copy a {} there", kind);
     }
-    if (worker.is_manager() && d_.options->manager_has_no_operator) return "the manager has no operator";
+    if (worker.is_manager() && d_.options->lacks_operator(*d_.kind)) return "the manager has no operator";
+    if (worker.is_manager() && names_own_hosts())
+      return "a copy on the manager gets another name, and the host names of this job's pods depend on its "
+             "name";
     if (hosted_ && worker.quota.has({d_.subject.key.ns, "default"}))
       return "its Kueue would put the job in its LocalQueue \"default\", and suspend it for good";
     return pruning(sight->schema.get());
+  }
+
+  bool names_own_hosts() const {
+    std::vector<Json> scripts;
+    for (const auto& [kind, name] : adapter::references(d_.job)) scripts.push_back(d_.neighbour(kind, name));
+    return adapter::names_own_hosts(d_.job, d_.workload["spec"]["podSets"], scripts);
   }
 
   std::string pruning(const kube::Schema* schema) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "dispatcher/conditions.h"
+#include "dispatcher/copies.h"
 #include "dispatcher/decide.h"
 #include "dispatcher/travel.h"
 #include "dispatcher/worker.h"
@@ -24,7 +25,7 @@ Json trim_workload(const Json& workload) {
 }
 
 Json trim_job(const adapter::Kind& kind, const Options& options, const Json& job) {
-  if (kind.is_managed(job) || options.manager_has_no_operator || !kube::annotation(job, kAttempt).empty())
+  if (kind.is_managed(job) || options.lacks_operator(kind) || !kube::annotation(job, kAttempt).empty())
     return job;
   Json result = stub(job, {"labels", "deletionTimestamp"});
   if (const Json& manager = kind.managed_by.of(job)) result.edit_at(kind.managed_by.steps()) = manager;
@@ -254,6 +255,14 @@ std::vector<Subject> Fleet::strays() const {
   return subjects;
 }
 
+std::vector<Copy> Fleet::stuck_copies() const {
+  std::vector<Copy> copies;
+  for (const auto& [subject, links] : state_->index.all()) state_->add_copies(subject, copies);
+  const WallTime now = state_->environment.clock.wall();
+  std::erase_if(copies, [&](const Copy& copy) { return !is_stuck(copy.object, now); });
+  return copies;
+}
+
 std::optional<Rank> Fleet::rank(const Subject& subject) const {
   const Index::Links& links = state_->index.of(subject);
   if (!links.copies.empty() || subject.key.ns.empty()) return std::nullopt;
@@ -275,6 +284,7 @@ Situation Fleet::situation(const Subject& subject) const {
                       .sizes = &state->sizes};
   if (situation.kind != nullptr) situation.job = state->site->get(subject.kind, subject.key);
   state->add_copies(subject, situation.copies);
+  situation.erased = state->index.of(subject).erased;
   for (const std::string& name : state->index.of(subject).workloads) {
     const kube::Key key{subject.key.ns, name};
     Json workload = state->site->get(kube::kWorkloads.kind, key);

@@ -48,6 +48,8 @@ class Fleet {
   std::vector<Subject> subjects_on(const std::string& cluster) const;
   // Subjects that have copies and no object on the manager.
   std::vector<Subject> strays() const;
+  // Copies whose deletion somebody else's finalizer holds up. Good until the loop next runs.
+  std::vector<Copy> stuck_copies() const;
   // Set for a job that has no copy yet, whose decisions are less urgent than all others.
   std::optional<Rank> rank(const Subject& subject) const;
   // For a job or Workload. Good until the loop next runs. A job that is not ours comes without its spec.

@@ -99,6 +99,13 @@ void Index::copy_changed(const Cluster& worker, const Json& before, const Json& 
     }
   }
   if (present) wake_(resolve(*present));
+
+  // The outcome may be gone from the cache before a decision has put it on the manager.
+  const auto kind = std::ranges::find(options_.kinds, target.kind, &adapter::Kind::name);
+  if (earlier && kind != options_.kinds.end() && kind->is_decided(before) && !kind->is_decided(after) &&
+      !kind->is_over(after) && links_.contains(*earlier)) {
+    links_[*earlier].erased = {&worker, before};
+  }
 }
 
 void Index::travelled_changed(const Cluster& worker, const Json& before, const Json& after) {

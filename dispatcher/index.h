@@ -17,6 +17,7 @@ class Index {
     std::vector<std::string> workloads;  // On the manager.
     std::vector<Target> copies;
     Rank rank;
+    Copy erased;  // See Situation::erased.
   };
 
   Index(const Options& options, std::function<void(const Subject&)> wake)

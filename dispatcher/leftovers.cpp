@@ -5,6 +5,52 @@
 namespace rayferry::dispatcher {
 namespace {
 
+// By then a copy's operator has as a rule let go of it.
+constexpr Duration kTimeToFinalize = 10s;
+// By then the worker's Kueue has as a rule finished the Workload of a finished copy.
+constexpr Duration kTimeToFinish = 10s;
+
+// The garbage collector waits for an object to go, so a finalizer that is never removed would keep its pods.
+std::optional<Step> force_out(Decision& d, const Cluster& worker, const Json& copy) {
+  if (kube::has_finalizer(copy, kForegroundFinalizer) ||
+      d.is_ahead(deleted_at(copy).value_or(d.wall) + kTimeToFinalize)) {
+    return std::nullopt;
+  }
+  if (kube::annotation(copy, kEmptiedMark).empty()) {
+    Step step = on_worker(Action::kRemove, worker, kube::remove(d.kind->resource, copy),
+                          "the copy is slow to go, so its pods go first");
+    step.request.body.set("propagationPolicy", "Foreground");
+    const Json mark = Json()
+                          .set({"metadata", "uid"}, kube::uid(copy))
+                          .set({"metadata", "annotations", kEmptiedMark}, "true");
+    step.then.push_back(
+        on_worker(Action::kUpdate, worker, kube::merge_patch(d.kind->resource, kube::key(copy), mark), ""));
+    return step;
+  }
+  // For a job on an existing RayCluster, only the operator can stop the program.
+  if (!kube::has_finalizer(copy, d.kind->finalizer) || !d.kind->host_of(copy).empty()) return std::nullopt;
+  return on_worker(Action::kRemove, worker,
+                   kube::update(d.kind->resource, copy, kube::without_finalizer(copy, d.kind->finalizer)),
+                   "its operator has nothing left to clean up");
+}
+
+// The worker's Kueue cannot finish a Workload with a message that holds control characters.
+void free_workers_quota(Decision& d, const Copy& kept) {
+  for (const Copy& copy : d.copies) {
+    if (kube::controller(copy.object)["uid"].str() != kube::uid(kept.object) || is_finished(copy.object) ||
+        d.is_ahead(adapter::end_time(kept.object) + kTimeToFinish)) {
+      continue;
+    }
+    const bool succeeded = kube::condition(d.workload, "Finished")["reason"] == "Succeeded";
+    const kube::Condition finished{"Finished", true, succeeded ? "Succeeded" : "Failed",
+                                   "The job has finished"};
+    d.add(on_worker(Action::kStop, *copy.cluster,
+                    kube::update_status(kube::kWorkloads, copy.object,
+                                        kube::with_condition(copy.object, finished, d.wall)),
+                    "its Kueue has not finished the Workload copy"));
+  }
+}
+
 void finish_invalid_workload(Decision& d) {
   if (!d.managed || !d.workload || is_finished(d.workload)) return;
   // Kueue never finishes such a Workload, and before 0.19.1 it also keeps its quota.
@@ -14,8 +60,7 @@ void finish_invalid_workload(Decision& d) {
 
 }  // namespace
 
-std::optional<Step> removal(const Decision& d, const Cluster& worker, const Json& copy,
-                            const std::string& why) {
+std::optional<Step> removal(Decision& d, const Cluster& worker, const Json& copy, const std::string& why) {
   const bool is_workload = copy["kind"].str() == kube::kWorkloads.kind;
   const kube::Resource& resource = is_workload ? kube::kWorkloads : d.kind->resource;
   const std::string_view finalizer = is_workload ? kInUseFinalizer : kResultFinalizer;
@@ -24,7 +69,8 @@ std::optional<Step> removal(const Decision& d, const Cluster& worker, const Json
 
   // A job that may still finish keeps our finalizer until we have seen it being deleted.
   if (!kube::has_finalizer(copy, finalizer) || !(deleting || is_workload || d.kind->is_over(copy))) {
-    return deleting ? std::nullopt : std::optional(deletion());
+    if (!deleting) return deletion();
+    return is_workload ? std::nullopt : force_out(d, worker, copy);
   }
   Step release = on_worker(Action::kRemove, worker,
                            kube::update(resource, copy, kube::without_finalizer(copy, finalizer)), "");
@@ -55,8 +101,12 @@ void remove_all_but(Decision& d, const std::function<bool(const Copy&)>& needed,
 void clean_up_finished(Decision& d) {
   const bool invalid = d.kind->is_invalid(d.job);
   if (d.managed) {
-    d.stand(Phase::kFinished, invalid ? "the job is invalid: " + said(d.job["status"]["message"].str()) : "");
+    d.stand(Phase::kFinished, invalid ? "the job is invalid: " + said(adapter::invalidity_of(d.job)) : "");
     if (d.attempt) d.plan.standing.cluster = d.attempt->cluster;
+  }
+  if (d.attempt && d.workload && !is_finished(d.workload)) {
+    d.set_job_status(Json(d.job).set("status", adapter::with_plain_messages(d.job["status"])), "",
+                     "Kueue cannot repeat its message");
   }
   if (invalid && d.check) finish_invalid_workload(d);
 
@@ -78,6 +128,7 @@ void clean_up_finished(Decision& d) {
     d.add(on_worker(Action::kUpdate, *kept->cluster, kube::update(d.kind->resource, kept->object, released),
                     "the finished copy is kept for " + format_duration(keep)));
   }
+  if (kept != nullptr) free_workers_quota(d, *kept);
   remove_all_but(
       d,
       [&](const Copy& copy) {

@@ -2,8 +2,8 @@ dispatcher_lib = static_library(
   'dispatcher',
   # The decision: pure functions.
   'adoption.cpp', 'attempt.cpp', 'cluster.cpp', 'conditions.cpp', 'copies.cpp', 'decide.cpp', 'decision.cpp',
-  'ending.cpp', 'filters.cpp', 'hosted.cpp', 'leftovers.cpp', 'offers.cpp', 'plan.cpp', 'quota.cpp', 'ranked.cpp',
-  'record.cpp', 'room.cpp', 'routes.cpp', 'travel.cpp', 'wishes.cpp', 'workload.cpp',
+  'ending.cpp', 'filters.cpp', 'hosted.cpp', 'leftovers.cpp', 'offers.cpp', 'outcome.cpp', 'plan.cpp', 'quirks.cpp',
+  'quota.cpp', 'ranked.cpp', 'record.cpp', 'room.cpp', 'routes.cpp', 'teardown.cpp', 'travel.cpp', 'wishes.cpp', 'workload.cpp',
   # What feeds it.
   'access.cpp', 'fleet.cpp', 'index.cpp', 'site.cpp', 'sizes.cpp', 'worker.cpp',
   # What obeys it.

@@ -16,6 +16,7 @@ inline constexpr std::string_view kQueueLabel = "kueue.x-k8s.io/queue-name";
 inline constexpr std::string_view kJobUidLabel = "kueue.x-k8s.io/job-uid";
 inline constexpr std::string_view kPrebuiltWorkload = "kueue.x-k8s.io/prebuilt-workload-name";
 inline constexpr std::string_view kElasticJob = "kueue.x-k8s.io/elastic-job";
+inline constexpr std::string_view kPodSetLabel = "kueue.x-k8s.io/podset";  // The pods of every kind get it.
 inline constexpr std::string_view kInUseFinalizer = "kueue.x-k8s.io/resource-in-use";
 
 // Annotations that users and admins write.
@@ -33,6 +34,10 @@ inline constexpr std::string_view kCopyLabel = "rayferry.io/copy";
 inline constexpr std::string_view kAttempt = "rayferry.io/attempt";
 inline constexpr std::string_view kPastAttempts = "rayferry.io/past-attempts";
 
+// An annotation on the manager's Workload. It says that rayferry has deactivated the Workload for now, and
+// why.
+inline constexpr std::string_view kHeld = "rayferry.io/held";
+
 // A label that rayferry writes on the copy of a ConfigMap or Secret. Those that operators make for a job copy
 // may inherit its origin.
 inline constexpr std::string_view kTravelledLabel = "rayferry.io/travelled";
@@ -44,12 +49,16 @@ inline constexpr std::string_view kClusterMark = "rayferry.io/cluster";
 inline constexpr std::string_view kAttemptMark = "rayferry.io/attempt-id";  // Job copies.
 inline constexpr std::string_view kNeedsMark = "rayferry.io/needs";         // "ConfigMap/a,Secret/b"
 inline constexpr std::string_view kSourceMark = "rayferry.io/source";       // Workload copies.
+// The job copy is slow to go, and its dependents have been deleted ahead of it.
+inline constexpr std::string_view kEmptiedMark = "rayferry.io/emptied";
 constexpr bool is_mark(std::string_view key) {
   return key == kJobMark || key == kJobUidMark || key == kClusterMark || key == kAttemptMark ||
-         key == kNeedsMark || key == kSourceMark;
+         key == kNeedsMark || key == kSourceMark || key == kEmptiedMark;
 }
 
 // Keeps a job copy until its result has reached the manager.
 inline constexpr std::string_view kResultFinalizer = "rayferry.io/result";
+// Makes the garbage collector delete an object's dependents without waiting for the object to go.
+inline constexpr std::string_view kForegroundFinalizer = "foregroundDeletion";
 
 }  // namespace rayferry::dispatcher

@@ -140,7 +140,7 @@ void make_offers(Decision& d, std::vector<Candidate> candidates, const Names& st
     kept.push_back(c.name());
     if (c.offer) update_priority(d, *c.cluster, c.offer);
     if (c.has_offer() || !c.blocked.empty()) continue;
-    Json copy = make_workload_copy(d.workload, d.job, *c.cluster, *d.options);
+    Json copy = make_workload_copy(d.charged, d.job, *c.cluster, *d.options);
     offers.push_back(on_worker(Action::kOffer, *c.cluster, kube::create(kube::kWorkloads, std::move(copy)),
                                "it is nominated"));
   }
@@ -168,7 +168,7 @@ bool is_offer(const Decision& d, const Copy& copy) {
   return copy.is_workload() && d.workload &&
          kube::key(object) == workload_copy_key(kube::key(d.workload), worker) && !kube::controller(object) &&
          !kube::deleting(object) && !is_finished(object) && !is_deactivated(object) && !is_evicted(object) &&
-         !d.is_past(kube::uid(object)) && is_up_to_date(object, d.workload) &&
+         !d.is_past(kube::uid(object)) && is_up_to_date(object, d.charged) &&
          object["spec"]["queueName"].str() == worker.queue_for(d.queue).name;
 }
 

@@ -41,6 +41,9 @@ struct Options {
   bool owns(const Json& copy) const {
     return std::ranges::count(origins(), kube::label(copy, kOriginLabel)) > 0;
   }
+  bool lacks_operator(const adapter::Kind& kind) const {
+    return manager_has_no_operator && !kind.is_native();
+  }
   bool serves(std::string_view controller) const {
     return controller == kOurController || (replace_multikueue && controller == kMultiKueueController);
   }

@@ -5,9 +5,9 @@
 namespace rayferry::dispatcher {
 
 std::string_view action_name(Action action) {
-  static constexpr std::array<std::string_view, 17> kNames{
-      "verify", "nominate", "offer", "withdraw", "provide", "record", "admit",  "start", "mirror",
-      "update", "end",      "retry", "stop",     "remove",  "close",  "reject", "report"};
+  static constexpr std::array<std::string_view, 19> kNames{
+      "verify", "search", "nominate", "offer", "withdraw", "provide", "record", "admit",  "start", "mirror",
+      "update", "end",    "retry",    "hold",  "stop",     "remove",  "close",  "reject", "report"};
   return kNames.at(static_cast<std::size_t>(action));
 }
 

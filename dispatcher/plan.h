@@ -11,6 +11,7 @@ namespace rayferry::dispatcher {
 
 enum class Action {
   kVerify,    // Reads an object, to make sure that the cache is not behind.
+  kSearch,    // Lists objects that are not watched. The steps after it follow only if it finds none.
   kNominate,  // Stores the nominees.
   kOffer,     // Creates a Workload copy.
   kWithdraw,  // Deletes one that has not won.
@@ -22,6 +23,7 @@ enum class Action {
   kUpdate,    // Brings a copy in line with the manager.
   kEnd,       // Stores that the attempt ends, and why.
   kRetry,     // Sets the check to Retry.
+  kHold,      // Deactivates the manager's Workload for a while, or ends that.
   kStop,      // Deactivates the Workload copy.
   kRemove,    // Deletes a copy, or lets it go.
   kClose,     // Clears the last traces of an attempt on the manager.
@@ -48,6 +50,7 @@ struct Step {
   Expectation expected;
   std::optional<kube::Event> event;  // Recorded on success.
   std::vector<Step> then;
+  adapter::Sign sought;  // This is what a kSearch step looks for.
 
   Target target() const { return {cluster, request.resource.kind, request.key}; }
 };

@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::size_t kMostPastAttempts = 10;
 constexpr std::size_t kMostReasonBytes = 400;
-constexpr std::array<std::string_view, 4> kBlames{"Manager", "Worker", "Lost", "Refused"};
+constexpr std::array<std::string_view, 5> kBlames{"Manager", "Worker", "Lost", "Refused", "Expired"};
 
 Json stored(const Json& job, std::string_view annotation) {
   const std::string& text = kube::annotation(job, annotation);
@@ -30,7 +30,8 @@ std::optional<Attempt> decode(const Json& entry, const Json& job) {
                   .adopted = entry["adopted"].boolean(),
                   .in_doubt_until = parse_time(entry["inDoubtUntil"].str()),
                   .ending = entry["ending"].str(),
-                  .ended = parse_time(entry["ended"].str()).value_or(WallTime{})};
+                  .ended = parse_time(entry["ended"].str()).value_or(WallTime{}),
+                  .awaits = entry["awaits"].str()};
   if (entry["jobUid"].str() != kube::uid(job) || attempt.id.empty() ||
       !kube::is_object_name(attempt.cluster) ||
       (!attempt.workload.empty() && !kube::is_object_name(attempt.workload))) {
@@ -48,6 +49,7 @@ Json encode(const Attempt& attempt, const Json& job) {
   if (attempt.adopted) entry.set("adopted", true);
   if (attempt.in_doubt_until) entry.set("inDoubtUntil", format_micro_time(*attempt.in_doubt_until));
   if (attempt.ending.empty()) return entry;
+  if (!attempt.awaits.empty()) entry.set("awaits", attempt.awaits);
   return entry.set("ending", shorten(attempt.ending, kMostReasonBytes))
       .set("blame", blame_name(attempt.blame))
       .set("ended", format_time(attempt.ended));
@@ -79,7 +81,7 @@ Json with_attempt(Json job, const Attempt& attempt) {
 Json with_attempt_over(Json job, const Attempt& attempt) {
   std::vector<Json> entries;
   for (const Attempt& past : past_attempts(job)) entries.push_back(encode(past, job));
-  entries.push_back(encode(attempt, job));
+  entries.push_back(encode(attempt, job).erase("awaits"));
   while (entries.size() > kMostPastAttempts) entries.erase(entries.begin());
   job.edit({"metadata", "annotations"})
       .erase(kAttempt)

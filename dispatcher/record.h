@@ -16,6 +16,7 @@ enum class Blame {
   kWorker,   // It evicted the copy, or the copy was deleted.
   kLost,     // It stayed out of reach.
   kRefused,  // It would not take the job.
+  kExpired,  // The worker's Kueue found the job past its time limit.
 };
 std::string_view blame_name(Blame blame);
 
@@ -31,6 +32,7 @@ struct Attempt {
   std::string ending;  // Why it ends; empty while it stands.
   Blame blame = Blame::kManager;
   WallTime ended;
+  std::string awaits;  // What is slow to go from the worker, and so keeps an ended attempt from being over.
 };
 
 // A record that is malformed, or came along from another job, counts as none.

@@ -6,6 +6,7 @@ namespace rayferry::dispatcher {
 namespace {
 
 constexpr int kNotFound = 404;
+constexpr std::size_t kMostFound = 5;
 
 // The state of the object that the step was decided from.
 const std::string& basis_of(const Step& step) {
@@ -64,6 +65,7 @@ void Runner::describe(Situation& situation) const {
   situation.busy = work->second.busy;
   for (const Rest& rest : work->second.rests) {
     if (!rest.futile && !rest.stale && rest.until > situation.now) situation.setbacks.push_back(rest.setback);
+    if (rest.action == Action::kSearch) situation.searches.push_back({rest.setback.target, rest.found});
   }
 }
 
@@ -106,9 +108,14 @@ void Runner::finish(Calls::iterator call, const kube::Reply& reply) {
   Step& step = done.step;
   if (step.cluster.empty()) --calls_to_manager_;
   fleet_.absorb(step.cluster, step.request, reply);
-  const bool succeeded = step.action == Action::kVerify ? meets(step.expected, reply, environment_.options)
-                                                        : reply.ok() || found_own(step, reply);
-  note(work_[done.subject], step, reply, succeeded);
+  bool succeeded = false;
+  if (step.action == Action::kSearch) {
+    succeeded = note_search(work_[done.subject], step, reply);
+  } else {
+    succeeded = step.action == Action::kVerify ? meets(step.expected, reply, environment_.options)
+                                               : reply.ok() || found_own(step, reply);
+    note(work_[done.subject], step, reply, succeeded);
+  }
   if (succeeded) {
     for (Step& next : std::exchange(step.then, {})) send(done.subject, std::move(next));
   }
@@ -126,6 +133,10 @@ void Runner::note(Work& work, const Step& step, const kube::Reply& reply, bool s
     work.rests.erase(earlier);
   }
   if (succeeded) {
+    // What a search has found is out of date once we have changed it.
+    for (Rest& other : work.rests) {
+      std::erase_if(other.found, [&](const Json& object) { return kube::key(object) == step.request.key; });
+    }
     // The cluster prunes what we write, so writing it again would change nothing either.
     const bool unchanged =
         step.request.verb == kube::Verb::kMergePatch && kube::version(reply.body) == rest.basis;
@@ -142,6 +153,23 @@ void Runner::note(Work& work, const Step& step, const kube::Reply& reply, bool s
     rest.setback.failures = failures + 1;
   }
   work.rests.push_back(std::move(rest));
+}
+
+// Returns whether it has found nothing. So does a search that the cluster does not allow.
+bool Runner::note_search(Work& work, const Step& step, const kube::Reply& reply) {
+  auto rest = std::ranges::find_if(work.rests, [&](const Rest& other) {
+    return other.action == Action::kSearch && other.setback.target == step.target();
+  });
+  if (rest == work.rests.end())
+    rest = work.rests.insert(rest, {.setback = {step.target()}, .action = Action::kSearch, .stale = true});
+  rest->until =
+      environment_.clock.now() + jittered(backoff(rest->setback.failures++, 500ms, 8s), environment_.clock);
+  if (!(reply.ok() && reply.body["items"].is_array()) && !reply.refused()) return false;
+  rest->found.clear();
+  for (const Json& object : reply.body["items"].items()) {
+    if (rest->found.size() < kMostFound && step.sought.holds_for(object)) rest->found.push_back(object);
+  }
+  return rest->found.empty();
 }
 
 void Runner::release(const Subject& subject, const Step& step, const kube::Reply* reply, bool succeeded) {

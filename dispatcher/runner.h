@@ -42,8 +42,9 @@ class Runner {
     Action action;
     std::string basis;  // It holds back only a step that starts from the same state of the object.
     Instant until;
-    bool stale = false;  // Nothing is wrong but our cache.
-    Json futile;         // The body of a request that succeeded and changed nothing.
+    bool stale = false;       // Nothing is wrong but our cache.
+    Json futile;              // The body of a request that succeeded and changed nothing.
+    std::vector<Json> found;  // A search rests even after a success, and keeps its result meanwhile.
   };
   struct Work {
     std::vector<Target> busy;
@@ -61,6 +62,7 @@ class Runner {
   void send(const Subject& subject, Step step);
   void finish(Calls::iterator call, const kube::Reply& reply);
   void note(Work& work, const Step& step, const kube::Reply& reply, bool succeeded);
+  bool note_search(Work& work, const Step& step, const kube::Reply& reply);
   void release(const Subject& subject, const Step& step, const kube::Reply* reply, bool succeeded);
 
   const Environment& environment_;

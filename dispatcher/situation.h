@@ -36,6 +36,12 @@ struct Setback {
   int failures = 0;
 };
 
+// What the latest search of one cluster for objects of one kind has found.
+struct SearchResult {
+  Target target;
+  std::vector<Json> objects;
+};
+
 // All that one decision about a job may depend on.
 struct Situation {
   const Options* options = nullptr;
@@ -52,6 +58,8 @@ struct Situation {
   const Sizes* sizes = nullptr;
   // The Workload and job copies, on those workers that can be seen.
   std::vector<Copy> copies;
+  // A job copy as it was when it last showed a decided outcome, if it no longer does.
+  Copy erased;
   // Never null: a name that stands for no worker gives one that is inactive.
   std::function<const Cluster*(const std::string& name)> cluster;
   // The manager's object in the job's namespace, if it is a job or may travel.
@@ -61,6 +69,7 @@ struct Situation {
 
   std::vector<Target> busy;  // Requests for these are under way.
   std::vector<Setback> setbacks;
+  std::vector<SearchResult> searches;
   // Whether the job would be first among those that wait in that lane, and whether any job of higher priority
   // waits for one of those clusters.
   std::function<bool(const std::string& lane)> first_in = [](const std::string&) { return true; };

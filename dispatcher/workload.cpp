@@ -1,8 +1,15 @@
 #include "dispatcher/workload.h"
 
 #include <algorithm>
+#include <array>
 
 namespace rayferry::dispatcher {
+namespace {
+
+constexpr const char* kTimeLimitReason = "MaximumExecutionTimeExceeded";
+constexpr const char* kTimeUsed = "accumulatedPastExecutionTimeSeconds";
+
+}  // namespace
 
 bool is_declined(const Json& workload) {
   const Json& condition = kube::condition(workload, "QuotaReserved");
@@ -25,6 +32,24 @@ bool holds_quota(const Json& workload) {
 bool has_result(const Json& workload) {
   const std::string& reason = kube::condition(workload, "Finished")["reason"].str();
   return is_finished(workload) && (reason == "Succeeded" || reason == "Failed");
+}
+
+bool has_expired(const Json& workload) {
+  return std::ranges::any_of(std::array{"DeactivationTarget", "Evicted"}, [&](const char* type) {
+    return kube::is_true(workload, type) &&
+           kube::condition(workload, type)["reason"].str().ends_with(kTimeLimitReason);
+  });
+}
+
+bool is_out_of_time(const Json& workload) {
+  const Json& limit = workload["spec"]["maximumExecutionTimeSeconds"];
+  return limit && workload["status"][kTimeUsed].integer() >= limit.integer();
+}
+
+Json as_expired(Json workload, WallTime now) {
+  const kube::Condition target{"DeactivationTarget", true, kTimeLimitReason,
+                               "exceeding the maximum execution time"};
+  return kube::with_condition(workload.erase({"status", kTimeUsed}), target, now);
 }
 
 const Json& checks_of(const Json& workload) { return workload["status"]["admissionChecks"]; }

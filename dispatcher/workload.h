@@ -21,6 +21,12 @@ bool is_deactivated(const Json& workload);
 bool holds_quota(const Json& workload);
 // Finished by its job's success or failure, rather than by Kueue.
 bool has_result(const Json& workload);
+// Kueue has deactivated it for passing maximumExecutionTimeSeconds, or is about to.
+bool has_expired(const Json& workload);
+// Its earlier admissions have used up its time limit, which Kueue would notice only after the next.
+bool is_out_of_time(const Json& workload);
+// Asks Kueue to deactivate it, just as Kueue does itself at the time limit.
+Json as_expired(Json workload, WallTime now);
 
 const Json& checks_of(const Json& workload);
 const std::string& cluster_name(const Json& workload);

@@ -9,7 +9,6 @@ kinds:
 - {api-version: kubeflow.org/v1, kind: TFJob}
 - {api-version: kubeflow.org/v1, kind: XGBoostJob}
 - {api-version: kubeflow.org/v1, kind: PaddleJob}
-- {api-version: kubeflow.org/v1, kind: JAXJob}
 - {api-version: kubeflow.org/v2beta1, kind: MPIJob}
 - {api-version: trainer.kubeflow.org/v1alpha1, kind: TrainJob}
 - {api-version: workload.codeflare.dev/v1beta2, kind: AppWrapper}

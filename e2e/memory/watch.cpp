@@ -1,6 +1,7 @@
 #include "e2e/memory/watch.h"
 
 #include <algorithm>
+#include <array>
 
 #include "e2e/memory/status.h"
 
@@ -8,6 +9,8 @@ namespace rayferry::memory {
 namespace {
 
 constexpr Duration kBookmarkInterval = 1min;
+constexpr std::array<std::string_view, 4> kSelectable{"metadata.name", "metadata.namespace", "regarding.uid",
+                                                      "status.phase"};
 
 }  // namespace
 
@@ -16,15 +19,14 @@ Result<Filter> Filter::parse(std::string ns, std::string_view labels, std::strin
   if (!selector) return Error{selector.error()};
   Filter filter;
   filter.labels_ = std::move(*selector);
-  if (!ns.empty()) filter.fields_.push_back({"namespace", std::move(ns)});
+  if (!ns.empty()) filter.fields_.push_back({{"metadata", "namespace"}, std::move(ns)});
   for (const std::string& term : split(fields, ',')) {
     const std::size_t op = term.find_first_of("!=");
     const std::string path = term.substr(0, op);
-    if (term.find('=') == std::string::npos || (path != "metadata.name" && path != "metadata.namespace")) {
+    if (term.find('=') == std::string::npos || std::ranges::count(kSelectable, path) == 0) {
       return Error{"field label not supported: " + path};
     }
-    filter.fields_.push_back(
-        {path.substr(path.find('.') + 1), term.substr(term.rfind('=') + 1), term[op] == '='});
+    filter.fields_.push_back({split(path, '.'), term.substr(term.rfind('=') + 1), term[op] == '='});
   }
   return filter;
 }
@@ -33,7 +35,7 @@ bool Filter::matches(const RevisionPtr& revision) const {
   if (!revision) return false;
   const Json& metadata = revision->object()["metadata"];
   const auto holds = [&](const Field& field) {
-    return (metadata[field.key].str() == field.value) == field.equal;
+    return (revision->object().at(field.path).str() == field.value) == field.equal;
   };
   return std::ranges::all_of(fields_, holds) && labels_.matches(metadata["labels"]);
 }

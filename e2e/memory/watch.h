@@ -14,13 +14,13 @@ namespace rayferry::memory {
 // Which objects a list or a watch is about.
 class Filter {
  public:
-  // Of fields, only metadata.name and metadata.namespace can be selected.
+  // Of fields, only a few that real API servers know can be selected.
   static Result<Filter> parse(std::string ns, std::string_view labels, std::string_view fields);
   bool matches(const RevisionPtr& revision) const;
 
  private:
   struct Field {
-    std::string key;  // In the metadata.
+    std::vector<std::string> path;
     std::string value;
     bool equal = true;
   };

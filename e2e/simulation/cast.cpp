@@ -45,20 +45,27 @@ Json draw_job(const std::string& name, const kube::Resource& kind, const Layout&
     if (chance.one_in(4)) wishes.set(standin::kOutcome, "fail");
     if (chance.one_in(3)) wishes.set(standin::kDeleteSelf, "true");
     if (chance.one_in(8)) wishes.set(dispatcher::kKeepFinished, "8s");
+    if (chance.one_in(2)) wishes.set(standin::kFinishFor, chance.pick({"20ms", "2s", "15s"}));
   }
+  if (chance.one_in(3)) wishes.set(standin::kGrace, chance.pick({"50ms", "3s", "30s"}));
+  if (kind == kube::kRayJobs && chance.one_in(8)) wishes.set(standin::kHold, "Deleting");
   if (chance.one_in(3)) wishes.set(dispatcher::kOnWorkerLost, "wait");
   if (layout.options.placement != Placement::kExternal && chance.one_in(6)) {
     wishes.set(dispatcher::kClusters, chance.pick({"w1", "w2", "w2,w1", "nowhere"}));
   } else if (layout.options.placement != Placement::kExternal && chance.one_in(6)) {
     wishes.set(dispatcher::kClusterSelector, chance.pick({"name=w2", "name!=w2", "name in (w1,w2)", "gpu"}));
   }
-  const Json job = standin::job_of_kind(kind, spec);
+  Json job = standin::job_of_kind(kind, spec);
+  if (chance.one_in(8))
+    job.set({"metadata", "labels", standin::kTimeLimitLabel}, chance.pick({"2", "9", "20"}));
   return chance.one_in(4) ? with_code(job) : job;
 }
 
 Json as_guest_of(const Json& host, Json job) {
   job.edit("spec").erase("rayClusterSpec").set({"clusterSelector", "ray.io/cluster"}, kube::name(host));
   job.edit({"metadata", "annotations"}).erase(dispatcher::kClusters).erase(dispatcher::kClusterSelector);
+  // It has no pods of its own.
+  job.edit({"metadata", "annotations"}).erase(standin::kGrace).erase(standin::kHold);
   return job;
 }
 

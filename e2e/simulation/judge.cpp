@@ -23,6 +23,24 @@ bool displaces(const Json& before, const Json& after) {
   return reason == "Preempted" || reason.ends_with("QueueStopped");
 }
 
+// Its outcome can no longer change. No job of the simulation has retries.
+bool is_decided(const Json& job) {
+  const Json& outcome = job["status"]["jobStatus"];
+  return outcome == "SUCCEEDED" || (outcome == "FAILED" && !job["spec"]["backoffLimit"]) ||
+         kube::is_true(job, "FailureTarget") || kube::is_true(job, "SuccessCriteriaMet");
+}
+
+bool is_success(const Json& job) {
+  if (const auto ending = standin::ending(job)) return ending->success;
+  return job["status"]["jobStatus"] == "SUCCEEDED" || kube::is_true(job, "SuccessCriteriaMet");
+}
+
+// Only an interactive job's submission may be taken out of a spec.
+bool keeps_spec(const Json& before, const Json& after) {
+  return before["spec"] == after["spec"] || (before["spec"]["submissionMode"] == "InteractiveMode" &&
+                                             Json(before["spec"]).erase("jobId") == after["spec"]);
+}
+
 }  // namespace
 
 Judge::Judge(World& world) : world_(world) {
@@ -96,8 +114,12 @@ void Judge::on_commit(const std::string& cluster, const memory::Change& change) 
   if (is_copy(object)) {
     Copy& copy = job->second.copies.try_emplace(kube::uid(object), cluster, world_.clock.now()).first->second;
     if (ends) copy.result = object;
-  } else if (ends) {
+    if (ends || is_decided(object)) copy.outcomes.insert(is_success(object));
+  } else if (ends || is_decided(object)) {
+    job->second.decided = true;
     check_result(job->second, object);
+  } else if (change.before && is_decided(change.before)) {
+    report(fmt::format("promise 2: the decided outcome of {} was erased", kube::name(object)));
   } else if (change.before && standin::ending(change.before) && !standin::ending(object)) {
     report(fmt::format("promise 2: the result of {} was overwritten", kube::name(object)));
   }
@@ -105,7 +127,10 @@ void Judge::on_commit(const std::string& cluster, const memory::Change& change) 
 
 void Judge::check_write(const std::string& cluster, const memory::Change& change) {
   const Json& object = change.before ? change.before : change.after;
-  bool allowed = is_copy(object);
+  const bool stranded = world_.layout.options.owns(object) && change.resource == kube::kRayClusters &&
+                        standin::parent_reference(object)["kind"] == "RayService" &&
+                        standin::is_suspended(object);
+  bool allowed = is_copy(object) || (stranded && !change.after);
   if (!allowed && cluster == kManager && change.before && change.after) {
     const bool status = change.subresource == "status";
     if (change.resource == kube::kWorkloads) {
@@ -115,7 +140,7 @@ void Judge::check_write(const std::string& cluster, const memory::Change& change
     } else if (change.resource == kube::kAdmissionChecks) {
       allowed = status && world_.layout.options.serves(object["spec"]["controllerName"].str());
     } else {
-      allowed = is_dispatched(object) && change.before["spec"] == change.after["spec"];
+      allowed = is_dispatched(object) && keeps_spec(change.before, change.after);
     }
   }
   if (allowed) return;
@@ -125,7 +150,7 @@ void Judge::check_write(const std::string& cluster, const memory::Change& change
 
 void Judge::check_result(const Job& job, const Json& mirrored) {
   for (const auto& [uid, copy] : job.copies) {
-    if (copy.result && standin::ending(copy.result)->success == standin::ending(mirrored)->success) return;
+    if (copy.outcomes.contains(is_success(mirrored))) return;
   }
   report(fmt::format("promise 4: {} shows a result that none of its copies had", kube::name(mirrored)));
 }
@@ -136,12 +161,13 @@ void Judge::check_start(const Run& run) {
   Job& job = found->second;
   const std::string& name = kube::name(job.object);
   Copy& started = job.copies.at(kube::uid(run.job));
-  started.started = true;
+  const bool is_new = !std::exchange(started.started, true);
   if (!may_use(job.object, kube::annotation(run.job, dispatcher::kClusterMark)))
     report(fmt::format("{} starts on {}, which its annotations leave out", name, run.cluster));
 
   for (const Run& other : world_.runs) {
-    if (&other == &run || other.stopped || job_uid(other.job) != found->first) continue;
+    if (kube::uid(other.job) == kube::uid(run.job) || other.stopped || job_uid(other.job) != found->first)
+      continue;
     if (may_be_given_up(job, job.copies.at(kube::uid(other.job))) || may_be_given_up(job, started)) continue;
     report(fmt::format("promise 1: {} is active on both {} and {}", name, other.cluster, run.cluster));
   }
@@ -153,6 +179,9 @@ void Judge::check_start(const Run& run) {
     report(fmt::format("promise 2: {} has finished on {}, and starts again on {}", name, copy.cluster,
                        run.cluster));
   }
+  // A worker's own Kueue may restart a copy that it has evicted before rayferry can act.
+  if (job.decided && is_new && !may_be_given_up(job, started))
+    report(fmt::format("promise 2: the outcome of {} is decided, and it starts on {}", name, run.cluster));
   if (attempts > 1 + job.disturbances) {
     report(fmt::format("promise 1: {} starts again on {} without cause", name, run.cluster));
   }

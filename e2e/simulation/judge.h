@@ -37,11 +37,13 @@ class Judge {
     std::string cluster;
     Instant created;
     bool started = false;
-    Json result;  // The copy, when it first showed a final status.
+    Json result;              // The copy, when it first showed a final status.
+    std::set<bool> outcomes;  // These are the decided ones that it has shown; true stands for success.
   };
   struct Job {
     Json object;  // As it was submitted.
     int disturbances = 0;
+    bool decided = false;                // The manager has shown its outcome.
     std::map<std::string, Copy> copies;  // By UID.
   };
   // From one process to one worker.

@@ -93,7 +93,10 @@ std::string Judge::owed_to_waiting(const Json& job) const {
     if (workload["spec"]["active"].boolean(true)) {
       return fits(job, world_.layout.queue, "") ? "{} is not given the manager's free quota" : "";
     }
-    return world_.layout.options.max_wait > 0s ? "" : "{} is rejected without cause";
+    const bool may_be_rejected =
+        world_.layout.options.max_wait > 0s || workload["spec"]["maximumExecutionTimeSeconds"];
+    if (!kube::annotation(workload, dispatcher::kHeld).empty()) return "{} is held without cause";
+    return may_be_rejected ? "" : "{} is rejected without cause";
   }
   if (standin::is_evicted(workload) || check["state"].str() != "Pending") {
     return "promise 3: {} runs nowhere, and holds quota";

@@ -13,7 +13,11 @@ story_lib = static_library(
 story_dep = declare_dependency(link_with: story_lib, dependencies: world_dep)
 executable('simulate', 'main.cpp', dependencies: story_dep)
 
-unit_tests += {'simulation': {'sources': files('findings_test.cpp', 'safeguards_test.cpp', 'story_test.cpp', 'world_test.cpp'), 'dependencies': [story_dep]}}
+unit_tests += {'simulation': {
+  'sources': files('findings_test.cpp', 'outcome_test.cpp', 'quirks_test.cpp', 'safeguards_test.cpp', 'story_test.cpp',
+                   'teardown_test.cpp', 'world_test.cpp'),
+  'dependencies': [story_dep],
+}}
 
 comparison_dep = declare_dependency(
   link_with: static_library('comparison', 'comparison.cpp', dependencies: world_dep), dependencies: world_dep,

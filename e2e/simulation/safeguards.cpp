@@ -80,6 +80,7 @@ const std::vector<Safeguard>& safeguards() {
       {"reads-of-worker", skip_reads(false)},
       {"late-write-window", without_window},
       {"retry", skip(Action::kRetry)},
+      {"search-for-pods", skip(Action::kSearch)},
       {"withdrawal", skip(Action::kWithdraw)},
   };
   return all;

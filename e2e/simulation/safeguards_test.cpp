@@ -16,8 +16,8 @@ const Safeguard& safeguard(std::string_view name) {
 
 TEST_CASE("seeds find a broken promise when a safeguard is taken out" * doctest::test_suite("many-seeds")) {
   constexpr std::uint64_t kMostSeeds = 1000;
-  for (const std::string name :
-       {"record-before-create", "resource-version", "finalizer", "reads-of-worker", "retry", "withdrawal"}) {
+  for (const std::string name : {"record-before-create", "resource-version", "finalizer", "reads-of-worker",
+                                 "retry", "search-for-pods", "withdrawal"}) {
     CAPTURE(name);
     std::uint64_t seed = 0;
     std::string failure;

@@ -60,7 +60,8 @@ struct World::Site {
       : admission(cluster.admit(webhooks)),
         kueue_api(world.clock, world.kueue_links.client(cluster.name())),
         operator_api(world.clock, world.operator_links_.client(cluster.name())),
-        kueue(kueue_api, {.kinds = world.layout.kinds}),
+        kueue(kueue_api,
+              {.kinds = world.layout.kinds, .pods_ready_timeout = world.layout.pods_ready_timeout}),
         operators(operator_api, {.kinds = world.layout.kinds,
                                  .on_start = [&](const Json& job) { started(world, cluster.name(), job); },
                                  .on_stop = [&](const Json& job) { stopped(world, job); }}) {
@@ -79,7 +80,7 @@ struct World::Site {
     for (Run& run : world.runs) {
       if (kube::uid(run.job) != kube::uid(job) || std::exchange(run.stopped, true)) continue;
       world.note(fmt::format("{}: {} STOPS", run.cluster, kube::name(job)));
-      world.on_run.notify(run);
+      return world.on_run.notify(run);
     }
   }
 
@@ -154,6 +155,12 @@ Json World::submit(standin::JobSpec spec, const kube::Resource& kind) {
   if (spec.queue.empty()) spec.queue = kQueue;
   spec.managed_by = standin::kMultiKueue;
   return manager().put(kind, standin::job_of_kind(kind, spec), "user");
+}
+
+Json World::submit_as(Json job) {
+  job.set({"metadata", "labels", standin::kQueueLabel}, kQueue)
+      .set({"spec", "managedBy"}, standin::kMultiKueue);
+  return manager().put(resource_of(job), job, "user");
 }
 
 kube::Reply World::patch(const std::string& on, const Json& object, const Json& patch) {

@@ -31,6 +31,8 @@ struct Layout {
   std::vector<Worker> workers = {{"w1"}, {"w2"}};
   // The job kinds that the clusters serve. RayJobs and RayServices need RayClusters.
   std::vector<kube::Resource> kinds = standin::job_kinds();
+  // This is waitForPodsReady, on every cluster. Kueue has it on by default.
+  Duration pods_ready_timeout = 30min;
   // Gets a line for each commit, request, fault, start, stop and log message.
   std::function<void(const std::string& line)> trace;
 };
@@ -58,6 +60,8 @@ class World {
 
   // Creates a job on the manager, in the queue and handed to a dispatcher, and returns it as stored.
   Json submit(standin::JobSpec spec = {}, const kube::Resource& kind = kube::kRayJobs);
+  // Likewise for a job that the caller has made, with `standin::job_of_kind` for one.
+  Json submit_as(Json job);
   // A merge patch, of the status if it has that member.
   kube::Reply patch(const std::string& cluster, const Json& object, const Json& patch);
   kube::Reply remove(const std::string& cluster, const Json& object);

@@ -4,7 +4,7 @@
 namespace rayferry::standin {
 namespace {
 
-enum class Phase { kSuspended, kStarting, kRunning, kSucceeded, kFailed };
+enum class Phase { kSuspended, kStarting, kRunning, kSucceeding, kFailing, kSucceeded, kFailed };
 
 // A batch Job's conditions have no observedGeneration.
 Json flagged(Json job, const kube::Condition& condition, WallTime now) {
@@ -26,21 +26,25 @@ Json job_in(Phase phase, Json job, WallTime now) {
   status.erase("active").set("ready", phase == Phase::kRunning ? pods : 0).set("terminating", 0);
   if (suspended) return job;
   if (!status["startTime"]) status.set("startTime", format_time(now));
-  if (phase == Phase::kSucceeded) {
-    status.set("succeeded", completions).set("completionTime", format_time(now));
-    for (const char* type : {"SuccessCriteriaMet", "Complete"}) {
-      job =
-          flagged(job, {type, true, "CompletionsReached", "Reached expected number of succeeded pods"}, now);
-    }
-  } else if (phase == Phase::kFailed) {
-    status.set("failed", pods);
-    for (const char* type : {"FailureTarget", "Failed"}) {
-      job = flagged(job, {type, true, "BackoffLimitExceeded", "Job has reached the specified backoff limit"},
-                    now);
-    }
-  } else if (pods > 0) {
-    status.set("active", pods);
+  if (phase == Phase::kSucceeding || phase == Phase::kFailing) status.set("terminating", 1);
+  if (phase == Phase::kSucceeded) status.set("completionTime", format_time(now));
+  if (phase == Phase::kSucceeding || phase == Phase::kSucceeded) {
+    status.set("succeeded", completions);
+    kube::Condition success{"SuccessCriteriaMet", true, "CompletionsReached",
+                            "Reached expected number of succeeded pods"};
+    job = flagged(job, success, now);
+    success.type = "Complete";
+    return phase == Phase::kSucceeded ? flagged(job, success, now) : job;
   }
+  if (phase == Phase::kFailing || phase == Phase::kFailed) {
+    status.set("failed", pods);
+    kube::Condition failure{"FailureTarget", true, "BackoffLimitExceeded",
+                            "Job has reached the specified backoff limit"};
+    job = flagged(job, failure, now);
+    failure.type = "Failed";
+    return phase == Phase::kFailed ? flagged(job, failure, now) : job;
+  }
+  if (pods > 0) status.set("active", pods);
   return job;
 }
 
@@ -76,7 +80,9 @@ Operation operate_batch(const Json& job, const Program& program, WallTime now) {
                              kube::remove(kind, job), now)};
   }
   Phase phase = Phase::kRunning;
-  if (program.exit) {
+  if (program.exit && program.finishing && kind == kube::kBatchJobs) {
+    phase = program.exit->outcome == Outcome::kSucceeded ? Phase::kSucceeding : Phase::kFailing;
+  } else if (program.exit) {
     phase = program.exit->outcome == Outcome::kSucceeded ? Phase::kSucceeded : Phase::kFailed;
   } else if (kube::deleting(job) || (is_suspended(job) && held_at(job, "Suspending"))) {
     // While a finalizer keeps a deleted Job, its pods run on, and none is made or removed.

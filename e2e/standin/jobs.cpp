@@ -119,7 +119,7 @@ bool pods_ready(const Json& job) {
   if (is(job, kube::kBatchJobs)) return up(status) >= parallel_pods(job["spec"]);
   if (!is(job, kJobSets)) return is_active(job);
   return std::ranges::all_of(job["spec"]["replicatedJobs"].items(), [&](const Json& part) {
-    return up(status["replicatedJobsStatus"].find("name", part["name"].str())) >= part["replicas"].integer(1);
+    return up(status["replicatedJobsStatus"].find("name", part["name"].str())) == part["replicas"].integer(1);
   });
 }
 

@@ -12,6 +12,9 @@ using kube::kRayJobs;
 using kube::kRayServices;
 
 constexpr const char* kFinalizer = "ray.io/rayjob-finalizer";
+constexpr std::size_t kMaxClusterName = 53;
+// KubeRay takes this long to create the first RayCluster of a RayService.
+constexpr Duration kServiceDelay = 2s;
 
 // Differs from one run to the next, and needs no chance.
 std::string generated_name(const Json& job, const std::string& seed) {
@@ -95,7 +98,8 @@ Step await_cluster(const Json& job, const Json& cluster) {
   return enter(job, is_interactive(job) ? "Waiting" : "Running",
                {{"dashboardURL", fmt::format("{}-head-svc.{}.svc.cluster.local:8265", kube::name(cluster),
                                              kube::ns(cluster))},
-                {"rayClusterStatus", cluster["status"]}});
+                // KubeRay does not look at the cluster again until there is a submission.
+                {"rayClusterStatus", is_interactive(job) ? Json() : cluster["status"]}});
 }
 
 Step fail(const Json& job, const std::string& reason, const std::string& message, WallTime now) {
@@ -110,10 +114,16 @@ Step fail(const Json& job, const std::string& reason, const std::string& message
                 {"reason", reason}});
 }
 
-Step follow_program(const Json& job, const Program& program, WallTime now) {
+Step follow_program(const Json& job, const Json& cluster, const Program& program, WallTime now) {
   if (!program.started) return {};
-  if (!program.exit) return write(job, {{"jobStatus", "RUNNING"}});
+  if (!program.exit) return write(job, {{"jobStatus", "RUNNING"}, {"rayClusterStatus", cluster["status"]}});
   const auto& [outcome, message] = *program.exit;
+  if (program.finishing) {
+    const char* status = outcome == Outcome::kSucceeded ? "SUCCEEDED"
+                         : outcome == Outcome::kFailed  ? "FAILED"
+                                                        : "STOPPED";
+    return write(job, {{"jobStatus", status}, {"message", message}});
+  }
   if (outcome == Outcome::kFailed) return fail(job, "AppFailed", message, now);
   const bool succeeded = outcome == Outcome::kSucceeded;
   return enter(job, "Complete",
@@ -134,7 +144,7 @@ Operation advance(const Json& job, const Json& cluster, const Program& program, 
       return {false, fail(job, "DeadlineExceeded", "The RayJob has passed activeDeadlineSeconds", now)};
   }
   const bool running = job["status"]["jobDeploymentStatus"].str() == "Running";
-  Step step = running ? follow_program(job, program, now) : await_cluster(job, cluster);
+  Step step = running ? follow_program(job, cluster, program, now) : await_cluster(job, cluster);
   step.again = left;
   return {running, step};
 }
@@ -155,7 +165,10 @@ Step clean_up(const Json& job, const Json& child, WallTime now) {
   const std::string& chosen = (policy ? policy : spec["deletionPolicy"]).str();
   const Json& end = job["status"]["endTime"];
   if (chosen == "DeleteSelf" || kube::annotation(job, kDeleteSelf) == "true") {
-    return after_ttl(job, end, kube::remove(kRayJobs, job), now);
+    // KubeRay names no propagation policy, so the job's finalizers choose one.
+    kube::Request deletion = kube::remove(kRayJobs, job);
+    deletion.body.erase("propagationPolicy");
+    return after_ttl(job, end, deletion, now);
   }
   const bool shuts_down =
       chosen.empty() ? spec["shutdownAfterJobFinishes"].boolean() : chosen == "DeleteCluster";
@@ -187,6 +200,19 @@ Json cluster_status(Json cluster, bool ready, WallTime now) {
   return cluster;
 }
 
+Json invalidity_event(const Json& cluster, WallTime now) {
+  Json event = R"({"type": "Warning", "reason": "InvalidRayClusterMetadata", "action": "Validate",
+                   "reportingController": "ray.io/raycluster-controller", "reportingInstance": "fake"})"_json;
+  event.set("metadata", Json::object({{"namespace", kube::ns(cluster)}, {"name", kube::uid(cluster)}}));
+  event.set("eventTime", format_micro_time(now));
+  event.set("note", fmt::format("RayCluster name should be no more than {} characters", kMaxClusterName));
+  return event.set("regarding", Json::object({{"apiVersion", cluster["apiVersion"]},
+                                              {"kind", cluster["kind"]},
+                                              {"name", kube::name(cluster)},
+                                              {"namespace", kube::ns(cluster)},
+                                              {"uid", kube::uid(cluster)}}));
+}
+
 Step report_service(const Json& service, const Json& ready_cluster, WallTime now) {
   const bool ready = !ready_cluster.is_null();
   Json next = kube::with_condition(
@@ -206,8 +232,10 @@ Step report_service(const Json& service, const Json& ready_cluster, WallTime now
 }  // namespace
 
 Operation operate_ray_job(const Json& job, const Program& program, const View& view) {
+  const Json cluster = view.get(kRayClusters.kind, {kube::ns(job), job["status"]["rayClusterName"].str()});
   if (kube::deleting(job)) {
     if (!kube::has_finalizer(job, kFinalizer)) return {};
+    if (held_at(job, "Deleting")) return {program.started && cluster};
     return {false, save(kRayJobs, job, kube::without_finalizer(job, kFinalizer))};
   }
   const std::string& state = job["status"]["jobDeploymentStatus"].str();
@@ -223,7 +251,6 @@ Operation operate_ray_job(const Json& job, const Program& program, const View& v
     const Json& id = job["spec"]["jobId"];
     return {false, id.str().empty() ? Step() : enter(job, "Running", {{"jobId", id}})};
   }
-  const Json cluster = view.get(kRayClusters.kind, {kube::ns(job), job["status"]["rayClusterName"].str()});
   const Json child = selects_cluster(job) ? Json() : cluster;
   if (state == "Initializing" || state == "Running") return advance(job, cluster, program, view.now);
   if (state == "Retrying") return {false, tear_down(job, child, nullptr)};
@@ -233,6 +260,7 @@ Operation operate_ray_job(const Json& job, const Program& program, const View& v
 }
 
 Operation operate_ray_cluster(const Json& cluster, const Program& program, WallTime now) {
+  if (kube::name(cluster).size() > kMaxClusterName) return {.event = invalidity_event(cluster, now)};
   // Its pods go only once the object has. A child's annotations are stale copies of its parent's.
   const bool held =
       !parent_reference(cluster) && held_at(cluster, is_suspended(cluster) ? "Suspending" : "Initializing");
@@ -241,18 +269,19 @@ Operation operate_ray_cluster(const Json& cluster, const Program& program, WallT
   return {run, save_status(kRayClusters, cluster, cluster_status(cluster, run, now))};
 }
 
+// The child gets rayClusterConfig.suspend only when it is created.
 Operation operate_ray_service(const Json& service, const Program& program, const View& view) {
-  const bool suspended = is_suspended(service);
-  if (kube::deleting(service) || held_at(service, suspended ? "Suspending" : "Initializing"))
-    return {program.started};
   const std::string name = generated_name(service, "");
   const Json child = view.get(kRayClusters.kind, {kube::ns(service), name});
-  if (child && !kube::deleting(child) && (suspended || is_suspended(child))) {
-    return {!suspended && program.started, kube::remove(kRayClusters, child)};
-  }
-  const bool ready = !suspended && is_active(child);
+  if (kube::deleting(service)) return {program.started && child};
+  if (held_at(service, "Initializing")) return {program.started};
+  const bool stopped = service["spec"]["suspend"].boolean();
+  if (stopped && child && !kube::deleting(child)) return {false, kube::remove(kRayClusters, child)};
+  const bool ready = !stopped && is_active(child);
   const Step step = report_service(service, ready ? child : Json(), view.now);
-  if (step.write || child || suspended) return {ready, step};
+  if (step.write || child || stopped) return {ready, step};
+  const Duration left = kube::created(service) + kServiceDelay - view.now;
+  if (is_suspended(service) && left > 0s) return {false, left};
   return {false, kube::create(kRayClusters, child_cluster(service, name))};
 }
 

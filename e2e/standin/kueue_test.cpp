@@ -147,8 +147,19 @@ TEST_CASE_FIXTURE(Testbed,
   CHECK(started == Names{"spared", "job", "urgent", "job"});
 }
 
-TEST_CASE("deactivation stops a job of any kind, and reactivation starts it again") {
+TEST_CASE("deactivation does not stop a RayService, which keeps its quota") {
+  Testbed bed;
+  bed.submit(ray_service({.queue = "queue"}));
+  bed.patch(kWorkloads, kube::key(bed.workload("job", kube::kRayServices)),
+            R"({"spec": {"active": false}})"_json);
+  CHECK(is_reserved(bed.workload("job", kube::kRayServices)));
+  CHECK(bed.started.size() == 1);
+  CHECK(bed.stopped.empty());
+}
+
+TEST_CASE("deactivation stops a job of any other kind, and reactivation starts it again") {
   for (const kube::Resource& kind : job_kinds()) {
+    if (kind == kube::kRayServices) continue;
     CAPTURE(kind.kind);
     Testbed bed;
     bed.submit(job_of_kind(kind, {.queue = "queue"}));

@@ -13,6 +13,7 @@ namespace rayferry::standin {
 inline constexpr const char* kMultiKueue = "kueue.x-k8s.io/multikueue";
 inline constexpr const char* kQueueLabel = "kueue.x-k8s.io/queue-name";
 inline constexpr const char* kPriorityClassLabel = "kueue.x-k8s.io/priority-class";
+inline constexpr const char* kTimeLimitLabel = "kueue.x-k8s.io/max-exec-time-seconds";
 inline constexpr const char* kGpu = "nvidia.com/gpu";
 
 inline const kube::Resource kJobSets{"jobset.x-k8s.io", "v1alpha2", "JobSet", "jobsets"};

@@ -12,12 +12,14 @@ namespace rayferry::standin {
 struct Program {
   bool started = false;
   std::optional<Exit> exit;
+  bool finishing = false;  // It has exited, and the job's other pods have not.
 };
 
 struct Operation {
   // Whether the run is to go on, or to begin. One that has exited is remembered until this turns false.
   bool run = false;
   Step step;
+  Json event;  // It is recorded once for each job.
 };
 
 inline bool held_at(const Json& job, std::string_view stage) { return kube::annotation(job, kHold) == stage; }

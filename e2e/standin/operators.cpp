@@ -1,7 +1,9 @@
 #include "e2e/standin/operators.h"
 
 #include <algorithm>
+#include <list>
 #include <map>
+#include <set>
 
 #include "e2e/standin/jobs.h"
 #include "e2e/standin/operate.h"
@@ -33,6 +35,19 @@ Script script_of(const Json& job, std::optional<Duration> default_run_time) {
   return script;
 }
 
+Duration duration_in(const Json& job, const char* annotation) {
+  const auto duration = parse_duration(kube::annotation(job, annotation));
+  return duration ? *duration : 0s;
+}
+
+// It carries what Kueue puts on the pods of every kind.
+Json pod_of(const Json& job, int number) {
+  return object(kube::kPods, {kube::ns(job), kube::name(job) + "-pod-" + std::to_string(number)})
+      .set({"metadata", "labels", "kueue.x-k8s.io/podset"}, "main")
+      .set({"metadata", "annotations", "kueue.x-k8s.io/workload"}, workload_key(job).name)
+      .set("spec", R"({"containers": [{"name": "main", "image": "none"}]})"_json);
+}
+
 Operation operate(const Json& job, const Program& program, const View& view) {
   if (!job || job["spec"]["managedBy"].str() == kMultiKueue) return {};
   const bool paused = kube::annotation(job, kPaused) == "true" && !parent_reference(job);
@@ -58,10 +73,13 @@ struct Operators::State {
     Instant since;
     std::optional<Exit> exit;
     std::optional<Handle> real;  // From the Runner.
+    Instant exited;
+    Json pod;  // Null unless it ignores SIGTERM.
   };
 
   State(kube::Api& api, OperatorOptions chosen)
-      : clock(api.clock()),
+      : api(api),
+        clock(api.clock()),
         options(std::move(chosen)),
         loop(api, [this](const Task& task, const View& view) { return reconcile(task, view); }) {
     for (const kube::Resource& kind : options.kinds) loop.watch(kind);
@@ -73,12 +91,16 @@ struct Operators::State {
     if (runs.contains(task) && kube::uid(runs.at(task).job) != kube::uid(job)) forget(task);
     if (!runs.contains(task)) {
       const Operation operation = operate(job, {}, view);
+      if (operation.event && warned.insert(kube::uid(job)).second)
+        send(kube::create(kube::kEvents, operation.event));
       if (!operation.run) return operation.step;
       start(task, job);
     }
     Run& run = runs.at(task);
-    const std::optional<Duration> left = play(run, job);
-    Operation operation = operate(job, {true, run.exit}, view);
+    std::optional<Duration> left = play(run, job);
+    const Duration to_finish = run.exit ? run.exited + duration_in(job, kFinishFor) - clock.now() : 0s;
+    if (to_finish > 0s) left = to_finish;
+    Operation operation = operate(job, {true, run.exit, to_finish > 0s || held_at(job, "Finishing")}, view);
     if (!operation.run) {
       forget(task);
     } else if (left) {
@@ -90,6 +112,7 @@ struct Operators::State {
   void start(const Task& task, const Json& job) {
     Run& run = runs[task] = {job, clock.now()};
     if (options.on_start) options.on_start(job);
+    if (duration_in(job, kGrace) > 0s) send(kube::create(kube::kPods, run.pod = pod_of(job, ++pods)));
     if (options.runner == nullptr || task.kind != kube::kRayJobs.kind) return;
     run.real = options.runner->run(job, [this, task](Exit exit) {
       end(runs.at(task), std::move(exit));
@@ -109,17 +132,32 @@ struct Operators::State {
     return {};
   }
 
-  void end(Run& run, Exit exit) const {
+  void end(Run& run, Exit exit) {
     if (run.exit) return;
     run.exit = std::move(exit);
+    run.exited = clock.now();
     if (options.on_stop) options.on_stop(run.job);
+    if (run.pod) send({.verb = kube::Verb::kDelete, .resource = kube::kPods, .key = kube::key(run.pod)});
   }
 
-  void forget(const Task& task) { end(runs.extract(task).mapped(), {Outcome::kStopped}); }
+  void forget(const Task& task) {
+    const auto run = std::make_shared<Run>(std::move(runs.extract(task).mapped()));
+    const auto stop = [this, run] { end(*run, {Outcome::kStopped}); };
+    if (!run->pod || run->exit) return stop();
+    pending.push_back(clock.after(duration_in(run->job, kGrace), stop));
+  }
 
+  void send(kube::Request request) {
+    pending.push_back(api.send(std::move(request), [](const kube::Reply&) {}));
+  }
+
+  kube::Api& api;
   Clock& clock;
   OperatorOptions options;
   std::map<Task, Run> runs;
+  std::set<std::string> warned;  // These are the UIDs of jobs that have had their Event.
+  int pods = 0;
+  std::list<Handle> pending;
   Loop loop;
 };
 

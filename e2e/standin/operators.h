@@ -16,8 +16,13 @@ namespace rayferry::standin {
 inline constexpr const char* kRunFor = "standin.rayferry.io/run-for";
 // "succeed", "fail" or "stop". It takes effect after run-for, or at once if there is none.
 inline constexpr const char* kOutcome = "standin.rayferry.io/outcome";
-// "Initializing" or "Suspending": the job stalls there until the annotation goes.
+// The job stalls at this stage until the annotation goes: "Initializing", "Suspending", "Finishing" (its
+// outcome is decided, and its last pods have yet to end) or, for a RayJob, "Deleting".
 inline constexpr const char* kHold = "standin.rayferry.io/hold";
+// How long a RayJob or Job stays at the stage "Finishing": "2s".
+inline constexpr const char* kFinishFor = "standin.rayferry.io/finish-for";
+// The program ignores SIGTERM. It gets a Pod, and both go on for this long after the job is stopped: "30s".
+inline constexpr const char* kGrace = "standin.rayferry.io/grace";
 // "true": the operator leaves the status to the test.
 inline constexpr const char* kPaused = "standin.rayferry.io/paused";
 // "true": a finished RayJob deletes itself once its TTL is over.
@@ -51,8 +56,8 @@ struct OperatorOptions {
   Runner* runner = nullptr;
 };
 
-// Stands in for KubeRay and the Job and JobSet controllers on one cluster, with no pods, for as long as it
-// lives. Like them it ignores objects whose managedBy is MultiKueue. The Api must outlive it.
+// Stands in for KubeRay and the Job and JobSet controllers on one cluster, for as long as it lives.
+// Like them it ignores objects whose managedBy is MultiKueue. The Api must outlive it.
 class Operators {
  public:
   explicit Operators(kube::Api& api, OperatorOptions options = {});

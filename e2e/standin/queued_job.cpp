@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "e2e/standin/jobs.h"
 #include "e2e/standin/workload.h"
 
@@ -30,6 +31,8 @@ Json with_priority(Json workload, const Json& job, const View& view) {
 
 Json with_spec_of(Json workload, const Json& job, const View& view) {
   workload.edit("spec").set("podSets", pod_sets(job)).set("queueName", kube::label(job, kQueueLabel));
+  if (const auto limit = parse_integer(kube::label(job, kTimeLimitLabel)))
+    workload.set({"spec", "maximumExecutionTimeSeconds"}, *limit);
   return with_priority(workload, job, view);
 }
 

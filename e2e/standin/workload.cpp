@@ -14,6 +14,8 @@ namespace {
 using kube::kWorkloads;
 using kube::with_condition;
 
+constexpr const char* kPastTime = "accumulatedPastExecutionTimeSeconds";
+
 struct Queues {
   std::string local_name;
   std::string cluster_name;
@@ -224,6 +226,32 @@ Json while_reserved(Json workload, const Verdict& verdict, const Queues& queues,
   return workload;
 }
 
+Duration execution_time(const Json& workload, WallTime now) {
+  return std::chrono::seconds(workload["status"][kPastTime].integer()) +
+         (now - transition_time(kube::condition(workload, "Admitted")));
+}
+
+Step enforce_time_limit(const Json& workload, WallTime now) {
+  const Json& limit = workload["spec"]["maximumExecutionTimeSeconds"];
+  if (!limit) return {};
+  const Duration left = std::chrono::seconds(limit.integer()) - execution_time(workload, now);
+  if (left > 0s) return left;
+  const kube::Condition target{"DeactivationTarget", true, "MaximumExecutionTimeExceeded",
+                               "exceeding the maximum execution time"};
+  return save_status(kWorkloads, workload,
+                     with_condition(workload, target, now).erase({"status", kPastTime}));
+}
+
+Step enforce_pods_ready(const Json& workload, const KueueOptions& options, WallTime now) {
+  const Json& pods = kube::condition(workload, "PodsReady");
+  const bool starting = pods["status"].str() != "True" && pods["reason"].str() != "WaitForRecovery";
+  if (!options.pods_ready_timeout || !starting) return {};
+  const Duration left =
+      transition_time(kube::condition(workload, "Admitted")) + *options.pods_ready_timeout - now;
+  if (left > 0s) return left;
+  return kube::update_status(kWorkloads, workload, timed_out(workload, options.requeue_delay, now));
+}
+
 bool is_orphan(const Json& workload, const KueueOptions& options, const View& view) {
   if (workload["metadata"]["ownerReferences"].items().empty()) {
     return kube::deleting(workload) || !kube::label(workload, kJobUidLabel).empty();
@@ -244,6 +272,8 @@ Json unreserved(Json workload, const std::string& reason, const std::string& mes
   workload =
       with_condition(workload.erase({"status", "admission"}), {"QuotaReserved", false, reason, message}, now);
   if (!is_admitted(workload)) return workload;
+  if (workload["spec"]["maximumExecutionTimeSeconds"])
+    workload.set({"status", kPastTime}, execution_time(workload, now) / 1s);
   return with_condition(workload, {"Admitted", false, "NoReservation", "The workload has no reservation"},
                         now);
 }
@@ -286,16 +316,12 @@ Step workload_step(const Json& workload, const Verdict& verdict, const KueueOpti
   if (!is_reserved(workload))
     return save_status(kWorkloads, workload, while_waiting(workload, verdict, queues, view));
   Step step = save_status(kWorkloads, workload, while_reserved(workload, verdict, queues, now));
-  const Json& pods = kube::condition(workload, "PodsReady");
-  const bool starting = pods["status"].str() != "True" && pods["reason"].str() != "WaitForRecovery";
-  if (step.write || !options.pods_ready_timeout || !is_admitted(workload) || is_evicted(workload) ||
-      !starting) {
-    return step;
-  }
-  const Duration left =
-      transition_time(kube::condition(workload, "Admitted")) + *options.pods_ready_timeout - now;
-  if (left > 0s) return left;
-  return kube::update_status(kWorkloads, workload, timed_out(workload, options.requeue_delay, now));
+  if (step.write || !is_admitted(workload) || is_evicted(workload)) return step;
+  const Step ready = enforce_pods_ready(workload, options, now);
+  step = enforce_time_limit(workload, now);
+  return step.write || (step.again && !ready.write && step.again < ready.again.value_or(Duration::max()))
+             ? step
+             : ready;
 }
 
 }  // namespace rayferry::standin

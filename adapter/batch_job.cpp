@@ -1,0 +1,89 @@
+#include <algorithm>
+
+#include "adapter/built_in.h"
+#include "base/text.h"
+#include "kube/object.h"
+
+namespace rayferry::adapter {
+namespace {
+
+constexpr std::string_view kMinParallelism = "kueue.x-k8s.io/job-min-parallelism";
+constexpr std::string_view kCompletionsFollow = "kueue.x-k8s.io/job-completions-equal-parallelism";
+
+// The API server checks each change to a Job's status as if one controller had made them all.
+Json fit_job_status(const Json& job, const Json& copy, WallTime now) {
+  const bool suspended = job["spec"]["suspend"].boolean();
+  const bool over = kube::is_true(copy, "Complete") || kube::is_true(copy, "Failed");
+  Json status = copy["status"];
+  if (suspended && !over && !copy["spec"]["suspend"].boolean()) {
+    // With a start time, Kueue could no longer edit the template, which it must to resume the Job.
+    if (kube::is_true(job, "Suspended")) return job["status"];
+    const kube::Condition waiting{"Suspended", true, "Dispatched", "Waits for Kueue to resume it"};
+    return Field("status.conditions.*.observedGeneration")
+        .replaced(kube::with_condition(job, waiting, now), nullptr)["status"];
+  }
+  const Json& earlier = job["status"];
+  if (!suspended && earlier["startTime"]) status.set("startTime", earlier["startTime"]);
+  if (!over && earlier["succeeded"].integer() > status["succeeded"].integer()) {
+    for (const char* indexes : {"completedIndexes", "failedIndexes"})
+      earlier[indexes] ? status.set(indexes, earlier[indexes]) : status.erase(indexes);
+  }
+  for (const char* counter : {"failed", "succeeded"}) {
+    if (earlier[counter].integer() > status[counter].integer()) status.set(counter, earlier[counter]);
+  }
+  return status;
+}
+
+// The Job controller names the outcome first, and the final condition only once all pods have ended.
+Json conclude_job(Json job, WallTime now) {
+  const bool failed = kube::is_true(job, "FailureTarget");
+  if (!failed && !kube::is_true(job, "SuccessCriteriaMet")) return {};
+  Json outcome = kube::condition(job, failed ? "FailureTarget" : "SuccessCriteriaMet");
+  outcome.set("type", failed ? "Failed" : "Complete").set("lastTransitionTime", format_time(now));
+
+  // The API server accepts a finished Job only with a start time, and with all its pods counted and gone.
+  Json& status = job.edit("status");
+  for (const char* counter : {"succeeded", "failed"}) {
+    const auto uncounted = std::ssize(status["uncountedTerminatedPods"][counter].items());
+    if (uncounted > 0) status.set(counter, status[counter].integer() + uncounted);
+  }
+  status.erase("uncountedTerminatedPods").erase("active").set("ready", 0).set("terminating", 0);
+  const WallTime start = parse_time(status["startTime"].str()).value_or(now);
+  status.set("startTime", format_time(start));
+  if (!failed) status.set("completionTime", format_time(std::max(start, now)));
+  status.edit("conditions").push(std::move(outcome));
+  return job;
+}
+
+// Kueue charges for fewer pods if the Job allows it, or if some have succeeded in an earlier attempt.
+Json resize_job(Json job, std::int64_t pods) {
+  const auto minimum = parse_integer(kube::annotation(job, kMinParallelism));
+  // Pods that find each other by name may all be needed at once.
+  if (!minimum && job["spec"]["template"]["spec"]["subdomain"]) return {};
+  const std::int64_t parallelism = job["spec"]["parallelism"].integer(1);
+  if (!minimum && pods >= std::min(parallelism, job["spec"]["completions"].integer(parallelism))) return job;
+  job.set({"spec", "parallelism"}, pods);
+  if (!minimum) return job.erase({"metadata", "annotations", kCompletionsFollow});
+  const std::string follow = lower(kube::annotation(job, kCompletionsFollow));
+  if (follow == "true" || follow == "t" || follow == "1") job.set({"spec", "completions"}, pods);
+  return *minimum < pods ? job : job.erase({"metadata", "annotations", kMinParallelism});
+}
+
+}  // namespace
+
+Kind batch_job() {
+  return {
+      .resource = kube::kBatchJobs,
+      .inactive = {{"status.active", 0}, {"status.ready", 0}},
+      .finished = conditions({"Complete", "Failed"}),
+      .dropped = {"spec.selector", "spec.manualSelector", "spec.ttlSecondsAfterFinished",
+                  "spec.template.metadata.labels.controller-uid", "spec.template.metadata.labels.job-name",
+                  R"(spec.template.metadata.labels.batch\.kubernetes\.io/controller-uid)",
+                  R"(spec.template.metadata.labels.batch\.kubernetes\.io/job-name)"},
+      .fit_status = fit_job_status,
+      .conclude = conclude_job,
+      .resize = resize_job,
+  };
+}
+
+}  // namespace rayferry::adapter

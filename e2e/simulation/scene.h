@@ -1,0 +1,73 @@
+#pragma once
+
+#include <doctest/doctest.h>
+
+#include "base/text.h"
+#include "dispatcher/record.h"
+#include "e2e/simulation/judge.h"
+#include "e2e/standin/jobs.h"
+#include "e2e/standin/operators.h"
+
+namespace rayferry::simulation {
+
+// A world with a judge, one rayferry, and one job that a test follows.
+struct Scene : World {
+  explicit Scene(Layout layout = {}) : World(std::move(layout)) { start(); }
+
+  // Submits the job, and returns once the manager shows it running.
+  void run(const Json& job) {
+    submitted = submit_as(job);
+    await([&] { return !runs.empty() && standin::is_active(original()); });
+    clock.advance(1s);
+  }
+  void await(const std::function<bool()>& condition, Duration limit = 5min) {
+    REQUIRE(clock.run_until(condition, limit));
+  }
+
+  Json original() const { return manager().get(resource_of(submitted), kube::key(submitted)); }
+  Json copy(const std::string& worker = "w1") const {
+    return cluster(worker).get(resource_of(submitted), kube::key(submitted));
+  }
+  Json own_workload(const std::string& on = kManager) const { return workload(submitted, on); }
+  bool holds_quota() const {
+    return kube::is_true(own_workload(), "QuotaReserved") && !kube::is_true(own_workload(), "Finished");
+  }
+  // The reason that the Workload has finished with: "Succeeded" or "Failed".
+  std::string result() const { return kube::condition(own_workload(), "Finished")["reason"].str(); }
+  // The cluster of each start, with spaces between.
+  std::string starts() const {
+    std::vector<std::string> clusters;
+    for (const Run& each : runs) clusters.push_back(each.cluster);
+    return join(clusters, " ");
+  }
+
+  void annotate(const std::string& on, std::string_view key, const Json& value) {
+    REQUIRE(patch(on, submitted, Json().set({"metadata", "annotations", key}, value)).ok());
+  }
+  void set_stop_policy(const std::string& on, const char* policy) {
+    patch(on, cluster(on).get(kube::kClusterQueues, {"", kQueue}),
+          Json().set({"spec", "stopPolicy"}, policy));
+  }
+  // That cluster's Kueue evicts the job, and a second later would admit it again.
+  void evict_on(const std::string& on) {
+    set_stop_policy(on, "HoldAndDrain");
+    clock.advance(1s);
+    set_stop_policy(on, "None");
+  }
+  void cut_off(const std::string& cluster) {
+    processes.front().network.set_faults(cluster, {.partition = memory::Partition::kRefused});
+    processes.front().network.cut(cluster);
+  }
+  void reconnect(const std::string& cluster) { processes.front().network.set_faults(cluster, {}); }
+  void stop_rayferry() { crash(processes.front()); }
+
+  Judge judge{*this};
+  Json submitted;
+};
+
+// A job of that kind, with these annotations.
+inline Json annotated(const kube::Resource& kind, std::vector<Json::Member> annotations) {
+  return standin::job_of_kind(kind, {.annotations = Json::object(std::move(annotations))});
+}
+
+}  // namespace rayferry::simulation

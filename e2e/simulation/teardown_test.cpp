@@ -1,0 +1,97 @@
+#include "e2e/simulation/scene.h"
+
+// What must have gone from a worker before quota is freed, or a job runs again.
+namespace rayferry::simulation {
+namespace {
+
+bool has_ray_clusters(const Scene& s) { return !s.cluster("w1").list(kube::kRayClusters).empty(); }
+
+TEST_CASE("the next attempt waits until the pods of the last have gone") {
+  for (const kube::Resource& kind : standin::job_kinds()) {
+    CAPTURE(kind.kind);
+    Scene s;
+    s.run(annotated(kind, {{standin::kGrace, "25s"}}));
+    s.set_stop_policy("w1", "HoldAndDrain");
+    s.clock.advance(3min);
+    CHECK(s.starts() == "w1 w2");
+    CHECK(s.judge.breach() == "");
+  }
+}
+
+TEST_CASE("a pod that lingers is named and holds no quota, and the job goes on once it is removed") {
+  Scene s;
+  s.run(annotated(kube::kBatchJobs, {{standin::kGrace, "100h"}}));
+  s.set_stop_policy("w1", "HoldAndDrain");
+  s.clock.advance(1min);
+  CHECK_FALSE(s.clock.run_until([&] { return s.holds_quota(); }, 1h));
+  CHECK(s.starts() == "w1");
+  const Json pod = s.cluster("w1").list(kube::kPods).at(0);
+  CHECK(contains(kube::annotation(s.original(), dispatcher::kAttempt), kube::name(pod)));
+
+  s.remove("w1", pod);
+  s.await([&] { return s.starts() == "w1 w2"; }, 20s);
+}
+
+TEST_CASE("a Workload that its owner has deactivated stays so after a pod has lingered") {
+  Scene s;
+  s.run(annotated(kube::kBatchJobs, {{standin::kGrace, "1m"}}));
+  s.patch(kManager, s.own_workload(), R"({"spec": {"active": false}})"_json);
+  s.clock.advance(5min);
+  CHECK(s.own_workload()["spec"]["active"] == false);
+  CHECK(s.starts() == "w1");
+}
+
+TEST_CASE("a worker that does not let its pods be listed still passes its jobs on") {
+  Scene s;
+  s.run(standin::batch_job({}));
+  s.cluster("w1").withdraw(kube::kPods);
+  s.set_stop_policy("w1", "HoldAndDrain");
+  s.await([&] { return s.starts() == "w1 w2"; }, 20s);
+}
+
+TEST_CASE("a copy that its worker evicts is deactivated before the manager's quota is freed") {
+  Scene s;
+  s.run(standin::ray_job({}));
+  s.processes.front().network.set_faults("w1", {.latency = 2s});
+  s.set_stop_policy("w1", "HoldAndDrain");
+  s.await([&] { return !s.holds_quota(); });
+  const Json workload = s.own_workload("w1");
+  CHECK((!workload || workload["spec"]["active"] == false));
+}
+
+TEST_CASE("no pod outlives a job whose operator never lets go of its copy") {
+  Scene s;
+  s.run(annotated(kube::kRayJobs, {{standin::kHold, "Deleting"}}));
+  s.remove(kManager, s.submitted);
+  s.clock.advance(1min);
+  CHECK_FALSE(has_ray_clusters(s));
+  CHECK_FALSE(s.copy());
+}
+
+TEST_CASE("no pod outlives a job whose copy has somebody else's finalizer") {
+  Scene s;
+  s.run(standin::ray_job({}));
+  s.cluster("w1").put(kube::kRayJobs, kube::with_finalizer(s.copy(), "example.com/backup"));
+  s.remove(kManager, s.submitted);
+  s.clock.advance(1min);
+  CHECK_FALSE(has_ray_clusters(s));
+  CHECK(s.copy()["metadata"]["finalizers"] == Json::strings({"example.com/backup"}));
+
+  const std::string version = kube::version(s.copy());
+  s.clock.advance(10min);
+  CHECK(kube::version(s.copy()) == version);
+}
+
+TEST_CASE("a RayJob that deletes itself while rayferry is down loses its pods, and keeps its result") {
+  Scene s;
+  s.run(annotated(kube::kRayJobs, {{standin::kDeleteSelf, "true"}, {standin::kRunFor, "10s"}}));
+  s.stop_rayferry();
+  s.clock.advance(1min);
+  CHECK_FALSE(has_ray_clusters(s));
+  s.start();
+  s.await([&] { return s.result() == "Succeeded" && !s.copy(); });
+  CHECK(s.starts() == "w1");
+}
+
+}  // namespace
+}  // namespace rayferry::simulation
