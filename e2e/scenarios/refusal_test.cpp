@@ -1,1 +1,89 @@
 #include "e2e/scenarios/steps.h"
+
+// Jobs that Kueue or an operator would mishandle, or refuse without saying so.
+namespace rayferry::scenarios {
+namespace {
+
+TEST_CASE("an invalid RayCluster is rejected in KubeRay's words, and holds no quota") {
+  const Scenario s(ranked({.workers = {"w1"}}));
+  const Json cluster = s.submit({.name = std::string(54, 'a')}, kube::kRayClusters);
+  CHECK(contains(rejection(s, cluster), "no more than 53 characters"));
+  EVENTUALLY(gone_from(s, s.w1, cluster) && !reserved(s, cluster));
+}
+
+TEST_SUITE("local") {
+  TEST_CASE("an interactive RayJob is ready while it waits, and after a requeue waits for a new submission") {
+    fleet::KueueOptions kueue{.pods_ready_timeout = 30min};
+    const Scenario s(ranked({.workers = {"w1"}}));
+    for (const Cluster* cluster : {&s.manager, &s.w1}) s.local(*cluster).restart_kueue(kueue);
+    const Json job = s.manager.create(s.job().set({"spec", "submissionMode"}, "InteractiveMode"));
+    EVENTUALLY(state(s.manager, job) == "Waiting");
+    EVENTUALLY(kube::is_true(s.workload(job), "PodsReady") &&
+               kube::is_true(s.workload_copy(s.w1, job), "PodsReady"));
+
+    patch(s.manager, job, R"({"spec": {"jobId": "first"}})"_json);
+    EVENTUALLY(state(s.manager, job) == "Running");
+    set_check(s, job, s.id, "Retry");
+    EVENTUALLY(contains(s.cli({"explain", "job", "-n", s.id}).out, "waits for a new submission"));
+    CHECK_FALSE(on(s.w1, job)["spec"]["jobId"]);
+  }
+
+  TEST_CASE("a RayService stops for spec.suspend, gives its quota back, and starts again") {
+    const Scenario s(ranked({.workers = {"w1"}}));
+    const Json service = s.submit({}, kube::kRayServices);
+    EVENTUALLY(runs_after(s, service, "w1"));
+    patch(s.manager, service, R"({"spec": {"suspend": true}})"_json);
+    EVENTUALLY(!reserved(s, service) && s.w1.list(kube::kRayClusters).empty());
+    EVENTUALLY(contains(s.cli({"explain", "rayservice/job", "-n", s.id}).out, "until spec.suspend is false"));
+
+    patch(s.manager, service, R"({"spec": {"suspend": false}})"_json);
+    EVENTUALLY(runs_after(s, service, "w1 w1"));
+  }
+
+  TEST_CASE("a RayService whose RayCluster is left suspended gets another") {
+    const Scenario s(ranked({.workers = {"w1"}}));
+    const Json service = s.submit({}, kube::kRayServices);
+    EVENTUALLY(runs_after(s, service, "w1"));
+    // This leaves the service as a late resume does: it is not suspended, and its cluster is.
+    const Json child = s.w1.list(kube::kRayClusters).at(0);
+    patch(s.w1, child, R"({"spec": {"suspend": true}})"_json);
+    EVENTUALLY(!on(s.w1, child) || kube::uid(on(s.w1, child)) != kube::uid(child));
+    EVENTUALLY(standin::is_active(on(s.manager, service)) && s.w1.list(kube::kRayClusters).size() == 1);
+    CHECK(kube::annotation(on(s.manager, service), "rayferry.io/past-attempts") == "");
+  }
+}
+
+TEST_SUITE("real-kueue") {
+  TEST_CASE("a Job that the manager admits in part runs no more pods on the worker") {
+    for (const int quota : {3, 2}) {
+      const Scenario s(ranked({.manager = {.cpu = std::to_string(quota)}, .workers = {"w1"}}));
+      Json job = s.job({.annotations = Json().set("kueue.x-k8s.io/job-min-parallelism", "2")}, kube::kBatchJobs);
+      job = s.manager.create(job.set({"spec", "parallelism"}, 8).set({"spec", "completions"}, 8));
+      EVENTUALLY(runs_after(s, job, "w1"));
+      CHECK(on(s.w1, job)["spec"]["parallelism"] == quota);
+      CHECK(s.workload_copy(s.w1, job)["status"]["admission"]["podSetAssignments"].item(0)["count"] == quota);
+    }
+  }
+
+  TEST_CASE("a JobSet that is requeued after a part has succeeded is ready on the manager too") {
+    const Scenario s(ranked({.workers = {"w1"}}));
+    Json set = s.job({}, standin::kJobSets);
+    set.edit({"spec", "replicatedJobs"}).edit_items()[0].set("replicas", 3);
+    set = s.manager.create(set);
+    EVENTUALLY(runs_after(s, set, "w1"));
+    annotate(s.w1, set, standin::kPaused, "true");
+    s.w1.edit_status(standin::kJobSets, "job", [](Json& copy) {
+      Json& part = copy.edit({"status", "replicatedJobsStatus"}).edit_items().at(0);
+      part.set("active", 2).set("ready", 2).set("succeeded", 1);
+    });
+    EVENTUALLY(s.workload(set)["status"]["reclaimablePods"].item(0)["count"] == 1);
+
+    annotate(s.w1, set, standin::kPaused, nullptr);
+    set_check(s, set, s.id, "Retry");
+    EVENTUALLY(s.starts(set) == "w1 w1" && kube::is_true(s.workload_copy(s.w1, set), "PodsReady"));
+    EVENTUALLY(kube::is_true(s.workload(set), "PodsReady"));
+  }
+}
+
+}  // namespace
+}  // namespace rayferry::scenarios
