@@ -3,7 +3,7 @@ WORKDIR /src
 COPY hack/lib.sh hack/setup hack/
 RUN hack/setup --build
 COPY . .
-RUN hack/deb
+RUN --mount=type=cache,target=/root/.cache/ccache hack/deb
 
 FROM debian:12-slim
 RUN --mount=from=build,source=/src/build,target=/build \

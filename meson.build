@@ -17,7 +17,6 @@ add_project_arguments(cxx.get_supported_arguments('-Wno-missing-field-initialize
 
 root = include_directories('.')
 fmt = dependency('fmt')
-doctest = dependency('doctest')
 # Test code gains nothing from optimisation, and builds three times faster without.
 unoptimised = ['optimization=0']
 
@@ -40,6 +39,9 @@ install_subdir('docs', install_dir: get_option('datadir') / 'doc/rayferry')
 install_data('LICENSE', rename: 'copyright', install_dir: get_option('datadir') / 'doc/rayferry')
 
 if get_option('tests')
+  # It is one header. Debian describes it only to cmake, which this build does not need.
+  cxx.has_header('doctest/doctest.h', required: true)
+  doctest = declare_dependency()
   doctest_main = static_library('doctest_main', 'e2e/doctest_main.cpp', dependencies: doctest,
                                 override_options: unoptimised)
   subdir('e2e')
