@@ -8,7 +8,7 @@ started_in=$PWD
 for variable in CRD_DIR KUBEBUILDER_ASSETS; do
   [[ -z ${!variable:-} ]] || export "$variable=$(absolute "${!variable}")"
 done
-for variable in KUEUE_BIN RAY_BIN RAYFERRY_BIN; do
+for variable in KUEUE_BIN KUBERAY_BIN RAY_BIN RAYFERRY_BIN; do
   [[ ${!variable:-} != */* ]] || export "$variable=$(absolute "${!variable}")"
 done
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
@@ -17,6 +17,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 tools=${XDG_CACHE_HOME:-$HOME/.cache}/rayferry
 export PATH=${KUBEBUILDER_ASSETS:+$KUBEBUILDER_ASSETS:}$PATH:$tools/kubernetes/bin
 PATH+=:$tools/helm/bin:$tools/promtool/bin:$tools/actionlint/bin:$tools/ray/bin
+PATH+=:$tools/containerd/bin:$tools/coredns/bin
 
 step() { printf '\n==> %s\n' "$*"; }
 have() { command -v "$1" >/dev/null; }

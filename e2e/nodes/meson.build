@@ -1,0 +1,1 @@
+executable('prepare', 'prepare.cpp', dependencies: fleet_dep, override_options: unoptimised)
