@@ -49,7 +49,7 @@ Result<Json> Editor::edit(kube::Api& cluster, const kube::Resource& resource, co
                           const Change& change) {
   const char* side = &cluster == &session_.manager() ? "manager" : "worker";
   kube::Reply reply;
-  for (int tries = 0; tries == 0 || (reply.code == 409 && tries < kMostTries); ++tries) {
+  for (int tries = 0; tries == 0 || ((reply.code == 409 || reply.absent()) && tries < kMostTries); ++tries) {
     reply = session_.call(cluster, kube::get(resource, key));
     if (!reply.ok() && !reply.absent()) break;
     const Json before = reply.ok() ? reply.body : Json();

@@ -8,6 +8,7 @@
 #include "base/yaml.h"
 #include "cli/commands.h"
 #include "cli/editor.h"
+#include "cli/leader.h"
 #include "kube/selector.h"
 #include "kubeconfig/address.h"
 
@@ -15,6 +16,8 @@ namespace rayferry::cli {
 namespace {
 
 constexpr const char* kPlaceholder = "PUT-THE-TOKEN-HERE";
+// To connect, the controller needs several answers of the worker's in a row.
+constexpr int kAnswersToConnect = 3;
 
 // What the flags ask for.
 struct Order {
@@ -129,6 +132,7 @@ class Join {
     if (source["locationType"] != "Secret" ||
         !kube::annotation(entry.body, dispatcher::kManagerQueue).empty())
       return taken;
+    has_other_secret_ = source["location"] != kube::name(order_.membership.secret({}).object);
     const kube::Reply secret = session_.call(
         kube::get(kube::kSecrets, {order_.membership.manager_namespace, source["location"].str()}));
     if (secret.absent()) return {};
@@ -166,12 +170,28 @@ class Join {
                  "; check its kube-controller-manager, and run this again"};
   }
 
+  // A check names only workers that are inactive. So a new one gets its Secret last, once it has been named
+  // for the lack of it: when the name then goes, the controller has connected.
   std::optional<Error> set_up_manager(const std::string& token) {
+    const Manifest secret = order_.membership.secret(kubeconfig_with(token));
+    const bool is_new =
+        !has_other_secret_ && session_.call(kube::get(kube::kSecrets, kube::key(secret.object))).absent();
+    std::optional<Error> silence;
+    if (is_new) {
+      if (auto error = enrol()) return error;
+      silence = await_report(Report::kInactive);
+    }
+    if (const auto made = editor_.ensure(session_.manager(), secret); !made) return Error{made.error()};
+    if (auto error = is_new ? std::nullopt : enrol()) return error;
+    if (!silence) silence = await_report(Report::kActive);
+    if (!silence && !unwatched_.empty())
+      editor_.say("Not waiting for a connection, since " + unwatched_ + ".");
+    return silence;
+  }
+
+  std::optional<Error> enrol() {
     kube::Api& manager = session_.manager();
-    const auto secret = editor_.ensure(manager, order_.membership.secret(kubeconfig_with(token)));
-    const auto entry =
-        secret ? editor_.ensure(manager, order_.membership.cluster(order_.labels, order_.annotations))
-               : secret;
+    const auto entry = editor_.ensure(manager, order_.membership.cluster(order_.labels, order_.annotations));
     if (!entry) return Error{entry.error()};
     for (const std::string& config : configs_) {
       const auto edited =
@@ -179,6 +199,31 @@ class Join {
             return with_worker(present, config, name_, (*entry)["metadata"]["labels"]).object;
           });
       if (!edited) return Error{edited.error()};
+    }
+    return {};
+  }
+
+  // Until every check that leads to the worker says so. If nobody is going to, `unwatched_` tells why.
+  std::optional<Error> await_report(Report wanted) {
+    const kube::Key key{order_.membership.manager_namespace, std::string(dispatcher::kLeaseName)};
+    const Instant deadline = session_.loop().now() + kAnswersToConnect * survey_.patience();
+    for (; unwatched_.empty(); session_.wait([] { return false; }, 100ms)) {
+      const kube::Reply all = session_.list(kube::kAdmissionChecks);
+      if (!all.ok()) return Error{cannot("list AdmissionChecks", all)};
+      const std::vector<Json> checks = reporting_checks(all.body["items"].items(), configs_);
+      const kube::Reply lease = session_.call(kube::get(kube::kLeases, key));
+      if (checks.empty()) unwatched_ = "no AdmissionCheck leads to " + name_ + " yet";
+      if (leader(lease.body, survey_.now()).empty())
+        unwatched_ = lease.ok() || lease.absent() ? "no controller holds the Lease" : lease.error;
+      const auto behind =
+          std::ranges::find_if(checks, [&](const Json& check) { return report_on(check, name_) != wanted; });
+      if (!unwatched_.empty() || behind == checks.end()) break;
+      if (session_.loop().now() < deadline) continue;
+      return Error{fmt::format(
+          "{} is set up, but the controller has not connected to it: the AdmissionCheck {} says {}; see the "
+          "controller's log, and pass --server if it needs another address than {}",
+          name_, kube::name(*behind), in_quotes(kube::condition(*behind, "Active")["message"].str()),
+          format_url(server_))};
     }
     return {};
   }
@@ -230,6 +275,8 @@ class Join {
   kubeconfig::Url server_;  // As the controller reaches it.
   std::vector<Json> present_configs_;
   std::vector<std::string> configs_;
+  bool has_other_secret_ = false;  // Its entry must not lose that one before ours is there.
+  std::string unwatched_;
 };
 
 int join_worker(const Arguments& arguments, Survey& survey) {

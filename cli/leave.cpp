@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "cli/commands.h"
 #include "cli/cordon.h"
@@ -13,30 +14,75 @@ namespace {
 
 using Failure = std::optional<Error>;
 
-constexpr Duration kTimeToClear = 3s;
-
 // The cordon keeps a job from arriving between the last look and the removal.
-Failure make_sure_idle(Survey& survey, const std::string& name) {
-  const auto fleet = survey.read_all();
-  if (!fleet) return Error{fleet.error()};
+Failure make_sure_idle(Survey& survey, const dispatcher::Fleet& fleet, const std::string& name) {
   const auto cordoned = [&] {
     return std::ranges::any_of(
-        (*fleet)->workers(), [&](const auto* each) { return each->name == name && each->settings.cordoned; });
+        fleet.workers(), [&](const auto* each) { return each->name == name && each->settings.cordoned; });
   };
-  std::vector<Occupant> jobs = occupants(**fleet)[name];
+  std::vector<Occupant> jobs = occupants(fleet)[name];
   if (std::ranges::none_of(jobs, &Occupant::placed)) {
     if (const auto changed = set_cordon(survey.session(), name, true); !changed)
       return Error{changed.error()};
-    const auto idle = [&] { return cordoned() && (jobs = occupants(**fleet)[name]).empty(); };
-    if (survey.session().wait(idle, survey.patience())) {
-      // Lets the controller clear finished copies away while it still can.
-      survey.session().wait([&] { return (*fleet)->subjects_on(name).empty(); }, kTimeToClear);
-      return {};
+    const auto idle = [&] { return cordoned() && (jobs = occupants(fleet)[name]).empty(); };
+    if (survey.session().wait(idle, survey.patience())) return {};
+  }
+  return Error{fmt::format(
+      "{0} still has {1}{2}: {3}; run 'rayferry drain {0}' first, while the controller runs, or pass --force",
+      name, counted(jobs.size(), "job"), cordoned() ? ", and is cordoned" : "", name_some(jobs))};
+}
+
+// With their resources. The job's UID shows that a copy is this manager's, whoever else uses its origin.
+std::vector<Manifest> finished_copies(const dispatcher::Fleet& fleet, const std::string& name) {
+  std::vector<Manifest> copies;
+  const std::vector<dispatcher::Subject> subjects = fleet.subjects_on(name);
+  for (const dispatcher::Subject& subject : std::set(subjects.begin(), subjects.end())) {
+    const dispatcher::Situation job = fleet.situation(subject);
+    if (job.kind == nullptr || !job.job || !job.kind->is_over(job.job)) continue;
+    for (const dispatcher::Copy& copy : job.copies) {
+      if (copy.cluster->name == name &&
+          kube::annotation(copy.object, dispatcher::kJobUidMark) == kube::uid(job.job))
+        copies.push_back({copy.is_workload() ? kube::kWorkloads : job.kind->resource, copy.object});
     }
   }
-  return Error{fmt::format("{0} still has {1}{2}: {3}; run 'rayferry drain {0}' first, or pass --force", name,
-                           counted(jobs.size(), "job"), cordoned() ? ", and is cordoned" : "",
-                           name_some(jobs))};
+  return copies;
+}
+
+Failure remove_copy(Editor& editor, kube::Api& worker, const Manifest& copy) {
+  const auto edit = [&](const Editor::Change& change) {
+    return editor.edit(worker, copy.resource, kube::key(copy.object), [&](const Json& present) {
+      return kube::uid(present) == kube::uid(copy.object) ? change(present) : present;
+    });
+  };
+  for (const std::string_view finalizer : {dispatcher::kResultFinalizer, dispatcher::kInUseFinalizer}) {
+    if (!kube::has_finalizer(copy.object, finalizer)) continue;
+    const auto freed = edit([&](const Json& present) { return kube::without_finalizer(present, finalizer); });
+    if (!freed) return Error{freed.error()};
+  }
+  const auto left = edit([](const Json&) { return Json(); });
+  return left ? Failure() : Error{left.error()};
+}
+
+// Nobody will look at the worker again, so copies that are kept for their logs go now.
+Failure vacate(Survey& survey, Editor& editor, const std::string& name) {
+  const auto read = survey.read_all();
+  if (!read) return Error{read.error()};
+  const dispatcher::Fleet& fleet = **read;
+  if (auto failure = make_sure_idle(survey, fleet, name)) return failure;
+  for (const Manifest& copy : finished_copies(fleet, name)) {
+    kube::Api* worker = fleet.api(name);
+    if (auto failure = worker != nullptr ? remove_copy(editor, *worker, copy) : Failure()) return failure;
+  }
+  // The controller removes the rest, such as what has travelled with those jobs.
+  survey.session().wait([&] { return fleet.subjects_on(name).empty(); }, survey.patience());
+  if (std::ranges::none_of(fleet.workers(),
+                           [&](const auto* each) { return each->name == name && each->active(); })) {
+    editor.say(name + " cannot be seen from here, so copies of finished jobs may stay on it.");
+  } else if (const auto rest = fleet.subjects_on(name); !rest.empty()) {
+    editor.say(fmt::format("Copies that no controller has removed stay on {}, such as that of {}.", name,
+                           rest.front().str()));
+  }
+  return {};
 }
 
 Failure remove_if_ours(Editor& editor, kube::Api& cluster, const Manifest& manifest) {
@@ -112,7 +158,7 @@ int leave(const Arguments& arguments, Survey& survey) {
 
   Editor editor(arguments, session);
   Failure failure =
-      entry.ok() && !arguments.on("--force") ? make_sure_idle(survey, membership->name) : Failure();
+      entry.ok() && !arguments.on("--force") ? vacate(survey, editor, membership->name) : Failure();
   if (!failure) failure = clear_manager(session, editor, *membership);
   if (!failure) failure = clear_worker(arguments, survey, editor, *membership);
   if (failure) return problem(failure->message);

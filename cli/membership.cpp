@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/base64.h"
+#include "base/text.h"
 #include "base/yaml.h"
 #include "dispatcher/options.h"
 #include "kube/selector.h"
@@ -87,6 +88,30 @@ std::vector<std::string> configs_in_use(const std::vector<Json>& checks, const s
     for (const Json& config : configs) names.insert(kube::name(config));
   }
   return {names.begin(), names.end()};
+}
+
+std::vector<Json> reporting_checks(const std::vector<Json>& checks, const std::vector<std::string>& configs) {
+  std::vector<Json> ours;
+  std::vector<Json> multikueues;
+  for (const Json& check : checks) {
+    if (std::ranges::count(configs, check["spec"]["parameters"]["name"].str()) == 0) continue;
+    const std::string& controller = check["spec"]["controllerName"].str();
+    if (controller == dispatcher::kOurController) ours.push_back(check);
+    if (controller == dispatcher::kMultiKueueController && kube::condition(check, "Active"))
+      multikueues.push_back(check);
+  }
+  // In the default mode, MultiKueue's may be served by nobody.
+  return ours.empty() ? multikueues : ours;
+}
+
+Report report_on(const Json& check, const std::string& worker) {
+  const Json& active = kube::condition(check, "Active");
+  const auto lists = [&](std::string_view heading) {
+    return std::ranges::count(split(cut(cut(active["message"].str(), heading).second, "]").first, ' '),
+                              worker) > 0;
+  };
+  if (lists("Inactive clusters: [")) return Report::kInactive;
+  return active["status"] == "True" && !lists("Missing clusters: [") ? Report::kActive : Report::kNone;
 }
 
 Manifest with_worker(Json config, const std::string& config_name, const std::string& worker,

@@ -34,6 +34,13 @@ Json worker_kubeconfig(const std::string& name, const std::string& server, const
 
 // The MultiKueueConfigs that dispatching checks name, or else all there are.
 std::vector<std::string> configs_in_use(const std::vector<Json>& checks, const std::vector<Json>& configs);
+// Those of `checks` whose Active condition tells of the workers in `configs`.
+std::vector<Json> reporting_checks(const std::vector<Json>& checks, const std::vector<std::string>& configs);
+enum class Report { kNone, kInactive, kActive };
+// A check names only the workers that are not active, so this is wrong until its controller knows of
+// `worker`.
+Report report_on(const Json& check, const std::string& worker);
+
 // `config` may be null, and then it is made. One whose selector matches `labels` needs no entry.
 Manifest with_worker(Json config, const std::string& config_name, const std::string& worker,
                      const Json& labels);

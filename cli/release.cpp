@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/leader.h"
 #include "cli/session.h"
 #include "cli/settings.h"
 #include "dispatcher/record.h"
@@ -60,13 +61,6 @@ Json owned_by_kueue(Json workload) {
   // The API server takes an empty list to mean no change, and a list of one empty entry to mean none left.
   if (entries.empty()) entries.push_back(Json::object());
   return workload.set({"metadata", "managedFields"}, Json::array(std::move(entries)));
-}
-
-// Empty if the Lease is free or has run out.
-std::string leader(const Json& lease, WallTime now) {
-  const Json& spec = lease["spec"];
-  const std::chrono::seconds term(std::min<std::int64_t>(spec["leaseDurationSeconds"].integer(), INT32_MAX));
-  return parse_time(spec["renewTime"].str()).value_or(now) + term < now ? "" : spec["holderIdentity"].str();
 }
 
 void warn(const std::string& message) { std::cerr << "warning: " << printable(message) << '\n'; }
@@ -263,8 +257,7 @@ Command release_command() {
     return flag.name != "--config" && flag.name != "--origin" && flag.name != "--kueue-namespace" &&
            flag.name != "--trusted-kubeconfig-dir";
   });
-  return {"release", "Let go of all jobs, for MultiKueue to take over or before uninstalling", "release",
-          flags, release};
+  return {"release", "Let go of all jobs, for MultiKueue to take over", "release", flags, release};
 }
 
 }  // namespace rayferry::cli

@@ -85,6 +85,40 @@ TEST_SUITE("local") {
     CHECK(succeed(s, w2.args("leave")) == "w2 was not a worker.\n");
   }
 
+  TEST_CASE("join returns only once the controller has connected, and says so if that cannot") {
+    Scenario s({.workers = {"w1"}, .relayed = {"w2"}, .run = {.leader_elect = true}, .start = false});
+    forget_lease(s);
+    s.start();
+    const Joiner w2(s, s.w2);
+    relay::Relay& way = s.relay(s.w2);
+    const Args join = w2.args("join", {"--server", way.url()});
+    const auto held = [&] { return !way.seen().empty(); };
+
+    way.set_rule([](const http::Request&) { return relay::Fault::delay(); });
+    Args command = join;
+    command.insert(command.begin(), rayferry_binary());
+    fleet::Process joining({command, {{"KUBECONFIG", s.manager.kubeconfig_file()}}},
+                           fleet::scratch(s.id + "/join"));
+    EVENTUALLY(held());
+    s.settle();
+    CHECK(joining.running());
+    way.set_rule(nullptr);
+    way.release_delayed();
+    CHECK(joining.wait() == 0);
+    CHECK(contains(s.rayferry.log(), "connected cluster=w2"));
+    CHECK(kube::condition(s.manager.get(kube::kAdmissionChecks, s.id), "Active")["reason"] == "Active");
+
+    succeed(s, w2.args("leave", {"--force"}));
+    way.down();
+    const std::string line = refusal(s, w2.args("join", {"--server", way.url(), "--worker-timeout", "2s"}));
+    CHECK_MESSAGE(contains(line, "w2 is set up, but the controller has not connected to it"), line);
+    CHECK(contains(succeed(s, w2.args("join", {"--server", way.url(), "--multikueue-config", "unused"})),
+                   "since no AdmissionCheck leads to w2 yet"));
+    s.rayferry.stop();
+    CHECK(contains(succeed(s, join), "since no controller holds the Lease"));
+    forget_lease(s);
+  }
+
   TEST_CASE("a dry run of join changes nothing, and prints objects that make a working worker") {
     Scenario s({.workers = {}, .start = false});
     const Joiner w1(s, s.w1);
