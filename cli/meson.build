@@ -20,6 +20,7 @@ cli_sources = files(
   'leave.cpp',
   'log_api.cpp',
   'log_reading.cpp',
+  'log_registration.cpp',
   'log_resume.cpp',
   'log_source.cpp',
   'logs.cpp',
@@ -49,7 +50,7 @@ parse_lib = static_library('parse', 'parse.cpp', dependencies: [base_dep, depend
                            override_options: unoptimised)
 
 unit_tests += {'cli': {
-  'sources': files('admin_test.cpp', 'kueue_gates_test.cpp', 'log_test.cpp', 'settings_test.cpp', 'story_test.cpp',
-                   'table_test.cpp', 'webhook_test.cpp'),
+  'sources': files('admin_test.cpp', 'kueue_gates_test.cpp', 'log_registration_test.cpp', 'log_test.cpp',
+                   'settings_test.cpp', 'story_test.cpp', 'table_test.cpp', 'webhook_test.cpp'),
   'dependencies': [cli_dep],
 }}

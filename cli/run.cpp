@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <deque>
 #include <optional>
 
 #include "base/file.h"
@@ -7,6 +8,7 @@
 #include "cli/commands.h"
 #include "cli/kueue_gates.h"
 #include "cli/log_api.h"
+#include "cli/log_registration.h"
 #include "cli/metrics.h"
 #include "cli/session.h"
 #include "cli/settings.h"
@@ -14,6 +16,10 @@
 
 namespace rayferry::cli {
 namespace {
+
+// The longest that an API server can be told to wait for a webhook.
+constexpr Duration kLongestReview = 30s;
+constexpr Duration kReviewPause = 10ms;
 
 http::Response text(int status, const std::string& line) {
   return {status, {{"Content-Type", "text/plain; charset=utf-8"}}, line + "\n"};
@@ -41,13 +47,24 @@ class Daemon {
     loop_.run_until([this] { return stopping_; });
 
     log::info("stopping");
+    // A Service goes on sending requests to a pod for a while after that has been told to stop, and the API
+    // server would go on using its connections for ever.
+    for (const auto& server : servers_) server->stop_keep_alive();
+    bool delay_is_over = false;
+    const Handle delay = loop_.after(settings_.shutdown_delay, [&] { delay_is_over = true; });
     bool stopped = !controller_;
     if (controller_) controller_->stop([&] { stopped = true; });
-    loop_.run_until([&] { return stopped; });
+    loop_.run_until([&] { return stopped && delay_is_over; });
     return kFine;
   }
 
  private:
+  struct Review {
+    http::Request request;
+    std::shared_ptr<http::Responder> responder;
+    Instant deadline;
+  };
+
   std::optional<Error> start() {
     if (auto error = listen({settings_.listen}, [this](const auto& request, const auto& responder) {
           responder->send(serve_plain(request));
@@ -63,8 +80,22 @@ class Daemon {
                                  .on_progress = std::bind_front(&Metrics::count, &metrics_)});
     if (!controller) return Error{controller.error()};
     controller_ = std::move(*controller);
-    if (!settings_.tls_listen.empty()) log_api_.emplace(controller_->fleet());
-    return listen({settings_.tls_listen, settings_.tls_dir}, std::bind_front(&Daemon::serve_tls, this));
+    if (settings_.tls_listen.empty()) return {};
+    log_api_.emplace(controller_->fleet());
+    auto error = listen({settings_.tls_listen, settings_.tls_dir}, std::bind_front(&Daemon::serve_tls, this));
+    if (!error && !settings_.log_api_namespace.empty()) register_log_api(servers_.back()->port());
+    return error;
+  }
+
+  void register_log_api(int port) {
+    const auto describe = [this, port](RegistrationFacts& facts) {
+      const auto authority = read_file(settings_.tls_dir + "/ca.crt");
+      facts.port = port;
+      facts.authority = authority ? *authority : "";
+      facts.serving = why_not_ready().empty();
+      facts.leading = controller_->leading();
+    };
+    registration_.emplace(*controller_->fleet().api(""), settings_.log_api_namespace, describe);
   }
 
   std::optional<Error> listen(const http::Listen& where, http::Handler handler) {
@@ -138,12 +169,23 @@ class Daemon {
   }
 
   void serve_tls(const http::Request& request, const std::shared_ptr<http::Responder>& responder) {
-    const dispatcher::Fleet& fleet = controller_->fleet();
     if (path_of(request) != "/mutate") return log_api_->handle(request, responder);
-    if (!fleet.ready()) return responder->send(text(503, "not ready"));
-    responder->send(
-        review_admission(request, settings_.options, fleet.manager(),
-                         [&](const kube::Key& queue) { return fleet.routes().of_queue(queue) != nullptr; }));
+    reviews_.push_back({request, responder, loop_.now() + kLongestReview});
+    answer_reviews();
+  }
+
+  // The API server creates the job unchanged if its review fails, so a review waits for the fleet.
+  void answer_reviews() {
+    const dispatcher::Fleet& fleet = controller_->fleet();
+    const auto is_dispatched = [&](const kube::Key& key) { return fleet.routes().of_queue(key) != nullptr; };
+    while (!reviews_.empty() && (fleet.ready() || loop_.now() >= reviews_.front().deadline)) {
+      const Review review = std::move(reviews_.front());
+      reviews_.pop_front();
+      review.responder->send(
+          fleet.ready() ? review_admission(review.request, settings_.options, fleet.manager(), is_dispatched)
+                        : text(503, "not ready"));
+    }
+    if (!reviews_.empty()) review_timer_ = loop_.after(kReviewPause, [this] { answer_reviews(); });
   }
 
   std::string make_identity() const {
@@ -160,7 +202,10 @@ class Daemon {
   Metrics metrics_;
   std::unique_ptr<dispatcher::Controller> controller_;
   std::optional<LogApi> log_api_;
+  std::optional<LogRegistration> registration_;
   std::vector<std::unique_ptr<http::Server>> servers_;
+  std::deque<Review> reviews_;
+  Handle review_timer_;
 };
 
 int run(const Arguments& arguments) {

@@ -143,6 +143,10 @@ std::vector<Setting> table(Settings& s, const std::vector<adapter::Kind>& known)
       {"listen", "HOST:PORT", "Serve /healthz, /readyz and /metrics", address(s.listen)},
       {"tls-listen", "HOST:PORT", "Serve the webhook and the log API", address(s.tls_listen)},
       {"tls-dir", "DIR", "Holds tls.crt and tls.key for --tls-listen", word(s.tls_dir)},
+      {"shutdown-delay", "DURATION", "Go on answering for that long after being told to stop",
+       duration(s.shutdown_delay)},
+      {"register-log-api", "NAMESPACE", "Keep the log API's APIService while the chart there has replicas",
+       word(s.log_api_namespace, kube::is_object_name, "the name of a namespace")},
       {"log-level", "LEVEL", "debug, info, warn or error (default info)",
        choice(s.log_level, {{"debug", kDebug}, {"info", kInfo}, {"warn", kWarn}, {"error", kError}})},
       {"log-format", "FORMAT", "text or json (default text)",
@@ -241,6 +245,8 @@ Result<Settings> read_settings(const Arguments& arguments, const FileReader& rea
 
   if (result.options.kinds.empty()) result.options.kinds = known;
   if (!result.tls_listen.empty() && result.tls_dir.empty()) return Error{"--tls-listen needs --tls-dir"};
+  if (!result.log_api_namespace.empty() && result.tls_listen.empty())
+    return Error{"--register-log-api needs --tls-listen"};
   return result;
 }
 

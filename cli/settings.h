@@ -17,6 +17,8 @@ struct Settings {
   std::string listen;
   std::string tls_listen;
   std::string tls_dir;
+  Duration shutdown_delay = 0s;
+  std::string log_api_namespace;  // Empty: the APIService is left alone.
   log::Level log_level = log::Level::kInfo;
   log::Format log_format = log::Format::kText;
 };

@@ -25,6 +25,7 @@ struct Site {
   Clock& clock;
   std::shared_ptr<Handler> handler;  // Shared, because it may destroy the server.
   std::set<std::shared_ptr<Session>> sessions;
+  bool keep_alive = true;
 };
 
 // One connection: a request, its answer, and again.
@@ -222,7 +223,7 @@ void Session::dispatch() {
   early_ = finished.surplus();
   stage_ = Stage::kAnswering;
   timer_ = {};
-  auto reply = std::make_shared<Reply>(self, request, finished.keeps_alive());
+  auto reply = std::make_shared<Reply>(self, request, finished.keeps_alive() && site_->keep_alive);
   (*handler)({std::move(request.method), std::move(request.target), std::move(request.headers),
               std::move(request.body)},
              std::move(reply));
@@ -268,6 +269,8 @@ class Listener final : public Server {
   void hang_up() override {
     for (const auto& session : std::exchange(site_.sessions, {})) session->close();
   }
+
+  void stop_keep_alive() override { site_.keep_alive = false; }
 
  private:
   void admit(Socket peer) {

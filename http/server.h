@@ -42,6 +42,8 @@ class Server {
   virtual int port() const = 0;
   // Closes every connection, and goes on listening.
   virtual void hang_up() = 0;
+  // From now on each connection closes after its next answer, which tells the peer so.
+  virtual void stop_keep_alive() = 0;
 };
 
 }  // namespace rayferry::http

@@ -8,7 +8,8 @@ image:
 # One leads. The others stand by, and also answer the webhook and the log API.
 replicas: 2
 
-# The keys of `rayferry run --config`. The chart sets listen, tls-listen and tls-dir, and always elects a leader.
+# The keys of `rayferry run --config`. The chart sets listen, tls-listen, tls-dir, shutdown-delay and
+# register-log-api, and always elects a leader.
 config:
   kueue-namespace: kueue-system
   log-format: json

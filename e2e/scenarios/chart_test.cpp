@@ -1,3 +1,4 @@
+#include <filesystem>
 #include <set>
 
 #include "adapter/kind.h"
@@ -13,6 +14,7 @@ const kube::Resource kServices{"", "v1", "Service", "services"};
 const kube::Resource kApiServices{"apiregistration.k8s.io", "v1", "APIService", "apiservices"};
 const kube::Resource kWebhooks{"admissionregistration.k8s.io", "v1", "MutatingWebhookConfiguration",
                                "mutatingwebhookconfigurations"};
+constexpr const char* kLogApiName = "v1.logs.rayferry.io";
 
 // Keeps helm away from the user's own files and clusters.
 fleet::Outcome helm(std::vector<std::string> args, const std::string& kubeconfig = fleet::scratch("none")) {
@@ -34,10 +36,17 @@ Json rendered(const std::string& values) {
 // part.
 class Release {
  public:
-  Release(Scenario& s, const std::string& values) : s_(s) { deploy("install", values); }
-  ~Release() { uninstall(); }
+  Release(Scenario& s, const std::string& values, const std::string& chart = source_file("deploy/chart"))
+      : s_(s) {
+    deploy("install", values, chart);
+  }
+  ~Release() {
+    uninstall();
+    s_.manager.remove(kApiServices, kLogApiName);  // The next test may begin before it has been collected.
+  }
 
-  void upgrade(const std::string& values) const { deploy("upgrade", values); }
+  void upgrade(const std::string& values) const { deploy("upgrade", values, source_file("deploy/chart")); }
+  std::string notes() const { return output_of(on_manager({"get", "notes", "rayferry"})); }
   fleet::Outcome uninstall() const { return on_manager({"uninstall", "rayferry"}); }
   Json pod() const { return s_.manager.get(kube::kDeployments, "rayferry")["spec"]["template"]; }
   std::string tls_dir() const { return folder_ + "/etc/rayferry/tls"; }
@@ -65,10 +74,12 @@ class Release {
         .leader_elect = true,
         .flags = flags,
         .kubeconfig_file = fleet::write_file(folder_ + "/kubeconfig", to_yaml(kubeconfig))};
+    route_to_loopback();
     s_.start();
     EVENTUALLY(http_get(port_, container["readinessProbe"]["httpGet"]["path"].str()).status == 200);
     CHECK(http_get(port_, container["livenessProbe"]["httpGet"]["path"].str()).status == 200);
-    route_to_loopback();
+    if (s_.manager.get(kWebhooks, "zz-rayferry"))
+      EVENTUALLY(is_handed_over(s_, plain_job(s_, "job", kube::kBatchJobs)));
   }
 
   // The requests that the manager has forbidden, from the controller's metrics.
@@ -91,10 +102,9 @@ class Release {
     return helm(args, s_.manager.kubeconfig_file());
   }
 
-  void deploy(const std::string& verb, const std::string& values) const {
+  void deploy(const std::string& verb, const std::string& values, const std::string& chart) const {
     const std::string file = fleet::write_file(folder_ + "/values.yaml", values);
-    CHECK(contains(output_of(on_manager({verb, "rayferry", source_file("deploy/chart"), "--values", file})),
-                   "rayferry doctor"));
+    CHECK(contains(output_of(on_manager({verb, "rayferry", chart, "--values", file})), "rayferry doctor"));
   }
 
   void write_volume(const Json& volume, const std::string& folder) const {
@@ -109,11 +119,12 @@ class Release {
 
   // The API server still checks the chart's certificate against the Service's name.
   void route_to_loopback() const {
+    if (s_.manager.get(kWebhooks, "zz-rayferry"))
+      edit_webhook([&](Json& client) { client.set({"service", "port"}, tls_port_); });
+    if (s_.manager.get(kApiServices, kLogApiName))
+      s_.manager.patch(kApiServices, kLogApiName, Json().set({"spec", "service", "port"}, tls_port_));
     s_.manager.patch(kServices, "rayferry",
                      R"({"spec": {"type": "ExternalName", "externalName": "localhost"}})"_json);
-    edit_webhook([&](Json& client) { client.set({"service", "port"}, tls_port_); });
-    s_.manager.patch(kApiServices, "v1.logs.rayferry.io", Json().set({"spec", "service", "port"}, tls_port_));
-    EVENTUALLY(is_handed_over(s_, plain_job(s_, "job", kube::kBatchJobs)));
   }
 
   Scenario& s_;
@@ -126,6 +137,40 @@ Setup beside_multikueue(Setup setup = {}) {
   setup.run.replace_multikueue = false;
   setup.start = false;
   return setup;
+}
+
+// Whether the manager passes requests for logs on to the controller.
+bool serves_logs(const Scenario& s) {
+  return kube::is_true(s.manager.get(kApiServices, kLogApiName), "Available") &&
+         s.manager.send(kube::get_path("/apis/logs.rayferry.io/v1")).body["resources"].is_array();
+}
+
+// The chart with the APIService in it, as earlier releases had it for cert-manager.
+std::string chart_with_api_service(const Scenario& s) {
+  std::string chart = fleet::scratch(s.id + "/chart");
+  fleet::write_file(chart + "/templates/api-service.yaml", R"(
+apiVersion: apiregistration.k8s.io/v1
+kind: APIService
+metadata:
+  name: v1.logs.rayferry.io
+  annotations: {cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/rayferry}
+spec:
+  group: logs.rayferry.io
+  version: v1
+  groupPriorityMinimum: 100
+  versionPriority: 100
+  service: {name: rayferry, namespace: {{ .Release.Namespace }}, port: 443}
+)");
+  std::filesystem::copy(source_file("deploy/chart"), chart, std::filesystem::copy_options::recursive);
+  return chart;
+}
+
+// The commands of the manual, for a release in that namespace.
+std::string uninstall_steps(const std::string& ns) {
+  const std::string manual = source_text("docs/upgrade.md");
+  const std::string_view steps = cut(cut(cut(manual, "## Uninstall").second, "```sh").second, "```").first;
+  const auto [before, after] = cut(steps, "-n rayferry");
+  return std::string(before) + "-n " + ns + std::string(after);
 }
 
 std::string webhook_kinds(const Json& objects) {
@@ -165,7 +210,7 @@ TEST_SUITE("local") {
     EVENTUALLY(completed(s, job) && is_clean(s.w1));
     EVENTUALLY(event(s.manager, s.workload(job), "MultiKueue"));
     CHECK(kube::is_true(entry(s, "w1"), "Active"));
-    EVENTUALLY(kube::is_true(s.manager.get(kApiServices, "v1.logs.rayferry.io"), "Available"));
+    EVENTUALLY(serves_logs(s));
     CHECK(release.forbidden() == "");
     CHECK(s.rayferry.stop() == 0);
     CHECK(
@@ -176,8 +221,119 @@ TEST_SUITE("local") {
     const std::string kinds =
         "apiservices,clusterrolebindings,clusterroles,configmaps,deployments,mutatingwebhookconfigurations,"
         "poddisruptionbudgets,rolebindings,roles,secrets,serviceaccounts,services";
+    EVENTUALLY(!s.manager.get(kApiServices, kLogApiName));
     CHECK(output_of(s.manager.kubectl({"get", "--all-namespaces", "--output=name",
                                        "--selector=app.kubernetes.io/name=rayferry", kinds})) == "");
+  }
+
+  TEST_CASE("namespaces can be deleted after rayferry is scaled to 0, and its own can be while it runs") {
+    Scenario s(beside_multikueue({.workers = {"w1"}, .own_clusters = {{.name = "manager"}}}));
+    const fleet::Process namespace_controller(
+        fleet::go_program({"kube-controller-manager", "--kubeconfig=" + s.manager.kubeconfig_file(),
+                           "--controllers=namespace", "--leader-elect=false", "--secure-port=0"}),
+        fleet::scratch(s.id + "/namespace-controller.log"));
+    const Release release(s, "");
+    release.run();
+    EVENTUALLY(serves_logs(s));
+
+    output_of(s.manager.kubectl({"scale", "deployment", "rayferry", "--replicas=0"}));
+    CHECK(s.rayferry.stop() == 0);
+    s.manager.create(standin::object(kube::kNamespaces, {"", "other"}));
+    s.manager.remove(kube::kNamespaces, "other");
+    EVENTUALLY(!s.manager.get(kube::kNamespaces, "other"));
+
+    output_of(s.manager.kubectl({"scale", "deployment", "rayferry", "--replicas=1"}));
+    release.run();
+    EVENTUALLY(serves_logs(s));
+    s.manager.remove(kube::kNamespaces, s.id);
+    EVENTUALLY(!s.manager.get(kube::kDeployments, "rayferry"));
+    s.rayferry.kill();
+    EVENTUALLY(!s.manager.get(kube::kNamespaces, s.id));
+    CHECK(!s.manager.get(kApiServices, kLogApiName));
+  }
+
+  TEST_CASE(
+      "the log API outlasts a chart that held its APIService, follows a new authority, and can be off") {
+    Scenario s(beside_multikueue({.workers = {"w1"}}));
+    const Release release(s, "webhook: {enabled: false}", chart_with_api_service(s));
+    release.run();
+    EVENTUALLY(serves_logs(s));
+    const Json helms = s.manager.get(kApiServices, kLogApiName);
+    release.upgrade("webhook: {enabled: false}");
+    EVENTUALLY(kube::uid(s.manager.get(kApiServices, kLogApiName)) != kube::uid(helms) && serves_logs(s));
+
+    // As when cert-manager renews the certificate.
+    const pki::Identity authority = pki::make_authority("next");
+    fleet::write_identity(release.tls_dir(),
+                          pki::issue(authority, "rayferry", {}, {"rayferry." + s.id + ".svc"}));
+    fleet::write_file(release.tls_dir() + "/ca.crt", authority.certificate);
+    EVENTUALLY(s.manager.get(kApiServices, kLogApiName)["spec"]["caBundle"] ==
+               to_base64(authority.certificate));
+    EVENTUALLY(serves_logs(s));
+
+    const Json foreign = R"({"apiVersion": "apiregistration.k8s.io/v1", "kind": "APIService",
+      "metadata": {"name": "v1.example.com"},
+      "spec": {"group": "example.com", "version": "v1", "groupPriorityMinimum": 1, "versionPriority": 1}})"_json;
+    const auto as_controller = [&](std::vector<std::string> args) {
+      args.insert(args.end(),
+                  {"--dry-run=server", "-f", "-", "--as=system:serviceaccount:" + s.id + ":rayferry"});
+      return s.manager.kubectl(args, foreign.dump()).err;
+    };
+    CHECK(contains(as_controller({"create"}), "forbidden"));
+    CHECK(contains(as_controller({"apply", "--server-side"}), "forbidden"));
+
+    release.upgrade("{webhook: {enabled: false}, logs: {enabled: false}}");
+    EVENTUALLY(!s.manager.get(kApiServices, kLogApiName));
+  }
+
+  TEST_CASE("the manual's steps uninstall with a job running, and leave nothing on a worker") {
+    Scenario s(beside_multikueue({.workers = {}}));
+    const Joiner w1(s, s.w1), w2(s, s.w2);
+    for (const Joiner* worker : {&w1, &w2})
+      output_of(s.cli(worker->args("join", {"--multikueue-config", s.id})));
+    const Release release(s, "");
+    release.run();
+    s.manager.create(
+        standin::object(kube::kConfigMaps, {s.id, "code"}).set({"metadata", "labels"}, wish("copy", "true")));
+    const auto submit = [&](standin::JobSpec spec) {
+      return s.manager.create(
+          s.job(std::move(spec))
+              .set({"spec", "rayClusterSpec", "headGroupSpec", "template", "spec", "volumes"},
+                   R"([{"name": "code", "configMap": {"name": "code"}}])"_json));
+    };
+    const Json kept = submit({.name = "kept", .annotations = wish("keep-finished", "1h")});
+    finish(running(s, kept), kept);
+    EVENTUALLY(completed(s, kept));
+    const Json job = submit({});
+    const std::string host = running(s, job).name();
+
+    const std::string steps = uninstall_steps(s.id);
+    for (const std::string& line : split(cut(steps, "helm").first, '\n'))
+      CHECK(contains(release.notes(), line));
+    const std::string bin = fleet::scratch(s.id + "/bin");
+    std::filesystem::create_directories(bin);
+    std::filesystem::create_symlink(fleet::find_program(rayferry_binary()), bin + "/rayferry");
+    const std::string kubeconfigs =
+        join({s.manager.kubeconfig_file(), s.w1.kubeconfig_file(), s.w2.kubeconfig_file()}, ":");
+    const fleet::Outcome outcome =
+        fleet::run({{"bash", "-ec", steps},
+                    {{"PATH", bin + ":" + fleet::env("KUBEBUILDER_ASSETS") + ":" + fleet::env("PATH")},
+                     {"HOME", fleet::scratch("helm")},
+                     {"KUBECONFIG", kubeconfigs}}});
+    CHECK(contains(output_of(outcome), "w2 has left."));
+    CHECK(!contains(outcome.err, "rayferry:"));
+    s.rayferry.kill();
+
+    for (const Cluster* worker : {&s.w1, &s.w2}) {
+      EVENTUALLY(is_clean(*worker) && worker->list(kube::kRayClusters).empty());
+      CHECK(!worker->get(kube::kConfigMaps, "code"));
+      CHECK(output_of(worker->kubectl({"get", "-A", "-o", "name", "-l", "rayferry.io/made-by",
+                                       "clusterroles,clusterrolebindings,secrets,serviceaccounts"})) == "");
+    }
+    CHECK(s.starts(job) == host);
+    CHECK(succeeded(s, kept));
+    CHECK(!s.manager.in(fleet::kKueueNamespace).get(kube::kLeases, "rayferry"));
+    EVENTUALLY(!s.manager.get(kApiServices, kLogApiName));
   }
 
   TEST_CASE("the chart's rights reach to the manager as a worker, and not to other namespaces' Secrets") {
@@ -233,7 +389,7 @@ TEST_SUITE("local") {
     Json needy = s.job({.name = "needy", .annotations = wish("clusters", "w9")});
     s.manager.create(needy.set({"spec", "rayClusterSpec", "headGroupSpec", "template", "spec", "volumes"},
                                R"([{"name": "code", "configMap": {"name": "code"}}])"_json));
-    EVENTUALLY(kube::is_true(s.manager.get(kApiServices, "v1.logs.rayferry.io"), "Available"));
+    EVENTUALLY(serves_logs(s));
 
     CHECK(as_user({"logs", "job"}) == "one\n");
     CHECK(contains(as_user({"explain", "needy"}), "ConfigMap code is not on the manager"));
@@ -310,18 +466,16 @@ TEST_SUITE("local") {
     CHECK(!full.find("kind", "Secret"));
     CHECK(full.find("kind", "Certificate")["spec"]["issuerRef"]["name"] ==
           kube::name(full.find("kind", "Issuer")));
-    for (const auto& trusting : {kWebhooks, kApiServices}) {
-      CHECK(kube::annotation(full.find("kind", trusting.kind), "cert-manager.io/inject-ca-from") ==
-            "default/rayferry");
-    }
+    CHECK(kube::annotation(full.find("kind", kWebhooks.kind), "cert-manager.io/inject-ca-from") ==
+          "default/rayferry");
     CHECK(full.find("kind", "Service")["spec"]["ports"].find(
         "name", full.find("kind", "ServiceMonitor")["spec"]["endpoints"].item(0)["port"].str()));
     CHECK(full.find("kind", "PrometheusRule")["spec"] ==
           fleet::must(parse_yaml(source_text("deploy/chart/alerts.yaml"))));
 
     const Json bare = rendered("{webhook: {enabled: false}, logs: {enabled: false}}");
-    CHECK(!(bare.find("kind", "Secret") || bare.find("kind", kWebhooks.kind) ||
-            bare.find("kind", kApiServices.kind)));
+    CHECK(!(bare.find("kind", "Secret") || bare.find("kind", kWebhooks.kind)));
+    CHECK(!contains(bare.dump(), "log-api"));
     CHECK(!contains(bare.find("kind", "Deployment").dump(), "tls"));
 
     for (const auto& [values, name] : {std::pair{"replica: 1", "replica"},

@@ -83,7 +83,8 @@ TEST_CASE("the reference, the chart's schema and --help agree on run's settings"
     if (line.starts_with("--") && flags_in("\n" + line, {"\n"}).size() == 1)
       CHECK_MESSAGE(contains(reference("run"), row), row);
   }
-  Names in_chart{"--config", "--listen", "--tls-listen", "--tls-dir", "--no-leader-elect"};
+  Names in_chart{"--config",          "--listen",         "--tls-listen",      "--tls-dir",
+                 "--no-leader-elect", "--shutdown-delay", "--register-log-api"};
   const Json schema = fleet::must(Json::parse(source_text("deploy/chart/values.schema.json")));
   for (const auto& [key, rule] : schema["properties"]["config"]["properties"].members()) {
     if (key != "custom-kinds") in_chart.insert("--" + key);
@@ -161,21 +162,26 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("the README's steps run a job, even if the queues are applied again after join") {
-    Scenario s({.workers = {}, .run = {.replace_multikueue = false, .placement = ""}, .start = false});
+    Scenario s({.workers = {},
+                .run = {.replace_multikueue = false, .placement = "", .leader_elect = true},
+                .start = false});
     s.manager.remove(kube::kLocalQueues, kLocalQueue);  // The examples have one of that name.
     s.rayferry.start();
+    EVENTUALLY(contains(s.rayferry.log(), "leading"));
     apply_example(s.manager, "manager.yaml");
     const Joiner w1(s, s.w1), w2(s, s.w2);
     for (const Cluster* worker : {&s.w1, &s.w2}) apply_example(*worker, "worker.yaml");
     // The scenario has a config of its own.
     for (const Joiner* worker : {&w1, &w2})
       output_of(s.cli(worker->args("join", {"--multikueue-config", "fleet"})));
+    CHECK(kube::condition(s.manager.get(kube::kAdmissionChecks, "fleet"), "Active")["reason"] == "Active");
     apply_example(s.manager, "manager.yaml");
 
     const Json job = apply_example(s.manager, "rayjob.yaml").at(0);
     EVENTUALLY(!s.starts(job).empty());
     finish(s.cluster(s.starts(job)), job);
     EVENTUALLY(completed(s, job) && is_clean(s.w1) && is_clean(s.w2));
+    s.rayferry.stop();
   }
 }
 

@@ -41,7 +41,66 @@ int listening_sockets(int pid) {
   return count;
 }
 
+// A controller that serves the webhook, and an API server's calls to that.
+struct Reviewed : Scenario {
+  explicit Reviewed(const std::string& flag, std::vector<std::string> relayed = {})
+      : Scenario({.relayed = std::move(relayed), .start = false}) {
+    rayferry.options.flags = {
+        "--listen", loopback(port), "--tls-listen", loopback(tls_port), "--tls-dir", local(manager).tls_dir(),
+        flag};
+    start();
+  }
+
+  void ask() {
+    const Json request = Json::object(
+        {{"uid", "1"}, {"operation", "CREATE"}, {"namespace", id}, {"object", plain_job(*this)}});
+    answer.reset();
+    call =
+        client->send({.method = "POST", .target = "/mutate", .body = Json().set("request", request).dump()},
+                     [this](http::Response got) { answer = std::move(got); });
+  }
+
+  bool hands_over() {
+    fleet::loop().run_until([&] { return answer.has_value(); });
+    return contains(answer.value().body, "JSONPatch");
+  }
+
+  const int port = fleet::reserve_port();
+  const int tls_port = fleet::reserve_port();
+  const std::unique_ptr<http::Client> client = fleet::must(fleet::loop().client(
+      {.server = {"https", "127.0.0.1", tls_port}, .certificate_authority = {manager.ca_pem()}}));
+  std::optional<http::Response> answer;
+  Handle call;
+};
+
 TEST_SUITE("local") {
+  TEST_CASE("the webhook holds a review while the manager's objects are unknown, and then answers it") {
+    Reviewed s("--worker-lost-timeout=4s", {"manager"});
+    s.ask();
+    CHECK(s.hands_over());
+    s.relay(s.manager).down();
+    EVENTUALLY(http_get(s.port, "/readyz").status == 503);
+    s.ask();
+    // This answer comes from the same thread, after the review has arrived.
+    CHECK(http_get(s.port, "/readyz").status == 503);
+    s.relay(s.manager).up();
+    CHECK(s.hands_over());
+  }
+
+  TEST_CASE("during its shutdown delay the controller answers reviews, and asks callers to hang up") {
+    Reviewed s("--shutdown-delay=1h");
+    s.ask();
+    CHECK(s.hands_over());
+    CHECK(http::header(s.answer.value().headers, "Connection") == "");
+    s.rayferry.signal(SIGTERM);
+    EVENTUALLY(http_get(s.port, "/readyz").body == "stopping\n");
+    for (const char* connection : {"old", "new"}) {
+      s.ask();
+      CHECK_MESSAGE(s.hands_over(), connection);
+      CHECK(http::header(s.answer.value().headers, "Connection") == "close");
+    }
+  }
+
   TEST_CASE("run opens a port only when told, logs JSON when told, and ends with 0 on SIGTERM") {
     Scenario s;
     CHECK(listening_sockets(s.rayferry.pid()) == 0);

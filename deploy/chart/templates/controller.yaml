@@ -42,6 +42,10 @@ spec:
         {{- if $tls }}
         - --tls-listen=[$(POD_IP)]:9443
         - --tls-dir=/etc/rayferry/tls
+        - --shutdown-delay=10s
+        {{- end }}
+        {{- if .Values.logs.enabled }}
+        - --register-log-api={{ .Release.Namespace }}
         {{- end }}
         ports:
         - {name: metrics, containerPort: 8080}
@@ -116,4 +120,8 @@ spec:
   - {name: metrics, port: 8080, targetPort: metrics}
   {{- if $tls }}
   - {name: https, port: 443, targetPort: https}
+  {{- end }}
+  {{- if .Values.logs.enabled }}
+  # The controller registers the port on which it listens.
+  - {name: logs, port: 9443, targetPort: https}
   {{- end }}

@@ -64,21 +64,4 @@ webhooks:
   - {operations: [CREATE], apiGroups: [{{ .group }}], apiVersions: [{{ .version }}], resources: [{{ .plural }}]}
   {{- end }}
 {{- end }}
-{{- if .Values.logs.enabled }}
----
-apiVersion: apiregistration.k8s.io/v1
-kind: APIService
-metadata:
-  name: v1.logs.rayferry.io
-  labels: {{- include "rayferry.labels" . | nindent 4 }}
-  annotations: {{ toJson $annotations }}
-spec:
-  group: logs.rayferry.io
-  version: v1
-  # Below the 1000 of CRDs, so that "rayjobs" goes on meaning ray.io's.
-  groupPriorityMinimum: 100
-  versionPriority: 100
-  service: {name: rayferry, namespace: {{ .Release.Namespace | quote }}, port: 443}
-  {{- with $trust }}{{ toYaml . | nindent 2 }}{{ end }}
-{{- end }}
 {{- end }}
