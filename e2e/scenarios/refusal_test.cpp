@@ -78,8 +78,7 @@ TEST_SUITE("real-kueue") {
     });
     EVENTUALLY(s.workload(set)["status"]["reclaimablePods"].item(0)["count"] == 1);
 
-    annotate(s.w1, set, standin::kPaused, nullptr);
-    set_check(s, set, s.id, "Retry");
+    s.w1.remove(standin::kJobSets, "job");
     EVENTUALLY(s.starts(set) == "w1 w1" && kube::is_true(s.workload_copy(s.w1, set), "PodsReady"));
     EVENTUALLY(kube::is_true(s.workload(set), "PodsReady"));
   }
