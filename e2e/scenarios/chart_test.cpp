@@ -238,6 +238,8 @@ TEST_SUITE("local") {
 
     output_of(s.manager.kubectl({"scale", "deployment", "rayferry", "--replicas=0"}));
     CHECK(s.rayferry.stop() == 0);
+    // The manager may take a minute to notice that one is unavailable, and deletes namespaces until then.
+    CHECK(!s.manager.get(kApiServices, kLogApiName));
     s.manager.create(standin::object(kube::kNamespaces, {"", "other"}));
     s.manager.remove(kube::kNamespaces, "other");
     EVENTUALLY(!s.manager.get(kube::kNamespaces, "other"));
