@@ -90,7 +90,8 @@ is_empty() { lacks "$1" "$kinds,workloads,pods" true; }
 
 # By force where need be, so that one failure does not spoil the scenarios after it.
 empty() {
-  on "$1" delete "$kinds,workloads,pods" --all --wait=false --grace-period 1 >/dev/null
+  on "$1" delete "$kinds,workloads" --all --wait=false >/dev/null
+  on "$1" delete pods --all --force &>/dev/null
   on "$1" get "$kinds,workloads" -o name |
     xargs -r kubectl --context "$1" patch --type merge --patch '{"metadata": {"finalizers": null}}' &>/dev/null
   is_empty "$1"
@@ -111,11 +112,10 @@ submit_job() {
     jq '.spec.template.spec.containers[0].resources.requests.cpu = "100m"' | submit "${2:-.}"
 }
 
-# submit_ray KIND FILTER: the filter makes the object's spec. $cluster in it is a Ray cluster that is only a head.
+# submit_ray KIND FILTER [JQ-OPTION...]: the filter makes the spec. $cluster in it is a Ray cluster that is only a head.
 submit_ray() {
   on manager create -f examples/rayjob.yaml --dry-run=client -o json |
-    jq --arg kind "$1" "(.spec.rayClusterSpec | del(.workerGroupSpecs)) as \$cluster | .kind = \$kind | .spec = ($2)" |
-    submit .
+    jq "${@:3}" "(.spec.rayClusterSpec | del(.workerGroupSpecs)) as \$cluster | .spec = ($2)" | submit ".kind = \"$1\""
 }
 
 # The webhook sets managedBy.

@@ -2,7 +2,11 @@
 # The README's example runs in real Ray pods, and its user reads the result on the manager.
 
 needs_kuberay
-on manager apply -f examples/rayjob.yaml
+# Straight after the scenario "install" it is already there.
+if lacks manager rayjob/on-a-worker '.status.jobDeploymentStatus != "Complete"'; then
+  start_afresh
+  on manager apply -f examples/rayjob.yaml
+fi
 patience=900 await "it runs" shows manager rayjob/on-a-worker '.status.jobDeploymentStatus | IN("Running", "Complete")'
 log=$(timeout 600 rayferry logs -f rayjob/on-a-worker) || fail "rayferry logs failed: $log"
 check "its log has the sum" grep -x 285 <<<"$log"
