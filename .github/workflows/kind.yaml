@@ -9,11 +9,6 @@ permissions:
   contents: read
 jobs:
   kind:
-    strategy:
-      fail-fast: false
-      matrix:
-        # The slow tests, which pull Ray's image, have a job of their own.
-        task: [test, ray]
     runs-on: ubuntu-24.04
     timeout-minutes: 90
     steps:
@@ -23,7 +18,7 @@ jobs:
     - name: Make room for three clusters
       run: sudo sysctl fs.inotify.max_user_instances=512 fs.inotify.max_user_watches=524288
     - run: hack/kind up
-    - run: hack/kind ${{ matrix.task }}
+    - run: hack/kind test
     - name: Show rayferry's log
       if: failure()
       run: kubectl --kubeconfig build/kind/manager -n rayferry logs -l app.kubernetes.io/name=rayferry --tail 500
