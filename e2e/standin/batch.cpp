@@ -76,8 +76,10 @@ Operation operate_batch(const Json& job, const Program& program, WallTime now) {
   const kube::Resource& kind = *job_kind(job["kind"].str());
   if (ending(job)) {
     if (!job["spec"]["ttlSecondsAfterFinished"] || kube::deleting(job)) return {};
-    return {false, after_ttl(job, job["status"]["conditions"].items().back()["lastTransitionTime"],
-                             kube::remove(kind, job), now)};
+    kube::Request deletion = kube::remove(kind, job);
+    deletion.body.set("propagationPolicy", "Foreground");
+    return {false,
+            after_ttl(job, job["status"]["conditions"].items().back()["lastTransitionTime"], deletion, now)};
   }
   Phase phase = Phase::kRunning;
   if (program.exit && program.finishing && kind == kube::kBatchJobs) {

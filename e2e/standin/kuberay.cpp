@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "e2e/standin/jobs.h"
 #include "e2e/standin/operate.h"
+#include "e2e/standin/script.h"
 
 namespace rayferry::standin {
 namespace {
@@ -12,6 +13,9 @@ using kube::kRayJobs;
 using kube::kRayServices;
 
 constexpr const char* kFinalizer = "ray.io/rayjob-finalizer";
+// It marks a Ray cluster that was made after an interactive job's submission, and so has never seen it.
+constexpr const char* kMissedSubmission = "standin.rayferry.io/missed-submission";
+constexpr std::size_t kMaxName = 47;
 constexpr std::size_t kMaxClusterName = 53;
 // KubeRay takes this long to create the first RayCluster of a RayService.
 constexpr Duration kServiceDelay = 2s;
@@ -41,7 +45,7 @@ std::string invalidity(const Json& job) {
   const bool shuts_down = spec["shutdownAfterJobFinishes"].boolean();
   const bool retries = spec["backoffLimit"].integer() > 0;
   const std::pair<bool, const char*> rules[] = {
-      {name.size() > 47, "the name is longer than 47 characters"},
+      {name.size() > kMaxName, "the name is longer than 47 characters"},
       {name.find('.') != std::string::npos || name < "a", "the name is not a DNS-1035 label"},
       {is_suspended(job) && !shuts_down, "suspend needs shutdownAfterJobFinishes"},
       {is_suspended(job) && selects_cluster(job), "clusterSelector does not support suspend"},
@@ -92,14 +96,16 @@ Step initialize(const Json& job, WallTime now) {
 
 Step await_cluster(const Json& job, const Json& cluster) {
   if (!cluster && !selects_cluster(job)) {
-    return kube::create(kRayClusters, child_cluster(job, job["status"]["rayClusterName"].str()));
+    Json child = child_cluster(job, job["status"]["rayClusterName"].str());
+    if (is_interactive(job) && !job["spec"]["jobId"].str().empty())
+      child.set({"metadata", "annotations", kMissedSubmission}, "true");
+    return kube::create(kRayClusters, child);
   }
   if (!is_active(cluster) || held_at(job, "Initializing")) return {};
+  // KubeRay copies the status of a ready cluster only once Ray has answered for the job.
   return enter(job, is_interactive(job) ? "Waiting" : "Running",
                {{"dashboardURL", fmt::format("{}-head-svc.{}.svc.cluster.local:8265", kube::name(cluster),
-                                             kube::ns(cluster))},
-                // KubeRay does not look at the cluster again until there is a submission.
-                {"rayClusterStatus", is_interactive(job) ? Json() : cluster["status"]}});
+                                             kube::ns(cluster))}});
 }
 
 Step fail(const Json& job, const std::string& reason, const std::string& message, WallTime now) {
@@ -116,19 +122,15 @@ Step fail(const Json& job, const std::string& reason, const std::string& message
 
 Step follow_program(const Json& job, const Json& cluster, const Program& program, WallTime now) {
   if (!program.started) return {};
-  if (!program.exit) return write(job, {{"jobStatus", "RUNNING"}, {"rayClusterStatus", cluster["status"]}});
+  if (!program.exit || (cluster["status"] && !job["status"]["rayClusterStatus"]))
+    return write(job, {{"jobStatus", "RUNNING"}, {"rayClusterStatus", cluster["status"]}});
   const auto& [outcome, message] = *program.exit;
-  if (program.finishing) {
-    const char* status = outcome == Outcome::kSucceeded ? "SUCCEEDED"
-                         : outcome == Outcome::kFailed  ? "FAILED"
-                                                        : "STOPPED";
-    return write(job, {{"jobStatus", status}, {"message", message}});
-  }
+  if (program.finishing) return write(job, {{"jobStatus", ray_status(program.exit)}, {"message", message}});
   if (outcome == Outcome::kFailed) return fail(job, "AppFailed", message, now);
   const bool succeeded = outcome == Outcome::kSucceeded;
   return enter(job, "Complete",
                {{"endTime", format_time(now)},
-                {"jobStatus", succeeded ? "SUCCEEDED" : "STOPPED"},
+                {"jobStatus", ray_status(program.exit)},
                 {"message", message},
                 {"succeeded", succeeded ? 1 : 0}});
 }
@@ -144,9 +146,17 @@ Operation advance(const Json& job, const Json& cluster, const Program& program, 
       return {false, fail(job, "DeadlineExceeded", "The RayJob has passed activeDeadlineSeconds", now)};
   }
   const bool running = job["status"]["jobDeploymentStatus"].str() == "Running";
+  if (running && kube::annotation(cluster, kMissedSubmission) == "true")
+    return {false, left ? Step(*left) : Step()};
   Step step = running ? follow_program(job, cluster, program, now) : await_cluster(job, cluster);
   step.again = left;
   return {running, step};
+}
+
+// KubeRay then cannot ask Ray to stop the job, and tries for as long as the Ray cluster is there.
+bool lacks_token(const Json& job, const Json& cluster, const View& view) {
+  const std::string& secret = cluster["spec"]["authOptions"]["secretName"].str();
+  return !secret.empty() && !ending(job) && !view.get(kube::kSecrets.kind, {kube::ns(job), secret});
 }
 
 Step tear_down(const Json& job, const Json& child, const Json& next_state) {
@@ -235,7 +245,7 @@ Operation operate_ray_job(const Json& job, const Program& program, const View& v
   const Json cluster = view.get(kRayClusters.kind, {kube::ns(job), job["status"]["rayClusterName"].str()});
   if (kube::deleting(job)) {
     if (!kube::has_finalizer(job, kFinalizer)) return {};
-    if (held_at(job, "Deleting")) return {program.started && cluster};
+    if (held_at(job, "Deleting") || lacks_token(job, cluster, view)) return {program.started && cluster};
     return {false, save(kRayJobs, job, kube::without_finalizer(job, kFinalizer))};
   }
   const std::string& state = job["status"]["jobDeploymentStatus"].str();
@@ -274,6 +284,12 @@ Operation operate_ray_service(const Json& service, const Program& program, const
   const std::string name = generated_name(service, "");
   const Json child = view.get(kRayClusters.kind, {kube::ns(service), name});
   if (kube::deleting(service)) return {program.started && child};
+  if (kube::name(service).size() > kMaxName) {
+    const kube::Condition invalid{
+        "Ready", false, "ValidationFailed",
+        fmt::format("RayService name should be no more than {} characters", kMaxName)};
+    return {false, save_status(kRayServices, service, kube::with_condition(service, invalid, view.now))};
+  }
   if (held_at(service, "Initializing")) return {program.started};
   const bool stopped = service["spec"]["suspend"].boolean();
   if (stopped && child && !kube::deleting(child)) return {false, kube::remove(kRayClusters, child)};

@@ -7,38 +7,10 @@
 
 #include "e2e/standin/jobs.h"
 #include "e2e/standin/operate.h"
+#include "e2e/standin/script.h"
 
 namespace rayferry::standin {
 namespace {
-
-// How a job's annotations say its program ends.
-struct Script {
-  std::optional<Duration> run_time;
-  Exit exit;
-};
-
-Script script_of(const Json& job, std::optional<Duration> default_run_time) {
-  const std::string& outcome = kube::annotation(job, kOutcome);
-  Script script{outcome.empty() ? default_run_time : 0s, {Outcome::kSucceeded, "Job finished successfully."}};
-  if (outcome == "fail") {
-    script.exit = {Outcome::kFailed, "Job entrypoint command failed with exit code 1"};
-  } else if (outcome == "stop") {
-    script.exit = {Outcome::kStopped, "Job was intentionally stopped."};
-  } else if (!outcome.empty() && outcome != "succeed") {
-    return {0s, {Outcome::kFailed, std::string(kOutcome) + ": expected succeed, fail or stop"}};
-  }
-  if (const std::string& text = kube::annotation(job, kRunFor); !text.empty()) {
-    const auto run_time = parse_duration(text);
-    if (!run_time) return {0s, {Outcome::kFailed, std::string(kRunFor) + ": " + run_time.error()}};
-    script.run_time = *run_time;
-  }
-  return script;
-}
-
-Duration duration_in(const Json& job, const char* annotation) {
-  const auto duration = parse_duration(kube::annotation(job, annotation));
-  return duration ? *duration : 0s;
-}
 
 // It carries what Kueue puts on the pods of every kind.
 Json pod_of(const Json& job, int number) {
@@ -49,7 +21,9 @@ Json pod_of(const Json& job, int number) {
 }
 
 Operation operate(const Json& job, const Program& program, const View& view) {
-  if (!job || job["spec"]["managedBy"].str() == kMultiKueue) return {};
+  // The TTL of a Job is the business of another controller, which does not look at managedBy.
+  const bool is_finished_job = job["kind"].str() == kube::kBatchJobs.kind && ending(job);
+  if (!job || (job["spec"]["managedBy"].str() == kMultiKueue && !is_finished_job)) return {};
   const bool paused = kube::annotation(job, kPaused) == "true" && !parent_reference(job);
   if (paused && !kube::deleting(job)) return {program.started};
   const std::string& kind = job["kind"].str();
@@ -83,9 +57,11 @@ struct Operators::State {
         options(std::move(chosen)),
         loop(api, [this](const Task& task, const View& view) { return reconcile(task, view); }) {
     for (const kube::Resource& kind : options.kinds) loop.watch(kind);
+    loop.watch(kube::kSecrets);
   }
 
   Step reconcile(const Task& task, const View& view) {
+    if (task.kind == kube::kSecrets.kind) return {};
     const Json job = view.get(task.kind, task.key);
     if (parent_reference(job)) return operate(job, {}, view).step;
     if (runs.contains(task) && kube::uid(runs.at(task).job) != kube::uid(job)) forget(task);
