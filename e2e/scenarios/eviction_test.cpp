@@ -28,13 +28,15 @@ bool told_to_stop(const Scenario& s, const Json& job) {
 }
 
 TEST_SUITE("local") {
-  TEST_CASE("a job of any kind that is preempted on the manager keeps its quota until it has stopped") {
-    const Scenario s({.manager = {.cpu = "5", .preempts = true}, .w2 = {.cpu = "0"}, .run = kNoSweep});
-    const auto victims = submit_one_of_each(s, standin::job_kinds());
+  TEST_CASE(
+      "a job that can be suspended, and is preempted on the manager, keeps its quota until it has stopped") {
+    const Scenario s({.manager = {.cpu = "4", .preempts = true}, .w2 = {.cpu = "0"}, .run = kNoSweep});
+    const auto victims =
+        submit_one_of_each(s, {kube::kRayJobs, kube::kRayClusters, kube::kBatchJobs, standin::kJobSets});
     for (const Json& job : victims) annotate(s.w1, job, standin::kHold, "Suspending");
 
     const Json urgent =
-        s.submit({.name = "urgent", .cpu = "5", .priority_class = urgent_class(s, s.manager)});
+        s.submit({.name = "urgent", .cpu = "4", .priority_class = urgent_class(s, s.manager)});
     for (const Json& job : victims) {
       INFO(kube::name(job));
       EVENTUALLY(standin::is_suspended(on(s.manager, job)) && standin::is_suspended(on(s.w1, job)));
@@ -55,6 +57,21 @@ TEST_SUITE("local") {
     leave_room_only_on(s, s.w2);
     finish(s.w1, urgent);
     for (const Json& job : victims) EVENTUALLY(runs_after(s, job, "w1 w2"));
+    CHECK_FALSE(ran_twice_at_once(s));
+  }
+
+  TEST_CASE("a RayService that is preempted on the manager is deleted on its worker, and runs again later") {
+    const Scenario s({.manager = {.cpu = "1", .preempts = true}, .w2 = {.cpu = "0"}, .run = kNoSweep});
+    const Json service = submit_one_of_each(s, {kube::kRayServices}).front();
+
+    const Json urgent = s.submit({.name = "urgent", .priority_class = urgent_class(s, s.manager)});
+    EVENTUALLY(runs_after(s, urgent, "w1"));
+    EVENTUALLY(gone_from(s, s.w1, service) && gone_from(s, s.w2, service) && names_no_worker(s, service));
+    CHECK_FALSE(standin::is_active(on(s.manager, service)));
+
+    leave_room_only_on(s, s.w2);
+    finish(s.w1, urgent);
+    EVENTUALLY(runs_after(s, service, "w1 w2"));
     CHECK_FALSE(ran_twice_at_once(s));
   }
 

@@ -139,7 +139,8 @@ TEST_SUITE("any-controller") {
     CHECK(kube::annotation(copy, kPrebuilt) == kube::name(s.workload(job)));
     CHECK(kube::annotation(copy, "rayferry.io/job-uid") == kube::uid(job));
     CHECK(kube::annotation(copy, "rayferry.io/attempt").empty());
-    CHECK(copy["metadata"]["finalizers"] == Json::strings({"rayferry.io/result"}));
+    CHECK(std::ranges::is_permutation(copy["metadata"]["finalizers"].items(),
+                                      Json::strings({"rayferry.io/result", "foregroundDeletion"}).items()));
     CHECK_FALSE(copy["metadata"]["ownerReferences"]);
     CHECK_FALSE(copy["status"]);
     EVENTUALLY(kube::controller(s.workload_copy(s.w1, job))["uid"] == kube::uid(copy));
