@@ -122,9 +122,24 @@ featureGates: {VisibilityOnDemand: false}
   return options.configuration ? merge_patched(config, options.configuration) : config;
 }
 
-class Real : public Kueue {
+// Every kind that the cluster serves, and for which Kueue has a controller and webhooks.
+Resources integrated_kinds(const Cluster& cluster) {
+  Resources kinds =
+      standin::job_kinds() + Resources{{"kubeflow.org", "v1", "PyTorchJob", "pytorchjobs"},
+                                       {"kubeflow.org", "v1", "TFJob", "tfjobs"},
+                                       {"kubeflow.org", "v1", "XGBoostJob", "xgboostjobs"},
+                                       {"kubeflow.org", "v1", "PaddleJob", "paddlejobs"},
+                                       {"kubeflow.org", "v1", "JAXJob", "jaxjobs"},
+                                       {"kubeflow.org", "v2beta1", "MPIJob", "mpijobs"},
+                                       {"trainer.kubeflow.org", "v1alpha1", "TrainJob", "trainjobs"},
+                                       {"workload.codeflare.dev", "v1beta2", "AppWrapper", "appwrappers"}};
+  std::erase_if(kinds, [&](const kube::Resource& kind) { return !cluster.serves(kind); });
+  return kinds;
+}
+
+class RealKueue : public Kueue {
  public:
-  Real(const ControlPlane& plane, const KueueOptions& options, const Resources& kinds) {
+  RealKueue(const ControlPlane& plane, const KueueOptions& options, const Resources& kinds) {
     // Kueue reads a certificate from this fixed place even though its metrics are off.
     const std::string metrics_certificate = "/etc/kueue/metrics/certs";
     if (!std::filesystem::exists(metrics_certificate + "/tls.crt")) {
@@ -169,7 +184,7 @@ std::unique_ptr<Kueue> Kueue::start(const ControlPlane& plane, const KueueOption
   } else if (env("CRD_DIR").empty()) {
     throw std::runtime_error("KUEUE_BIN needs the upstream CRDs: set CRD_DIR");
   } else {
-    kueue = std::make_unique<Real>(plane, options, served_job_kinds(cluster));
+    kueue = std::make_unique<RealKueue>(plane, options, integrated_kinds(cluster));
   }
 
   auto probe =

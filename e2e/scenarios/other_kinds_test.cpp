@@ -68,24 +68,36 @@ std::vector<Sample> samples() {
           kubeflow({group, "v1", "TFJob", "tfjobs"}, "tfReplicaSpecs", "Chief"),
           kubeflow({group, "v1", "XGBoostJob", "xgboostjobs"}, "xgbReplicaSpecs", "Master"),
           kubeflow({group, "v1", "PaddleJob", "paddlejobs"}, "paddleReplicaSpecs", "Master"),
-          kubeflow({group, "v1", "JAXJob", "jaxjobs"}, "jaxReplicaSpecs", "Worker"),
           kubeflow({group, "v2beta1", "MPIJob", "mpijobs"}, "mpiReplicaSpecs", "Launcher"),
           counted({"trainer.kubeflow.org", "v1alpha1", "TrainJob", "trainjobs"},
-                  R"({"runtimeRef": {"name": "runtime"}})"_json, "jobsStatus", "Complete"),
+                  R"({"runtimeRef": {"apiGroup": "trainer.kubeflow.org", "kind": "ClusterTrainingRuntime",
+                                     "name": "runtime"}})"_json,
+                  "jobsStatus", "Complete"),
           app_wrapper()};
 }
 
+Sample jax_job() {
+  return kubeflow({"kubeflow.org", "v1", "JAXJob", "jaxjobs"}, "jaxReplicaSpecs", "Worker");
+}
+
+const kube::Resource kClusterRuntimes{"trainer.kubeflow.org", "v1alpha1", "ClusterTrainingRuntime",
+                                      "clustertrainingruntimes"};
+
 // A folder with CRDs that take anything.
-std::string open_crds(const std::vector<Sample>& all) {
+std::string open_crds() {
   std::string folder = fleet::scratch("open-crds");
-  for (const Sample& sample : all) {
-    const kube::Resource& kind = sample.kind;
+  std::vector<kube::Resource> kinds{
+      jax_job().kind,
+      kClusterRuntimes,
+      {"trainer.kubeflow.org", "v1alpha1", "TrainingRuntime", "trainingruntimes"}};
+  for (const Sample& sample : samples()) kinds.push_back(sample.kind);
+  for (const kube::Resource& kind : kinds) {
     Json version = R"({"served": true, "storage": true, "subresources": {"status": {}}, "schema":
       {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}}})"_json;
     Json crd = standin::object(kube::kCrds, {"", kind.plural + "." + kind.group});
     crd.edit("spec")
         .set("group", kind.group)
-        .set("scope", "Namespaced")
+        .set("scope", kind == kClusterRuntimes ? "Cluster" : "Namespaced")
         .set("names", Json().set("kind", kind.kind).set("plural", kind.plural))
         .set("versions", Json::array({version.set("name", kind.version)}));
     fleet::write_file(folder + "/" + kind.plural + ".yaml", crd.dump());
@@ -103,67 +115,38 @@ Setup with_crds(const std::string& folder) {
           .start = false};
 }
 
-// Makes the real Kueue queue these kinds too, with its webhooks.
-void integrate(const Scenario& s, const Cluster& cluster, const std::vector<Sample>& all) {
-  Json configuration;
-  configuration.edit({"integrations", "frameworks"}).push("batch/job");
-  for (const Sample& sample : all) {
-    configuration.edit({"integrations", "frameworks"})
-        .push(sample.kind.group + "/" + lower(sample.kind.kind));
-  }
-  Json runtime =
-      standin::object({"trainer.kubeflow.org", "v1alpha1", "ClusterTrainingRuntime"}, {"", "runtime"});
-  cluster.create(runtime.set({"spec", "template", "spec"}, standin::job_set({})["spec"]));
-  s.local(cluster).restart_kueue({.configuration = configuration});
-
-  const kube::Resource webhooks = cluster.resource_of(
-      R"({"apiVersion": "admissionregistration.k8s.io/v1", "kind": "MutatingWebhookConfiguration"})"_json);
-  cluster.edit(webhooks, "kueue", [&](Json& registered) {
-    const Json model = registered["webhooks"].item(0);
-    const std::string server(cut(model["clientConfig"]["url"].str(), "/mutate").first);
-    for (const Sample& sample : all) {
-      const kube::Resource& kind = sample.kind;
-      if (kind == standin::kJobSets) continue;
-      Json webhook = Json(model).set("name", kind.plural + "." + kind.group);
-      webhook.set({"clientConfig", "url"}, server + "/mutate-" + join(split(kind.group, '.'), "-") + "-" +
-                                               kind.version + "-" + lower(kind.kind));
-      webhook.edit("rules")
-          .edit_items()
-          .at(0)
-          .set("apiGroups", Json::strings({kind.group}))
-          .set("apiVersions", Json::strings({kind.version}))
-          .set("resources", Json::strings({kind.plural}));
-      registered.edit("webhooks").push(webhook);
-    }
-  });
-}
-
 void report(const Scenario& s, const Json& job, const Json& status) {
   s.w1.edit_status(s.w1.resource_of(job), kube::name(job), [&](Json& copy) { copy.set("status", status); });
   EVENTUALLY(on(s.manager, job)["status"] == status);
 }
 
-// Where Kueue does not queue the kind, the test makes and finishes its Workloads.
-void try_out(const Scenario& s, const Sample& sample, bool queued_by_kueue) {
+// The real Kueue queues every kind. Where the stand-in does not, the test makes and finishes the Workloads.
+bool is_queued_by_kueue(const Sample& sample) {
+  return !fleet::env("KUEUE_BIN").empty() || sample.kind == standin::kJobSets;
+}
+
+Json submit_sample(const Scenario& s, const Sample& sample, const std::string& name, bool dispatched = true) {
+  Json job = standin::object(sample.kind, {s.id, name}).set("spec", sample.spec);
+  job.edit_at(sample.policy).set("suspend", true);
+  if (dispatched) job.edit_at(sample.policy).set("managedBy", standin::kMultiKueue);
+  if (is_queued_by_kueue(sample)) job.set({"metadata", "labels", standin::kQueueLabel}, kQueue);
+  job = s.manager.create(job);
+  if (!is_queued_by_kueue(sample)) s.manager.create(workload_for(job));
+  return job;
+}
+
+void try_out(const Scenario& s, const Sample& sample) {
   INFO(sample.kind.kind);
-  const auto submit = [&](const std::string& name, bool dispatched) {
-    Json job = standin::object(sample.kind, {s.id, name}).set("spec", sample.spec);
-    job.edit_at(sample.policy).set("suspend", true);
-    if (dispatched) job.edit_at(sample.policy).set("managedBy", standin::kMultiKueue);
-    if (queued_by_kueue) job.set({"metadata", "labels", standin::kQueueLabel}, kQueue);
-    job = s.manager.create(job);
-    if (!queued_by_kueue) s.manager.create(workload_for(job));
-    return job;
-  };
+  const bool queued_by_kueue = is_queued_by_kueue(sample);
   const auto run = [&](const Json& job) {
     s.placed(job);
     if (queued_by_kueue) EVENTUALLY(!on(s.w1, job).at(sample.policy)["suspend"].boolean());
     report(s, job, sample.running);
   };
-  const Json unmanaged = submit("unmanaged", false);
-  const Json cut_short = submit("cut-short", true);
-  const Json failing = submit("failing", true);
-  const Json job = submit("job", true);
+  const Json unmanaged = submit_sample(s, sample, "unmanaged", false);
+  const Json cut_short = submit_sample(s, sample, "cut-short");
+  const Json failing = submit_sample(s, sample, "failing");
+  const Json job = submit_sample(s, sample, "job");
 
   run(job);
   const Json copy = on(s.w1, job);
@@ -204,12 +187,23 @@ void try_out(const Scenario& s, const Sample& sample, bool queued_by_kueue) {
   CHECK(gone_from(s, s.w1, unmanaged));
 }
 
+void try_out_all(const std::string& crd_folder) {
+  Scenario s(with_crds(crd_folder));
+  for (const Cluster* cluster : {&s.manager, &s.w1}) {
+    cluster->create(standin::object(kClusterRuntimes, {"", "runtime"})
+                        .set({"spec", "template", "spec"}, standin::job_set({})["spec"]));
+  }
+  s.start();
+  for (const Sample& sample : samples()) try_out(s, sample);
+}
+
 TEST_SUITE("local") {
   TEST_CASE("a batch Job runs once, and its status comes back in forms that the manager accepts") {
     const Scenario s({.w2 = {.cpu = "0"}});
     const Json good =
         s.manager.create(s.job({.name = "good"}, kube::kBatchJobs).set({"spec", "completions"}, 2));
-    const Json bad = s.submit({.name = "bad"}, kube::kBatchJobs);
+    const Json bad =
+        s.manager.create(s.job({.name = "bad"}, kube::kBatchJobs).set({"spec", "backoffLimit"}, 0));
     const Json brief = s.manager.create(
         s.job({.name = "brief"}, kube::kBatchJobs).set({"spec", "ttlSecondsAfterFinished"}, 0));
     for (const Json& job : {good, bad, brief}) EVENTUALLY(runs_after(s, job, "w1"));
@@ -226,8 +220,9 @@ TEST_SUITE("local") {
     finish(s.w1, good);
     finish(s.w1, bad, "fail");
     finish(s.w1, brief);
+    EVENTUALLY(succeeded(s, good) && kube::is_true(s.workload(bad), "Finished") && !on(s.manager, brief));
     for (const Json& job : {good, bad, brief}) {
-      EVENTUALLY(kube::is_true(s.workload(job), "Finished") && gone_from(s, s.w1, job));
+      EVENTUALLY(gone_from(s, s.w1, job));
       CHECK(s.starts(job) == "w1");
     }
     const Json complete = on(s.manager, good);
@@ -236,7 +231,9 @@ TEST_SUITE("local") {
     CHECK(complete["status"]["completionTime"]);
     CHECK(kube::is_true(on(s.manager, bad), "Failed"));
     CHECK(kube::condition(s.workload(bad), "Finished")["reason"] == "Failed");
-    CHECK(on(s.manager, brief)["spec"]["ttlSecondsAfterFinished"] == 0);
+    CHECK(first_seen(s, s.manager, kube::kBatchJobs, [](const Json& job) {
+      return kube::name(job) == "brief" && kube::is_true(job, "Complete");
+    }));
   }
 
   TEST_CASE("a batch Job that is still suspended on the manager shows its copy's end, but not its start") {
@@ -279,10 +276,15 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("each kind that is only a row of data is copied, mirrored, stopped and refused as it should be") {
-    const auto all = samples();
-    Scenario s(with_crds(open_crds(all)));
+    try_out_all(open_crds());
+  }
+
+  TEST_CASE("a JAXJob, whose copy Kueue would refuse for its prebuilt Workload, is rejected at once") {
+    Scenario s(with_crds(open_crds()));
     s.start();
-    for (const Sample& sample : all) try_out(s, sample, sample.kind == standin::kJobSets);
+    const Json job = submit_sample(s, jax_job(), "job");
+    CHECK(contains(rejection(s, job), "JAXJob"));
+    CHECK_FALSE(s.ever_had(s.w1, kube::kWorkloads));
   }
 
   TEST_CASE("a kind from the configuration file needs no code") {
@@ -350,11 +352,16 @@ custom-kinds:
 TEST_SUITE("real-kueue") {
   TEST_CASE("each kind that is only a row of data works with its own CRD and Kueue's integration" *
             doctest::skip(fleet::env("OTHER_CRD_DIR").empty())) {
-    const auto all = samples();
-    Scenario s(with_crds(fleet::env("OTHER_CRD_DIR")));
-    for (const Cluster* cluster : {&s.manager, &s.w1}) integrate(s, *cluster, all);
-    s.start();
-    for (const Sample& sample : all) try_out(s, sample, true);
+    try_out_all(fleet::env("OTHER_CRD_DIR"));
+  }
+
+  TEST_CASE("Kueue's webhook refuses a JAXJob with a prebuilt Workload") {
+    const Scenario s(with_crds(open_crds()));
+    Json copy = standin::object(jax_job().kind, {s.id, "job"}).set("spec", jax_job().spec);
+    copy.edit({"metadata", "labels"})
+        .set(standin::kQueueLabel, kQueue)
+        .set("kueue.x-k8s.io/prebuilt-workload-name", "offer");
+    CHECK_THROWS_WITH(s.w1.create(copy), doctest::Contains("not supported"));
   }
 }
 
