@@ -42,28 +42,33 @@ std::string write_identity(const std::string& folder, const pki::Identity& ident
 }
 
 ControlPlane::ControlPlane(const std::string& name)
-    : folder_(unused_folder(name)),
+    : name_(name),
+      folder_(unused_folder(name)),
       authority_(pki::make_authority(name + "-ca")),
-      cluster_(name, write_credentials(name)) {
+      cluster_(name, write_credentials()) {
   spawn_api_server();
 }
 
 // Returns the admin's kubeconfig.
-std::string ControlPlane::write_credentials(const std::string& name) const {
+std::string ControlPlane::write_credentials() const {
   write_file(file("ca.crt"), authority_.certificate);
   // The last name is for rayferry's log API, which the API server reaches through a Service.
   write_identity(tls_dir(),
-                 pki::issue(authority_, name, {}, {"127.0.0.1", "localhost", "rayferry.kueue-system.svc"}));
+                 pki::issue(authority_, name_, {}, {"127.0.0.1", "localhost", "rayferry.kueue-system.svc"}));
   write_file(file("tokens.key"), pki::make_authority("tokens").key);
   const pki::Identity proxy_authority = pki::make_authority("front-proxy-ca");
   write_file(file("proxy/ca.crt"), proxy_authority.certificate);
   write_identity(file("proxy"), pki::issue(proxy_authority, "front-proxy-client", {}, {}));
+  return write_kubeconfig("admin");
+}
 
-  const pki::Identity admin = pki::issue(authority_, "admin", {"system:masters"}, {});
-  const Json user = Json::object(
+std::string ControlPlane::write_kubeconfig(const std::string& user) const {
+  const pki::Identity admin = pki::issue(authority_, user, {"system:masters"}, {});
+  const Json credentials = Json::object(
       {{"client-certificate-data", to_base64(admin.certificate)}, {"client-key-data", to_base64(admin.key)}});
   const std::string server = fmt::format("https://127.0.0.1:{}", port_);
-  return write_file(file("kubeconfig"), to_yaml(make_kubeconfig(name, server, authority_.certificate, user)));
+  return write_file(file(user + ".kubeconfig"),
+                    to_yaml(make_kubeconfig(name_, server, authority_.certificate, credentials)));
 }
 
 void ControlPlane::spawn_api_server() {
@@ -120,12 +125,15 @@ void ControlPlane::start_api_server() {
 }
 
 void ControlPlane::start_garbage_collector() {
-  garbage_collector_.emplace(
-      go_program({"kube-controller-manager", "--kubeconfig=" + cluster_.kubeconfig_file(),
-                  "--controllers=garbagecollector,serviceaccount-token",
-                  "--service-account-private-key-file=" + file("tokens.key"), "--leader-elect=false",
-                  "--secure-port=0", "--kube-api-qps=500", "--kube-api-burst=1000"}),
-      file("kube-controller-manager.log"));
+  Command command = controller_manager(cluster_.kubeconfig_file(), "garbagecollector,serviceaccount-token");
+  command.args.push_back("--service-account-private-key-file=" + file("tokens.key"));
+  garbage_collector_.emplace(command, file("kube-controller-manager.log"));
+}
+
+Command controller_manager(const std::string& kubeconfig, const std::string& controllers) {
+  return go_program({"kube-controller-manager", "--kubeconfig=" + kubeconfig, "--controllers=" + controllers,
+                     "--leader-elect=false", "--secure-port=0", "--kube-api-qps=500",
+                     "--kube-api-burst=1000"});
 }
 
 }  // namespace rayferry::fleet

@@ -20,6 +20,8 @@ class ControlPlane {
   std::string tls_dir() const { return file("tls"); }
   // In the folder of this cluster's files and logs.
   std::string file(const std::string& name) const { return folder_ + "/" + name; }
+  // For a user of that name who may do anything. Returns the file.
+  std::string write_kubeconfig(const std::string& user) const;
 
   // Starts the API server unless it runs, on the same port and data, and waits until it is ready.
   void start_api_server();
@@ -29,9 +31,10 @@ class ControlPlane {
   void start_garbage_collector();
 
  private:
-  std::string write_credentials(const std::string& name) const;
+  std::string write_credentials() const;
   void spawn_api_server();
 
+  std::string name_;
   std::string folder_;
   int port_ = reserve_port();
   pki::Identity authority_;
@@ -45,5 +48,8 @@ std::string write_identity(const std::string& folder, const pki::Identity& ident
 
 // Go programs start in far less time when they collect garbage less often.
 inline Command go_program(std::vector<std::string> args) { return {std::move(args), {{"GOGC", "300"}}}; }
+
+// A kube-controller-manager that runs only those controllers.
+Command controller_manager(const std::string& kubeconfig, const std::string& controllers);
 
 }  // namespace rayferry::fleet

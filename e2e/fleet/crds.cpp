@@ -191,7 +191,7 @@ kube::Resource stored_resource(const Json& crd) {
 
 std::vector<std::string> default_crd_folders() {
   if (env("CRD_DIR").empty()) return {};
-  return {"kueue-v0.19.2", "kuberay-v1.7.0"};
+  return {"kueue-v0.19.2", kKubeRayCrds};
 }
 
 std::vector<kube::Resource> install_crds(const Cluster& cluster, const std::vector<std::string>& folders,

@@ -10,6 +10,9 @@ namespace rayferry::fleet {
 // A job kind that only a configuration file can teach rayferry. It has no operator.
 inline const kube::Resource kWidgets{"example.com", "v1", "Widget", "widgets"};
 
+// The folder under CRD_DIR that goes with KUBERAY_BIN.
+inline constexpr const char* kKubeRayCrds = "kuberay-v1.7.0";
+
 // The current upstream releases if CRD_DIR is set; otherwise none.
 std::vector<std::string> default_crd_folders();
 

@@ -8,6 +8,8 @@ LocalCluster::LocalCluster(ClusterOptions options, std::vector<Run>& runs)
     : ControlPlane(options.name), options_(std::move(options)), runs_(runs) {}
 
 void LocalCluster::start() {
+  if (options_.real == Real::kKubeRay && env("CRD_DIR").empty())
+    throw std::runtime_error("KUBERAY_BIN needs the upstream CRDs: set CRD_DIR");
   start_api_server();
   crds_ = install_crds(cluster(), options_.crd_folders, options_.without_crds);
   cluster().create(standin::object(kube::kNamespaces, {"", kKueueNamespace}));
@@ -27,6 +29,7 @@ void LocalCluster::restart_kueue(const KueueOptions& options) {
 void LocalCluster::restore() {
   start_api_server();
   if (was_stopped_) await_schemas(cluster(), crds_);
+  if (was_stopped_ && operators_ && options_.real != Real::kNone) restart_operators(nullptr);
   if (options_.has_kueue && (!kueue_ || was_stopped_ || kueue_options_ != options_.kueue))
     restart_kueue(options_.kueue);
 }
@@ -42,13 +45,16 @@ void LocalCluster::restart_operators(standin::Runner* runner) {
   const auto on_stop = [this](const Json& job) {
     for (Run& run : runs_) run.active = run.active && kube::uid(run.job) != kube::uid(job);
   };
-  operators_api_ = cluster().new_api({.field_manager = "operators"});
-  operators_ = std::make_unique<standin::Operators>(
-      *operators_api_, standin::OperatorOptions{.kinds = served_job_kinds(cluster()),
-                                                .default_run_time = options_.default_run_time,
-                                                .on_start = on_start,
-                                                .on_stop = on_stop,
-                                                .runner = runner});
+  const bool fits_kuberay =
+      std::ranges::count(options_.crd_folders, kKubeRayCrds) > 0 &&
+      std::ranges::count(options_.without_crds, kube::kRayJobs.group, &kube::Resource::group) == 0;
+  const Real most = fits_kuberay && runner == nullptr ? Real::kKubeRay : Real::kJobController;
+  operators_.emplace(*this, std::min(options_.real, most),
+                     standin::OperatorOptions{.kinds = served_job_kinds(cluster()),
+                                              .default_run_time = options_.default_run_time,
+                                              .on_start = on_start,
+                                              .on_stop = on_stop,
+                                              .runner = runner});
 }
 
 Fleet::Fleet(const std::vector<ClusterOptions>& clusters) { add(clusters); }

@@ -7,7 +7,7 @@
 
 #include "e2e/fleet/crds.h"
 #include "e2e/fleet/kueue.h"
-#include "e2e/standin/operators.h"
+#include "e2e/fleet/operators.h"
 
 namespace rayferry::fleet {
 
@@ -20,6 +20,8 @@ struct ClusterOptions {
   bool has_kueue = true;
   KueueOptions kueue;
   bool has_operators = true;
+  // A cluster without the current KubeRay's CRDs keeps the stand-in for it.
+  Real real = default_real();
   std::optional<Duration> default_run_time;
 };
 
@@ -31,7 +33,7 @@ struct Run {
   bool overlapped = false;  // When it started, a job of the same kind, namespace and name was active.
 };
 
-// A cluster on this machine: a real control plane, Kueue, and stand-ins for the job operators.
+// A cluster on this machine: a real control plane, Kueue, and the job operators.
 class LocalCluster : public ControlPlane {
  public:
   // Only sets the API server going; `start` does the rest. Each start of a job is added to `runs`.
@@ -47,8 +49,13 @@ class LocalCluster : public ControlPlane {
   void restart_kueue(const KueueOptions& options);
   // Undoes any stop or restart.
   void restore();
-  // With no job running. Without a `runner`, a job's annotations say what its program does.
+  // With no job running. Without a `runner`, a job's annotations say what its program does. With one, KubeRay
+  // is the stand-in.
   void restart_operators(standin::Runner* runner);
+  // Throws if a real operator has ended.
+  void require_operators() {
+    if (operators_) operators_->require_running();
+  }
 
  private:
   ClusterOptions options_;
@@ -56,9 +63,8 @@ class LocalCluster : public ControlPlane {
   std::vector<kube::Resource> crds_;
   KueueOptions kueue_options_;
   std::unique_ptr<Kueue> kueue_;
-  bool was_stopped_ = false;  // Kueue's watches may then pause for many seconds, into the next test.
-  std::unique_ptr<kube::Api> operators_api_;
-  std::unique_ptr<standin::Operators> operators_;
+  bool was_stopped_ = false;  // The controllers' watches may then pause for many seconds, into the next test.
+  std::optional<Operators> operators_;
 };
 
 // Local clusters, which start side by side, and stop when the fleet goes.

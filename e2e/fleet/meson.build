@@ -1,6 +1,7 @@
 fleet_deps = [standin_dep, pki_dep, http_dep, kube_dep]
 fleet_lib = static_library(
-  'fleet', 'cluster.cpp', 'control_plane.cpp', 'crds.cpp', 'fleet.cpp', 'kueue.cpp', 'process.cpp', 'wait.cpp',
+  'fleet', 'cluster.cpp', 'control_plane.cpp', 'crds.cpp', 'dashboard.cpp', 'fleet.cpp', 'kueue.cpp',
+  'operators.cpp', 'process.cpp', 'programs.cpp', 'scripted_node.cpp', 'wait.cpp',
   dependencies: fleet_deps, override_options: unoptimised,
 )
 fleet_dep = declare_dependency(link_with: fleet_lib, dependencies: fleet_deps)

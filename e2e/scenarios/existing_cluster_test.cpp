@@ -69,7 +69,9 @@ TEST_SUITE("local") {
     CHECK(state(s.w1, early) == "Running");
   }
 
-  TEST_CASE("a RayJob on an existing RayCluster runs once through a lost reply and a crash") {
+  // The present KubeRay never deletes a RayJob that selects its cluster.
+  TEST_CASE("a RayJob on an existing RayCluster runs once through a lost reply and a crash" *
+            needs_stand_in()) {
     Scenario s(ranked({.relayed = {"w1"}, .run = {.flags = {"--late-write-window", "1s"}}}));
     own_ray_cluster(s, s.w1);
     s.relay(s.w1).set_rule([](const http::Request& request) {

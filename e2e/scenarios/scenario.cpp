@@ -90,6 +90,7 @@ void Scenario::Tenancy::report() {
   for (const auto& [name, cluster] : clusters) {
     std::cout << "--- objects and events on " << name << '\n';
     for (const auto& kind : recorded_kinds(cluster)) print(cluster, kind);
+    print(cluster, kube::kPods);
     for (const auto& kind : {kube::kAdmissionChecks, kube::kMultiKueueClusters}) {
       if (cluster.serves(kind)) print(cluster, kind);
     }
@@ -97,7 +98,9 @@ void Scenario::Tenancy::report() {
       std::cout << fmt::format("{} event {} {}: {}\n", name, event["regarding"]["name"].str(),
                                event["reason"].str(), event["note"].str());
     }
-    if (Stage::get().fleet) print_log(Stage::get().fleet->find(name)->file("kueue.log"), 5);
+    if (!Stage::get().fleet) continue;
+    for (const char* log : {"kueue.log", "kuberay.log", "job-controller.log"})
+      print_log(Stage::get().fleet->find(name)->file(log), 5);
   }
   for (const Controller& controller : controllers) print_log(controller.log_file(), 80);
 }
@@ -172,6 +175,8 @@ Controller& Scenario::add_controller(RunOptions options) {
 
 void Scenario::require_no_crash() {
   for (Controller& controller : tenancy_.controllers) controller.require_no_crash();
+  if (!Stage::get().fleet) return;
+  for (auto& local : Stage::get().fleet->clusters()) local.require_operators();
 }
 
 fleet::Outcome Scenario::cli(std::vector<std::string> args) const {
@@ -293,7 +298,7 @@ Json on(const Cluster& cluster, const Json& object) {
 }
 
 void finish(const Cluster& cluster, const Json& job, const std::string& outcome) {
-  Stage::get().local_fleet();  // Only there is the operator sure to be the stand-in.
+  Stage::get().local_fleet();  // Only there do programs heed the annotation.
   cluster.patch(cluster.resource_of(job), kube::name(job),
                 Json().set({"metadata", "annotations", standin::kOutcome}, outcome));
 }

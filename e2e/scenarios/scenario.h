@@ -31,6 +31,9 @@ namespace rayferry::scenarios {
 
 using fleet::Cluster;
 
+// For a test that needs what only the stand-in for KubeRay does: TEST_CASE("..." * needs_stand_in()).
+inline doctest::skip needs_stand_in() { return doctest::skip(!fleet::env("KUBERAY_BIN").empty()); }
+
 // The LocalQueue on every cluster. On the manager it leads to our check.
 inline constexpr const char* kQueue = "queue";
 // The manager's other LocalQueue, which has no check.
@@ -141,14 +144,14 @@ class Scenario {
 
 // The object of the same kind and name on that cluster, as it is now; null if there is none.
 Json on(const Cluster& cluster, const Json& object);
-// Tells the stand-in operator to end the job's program on that cluster: "succeed", "fail" or "stop".
+// Ends the job's program on that cluster: "succeed", "fail" or "stop".
 void finish(const Cluster& cluster, const Json& job, const std::string& outcome = "succeed");
 // The first Event about the object with that reason; null if there is none.
 Json event(const Cluster& cluster, const Json& object, std::string_view reason);
 // A file of the source tree.
 std::string source_file(const std::string& path);
 
-// Gives up early, by throwing, if a controller has crashed.
+// Gives up early, by throwing, if a controller or an operator has crashed.
 [[nodiscard]] bool eventually(const std::function<bool()>& condition);
 // Whether an assertion of the present test has failed.
 bool test_has_failed();
