@@ -98,6 +98,24 @@ finished: {status.conditions.type=Done.status: True}
   CHECK_FALSE(widget->is_inactive(yaml("status: {active: 2}")));
 }
 
+TEST_CASE("an Indexed Job does not take back the indexes that failed in an earlier attempt") {
+  const Kind& kind = *find_kind(built_in_kinds(), "Job");
+  const Json job = yaml("status: {failed: 3, failedIndexes: '0,2-3'}");
+  const Json copy = yaml("status: {active: 7, succeeded: 1, completedIndexes: '1'}");
+  CHECK(kind.with_status_of(job, copy, {})["status"]["failedIndexes"] == "0,2-3");
+}
+
+TEST_CASE("a failed RayJob with retries left is not decided, whatever an empty clusterSelector suggests") {
+  CHECK_FALSE(find_kind(built_in_kinds(), "RayJob")
+                  ->is_decided(yaml("{spec: {clusterSelector: {}, backoffLimit: 1}, status: "
+                                    "{jobDeploymentStatus: Running, jobStatus: FAILED}}")));
+}
+
+TEST_CASE("a Job that has not asked for partial admission keeps its parallelism") {
+  CHECK_FALSE(
+      find_kind(built_in_kinds(), "Job")->resize(yaml("spec: {parallelism: 100, completions: 100}"), 1));
+}
+
 TEST_CASE("a bad row is refused with its key") {
   const auto error = [](const std::string& rest) {
     return parse_kind(yaml("{kind: Widget, " + rest + "}")).error();

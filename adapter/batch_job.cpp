@@ -10,6 +10,20 @@ namespace {
 constexpr std::string_view kMinParallelism = "kueue.x-k8s.io/job-min-parallelism";
 constexpr std::string_view kCompletionsFollow = "kueue.x-k8s.io/job-completions-equal-parallelism";
 
+// Each of the two fields is a list such as "0,2-3".
+std::int64_t ended_indexes(const Json& status) {
+  std::int64_t count = 0;
+  for (const std::string& range :
+       split(status["completedIndexes"].str() + "," + status["failedIndexes"].str(), ',')) {
+    const auto [first, last] = cut(range, "-");
+    const auto index = [](std::string_view text) {
+      return std::clamp<std::int64_t>(parse_integer(text).value_or(0), 0, INT32_MAX);
+    };
+    count += last.empty() ? 1 : index(last) - index(first) + 1;
+  }
+  return count;
+}
+
 // The API server checks each change to a Job's status as if one controller had made them all.
 Json fit_job_status(const Json& job, const Json& copy, WallTime now) {
   const bool suspended = job["spec"]["suspend"].boolean();
@@ -24,7 +38,9 @@ Json fit_job_status(const Json& job, const Json& copy, WallTime now) {
   }
   const Json& earlier = job["status"];
   if (!suspended && earlier["startTime"]) status.set("startTime", earlier["startTime"]);
-  if (!over && earlier["succeeded"].integer() > status["succeeded"].integer()) {
+  // Kueue has taken back the quota of pods that have ended, and gets stuck if it is shown fewer.
+  if (!over && (earlier["succeeded"].integer() > status["succeeded"].integer() ||
+                ended_indexes(earlier) > ended_indexes(status))) {
     for (const char* indexes : {"completedIndexes", "failedIndexes"})
       earlier[indexes] ? status.set(indexes, earlier[indexes]) : status.erase(indexes);
   }
@@ -55,15 +71,11 @@ Json conclude_job(Json job, WallTime now) {
   return job;
 }
 
-// Kueue charges for fewer pods if the Job allows it, or if some have succeeded in an earlier attempt.
+// This is Kueue's partial admission.
 Json resize_job(Json job, std::int64_t pods) {
   const auto minimum = parse_integer(kube::annotation(job, kMinParallelism));
-  // Pods that find each other by name may all be needed at once.
-  if (!minimum && job["spec"]["template"]["spec"]["subdomain"]) return {};
-  const std::int64_t parallelism = job["spec"]["parallelism"].integer(1);
-  if (!minimum && pods >= std::min(parallelism, job["spec"]["completions"].integer(parallelism))) return job;
+  if (!minimum) return {};
   job.set({"spec", "parallelism"}, pods);
-  if (!minimum) return job.erase({"metadata", "annotations", kCompletionsFollow});
   const std::string follow = lower(kube::annotation(job, kCompletionsFollow));
   if (follow == "true" || follow == "t" || follow == "1") job.set({"spec", "completions"}, pods);
   return *minimum < pods ? job : job.erase({"metadata", "annotations", kMinParallelism});

@@ -18,7 +18,8 @@ Json conclude_ray_job(Json job, WallTime now) {
   if (status["jobDeploymentStatus"] != "Running" && status["jobDeploymentStatus"] != "Suspending") return {};
   const Json& outcome = status["jobStatus"];
   // The copy of a job for an existing RayCluster has no retries.
-  const std::int64_t retries = job["spec"]["clusterSelector"] ? 0 : job["spec"]["backoffLimit"].integer();
+  const std::int64_t retries =
+      job["spec"]["clusterSelector"].members().empty() ? job["spec"]["backoffLimit"].integer() : 0;
   const bool failed = outcome == "FAILED" && status["failed"].integer() >= retries;
   if (!failed && outcome != "SUCCEEDED" && outcome != "STOPPED") return {};
 

@@ -30,7 +30,7 @@ TEST_CASE("the rules for a worker name no wildcard, and only read its queues and
     for (const Json& verb : rule["verbs"].items())
       CHECK((verb == "get" || verb == "list" || verb == "watch"));
   }
-  CHECK(read_only == 2);
+  CHECK(read_only == 3);
 }
 
 TEST_CASE("a controller that serves only RayJobs may still read a worker's RayClusters") {

@@ -12,6 +12,7 @@
 #include "cli/session.h"
 #include "cli/settings.h"
 #include "dispatcher/record.h"
+#include "dispatcher/workload.h"
 
 namespace rayferry::cli {
 namespace {
@@ -90,7 +91,8 @@ class Release {
 
     for (const Site& worker : workers) let_go_of_copies(worker);
     for (const Json& workload : manager_.workloads)
-      rewrite(manager_, kube::kWorkloads, workload, owned_by_kueue);
+      rewrite(manager_, kube::kWorkloads, workload,
+              [](const Json& latest) { return owned_by_kueue(without_hold(latest)); });
     for (const auto& [kind, job] : manager_.jobs) rewrite(manager_, kind->resource, job, without_record);
     return changed_;
   }

@@ -54,7 +54,7 @@ Json respond(const Json& request, const dispatcher::Options& options, const disp
 
   const dispatcher::Sight* sight = manager.sight(kind->name());
   if (sight != nullptr && sight->schema && !sight->schema->keeps(kind->managed_by.steps())) {
-    if (options.manager_has_no_operator) return response;
+    if (options.lacks_operator(*kind)) return response;
     return response.set("warnings", Json::strings({"rayferry will not dispatch this job: this cluster's " +
                                                    kind->name() + " has no " + kind->managed_by.str()}));
   }

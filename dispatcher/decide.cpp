@@ -206,7 +206,15 @@ bool close_evicted_offer(Decision& d) {
   return false;
 }
 
+void lift_hold(Decision& d) {
+  if (kube::annotation(d.workload, kHeld).empty()) return;
+  d.add(d.if_job_unchanged({Action::kHold, "",
+                            kube::update(kube::kWorkloads, d.workload, without_hold(d.workload)), "",
+                            "it may run again"}));
+}
+
 void leave_to_multikueue(Decision& d) {
+  lift_hold(d);
   d.stand(Phase::kNone, "its queue is served by Kueue's own MultiKueue");
   const auto is_not_our_offer = [](const Copy& copy) {
     return !copy.is_workload() || kube::controller(copy.object) ||
@@ -217,15 +225,12 @@ void leave_to_multikueue(Decision& d) {
 
 // Deactivates the Workload of a job that must not start, and activates one that rayferry no longer holds.
 bool keep_from_starting(Decision& d) {
-  if (!d.managed || !d.workload) return false;
-  if (d.kind->is_paused(d.job) && d.route != nullptr) {
+  if (!d.workload) return false;
+  if (d.managed && d.kind->is_paused(d.job) && d.route != nullptr) {
     d.stand(Phase::kQueued, fmt::format("it is stopped until {} is false", d.kind->pause.str()));
     d.hold(d.plan.standing.reason);
   } else if (!kube::annotation(d.workload, kHeld).empty()) {
-    const Json active =
-        Json(d.workload).set({"spec", "active"}, true).erase({"metadata", "annotations", kHeld});
-    d.add(d.if_job_unchanged(
-        {Action::kHold, "", kube::update(kube::kWorkloads, d.workload, active), "", "it may run again"}));
+    lift_hold(d);
   } else if (awaits_us(d) && is_out_of_time(d.workload)) {
     d.add(d.write_workload(Action::kReject, as_expired(d.workload, d.wall), "it has reached its time limit"));
   } else {

@@ -229,6 +229,10 @@ TEST_CASE_FIXTURE(Case, "a RayJob that its operator gives no status is rejected 
   CHECK(steps() == "search@w1");
   CHECK((decide(*this).again == 1min));
   wall += 1min;
+  // The operator may merely be down, so one other attempt comes first.
+  CHECK(steps() == "end");
+  job.set({"metadata", "annotations", kPastAttempts},
+          R"([{"jobUid": "j", "cluster": "w2", "id": "old", "ending": "x", "blame": "Refused"}])");
   CHECK(steps() == "reject");
   workload = with_check(workload, "ours", "Rejected", "", wall);
   CHECK(steps() == "verify > end");
@@ -348,6 +352,13 @@ TEST_CASE_FIXTURE(Case, "a job that a late create has started on an existing Ray
   attempt.blame = Blame::kWorker;
   job = with_attempt(job, attempt);
   CHECK(steps().ends_with("remove@w1"));
+}
+
+TEST_CASE_FIXTURE(Case, "a Workload that rayferry holds is let go when its job is no longer ours") {
+  workload.set({"spec", "active"}, false).set({"metadata", "annotations", kHeld}, "a pod lingers");
+  SUBCASE("its queue has moved to MultiKueue") { swap_check("theirs"); }
+  SUBCASE("managedBy has been removed") { job.erase("spec"); }
+  CHECK(steps() == "verify > hold");
 }
 
 TEST_CASE_FIXTURE(Case, "a batch Job is never taken for managed because the manager has no operator") {

@@ -51,10 +51,10 @@ const Setback* Decision::setback(const Target& target, kube::Verb verb) const {
   return found == setbacks.end() ? nullptr : &*found;
 }
 
-std::vector<Json> Decision::found(const Cluster& worker, const kube::Resource& resource) const {
+SearchResult Decision::found(const Cluster& worker, const kube::Resource& resource) const {
   const Target target{worker.name, resource.kind, {subject.key.ns, ""}};
   const auto result = std::ranges::find(searches, target, &SearchResult::target);
-  return result == searches.end() ? std::vector<Json>{} : result->objects;
+  return result == searches.end() ? SearchResult{} : *result;
 }
 
 bool Decision::has_timed_out(const Cluster& worker) {
@@ -103,6 +103,9 @@ void Decision::hold(const std::string& reason) {
   const bool ours = !kube::annotation(workload, kHeld).empty();
   if (!workload || is_finished(workload) || kube::deleting(workload) || (is_deactivated(workload) && !ours))
     return;
+  // While Kueue backs off, the Workload is out of its queue anyway, and deactivation would reset the backoff.
+  const auto requeue_at = parse_time(workload["status"]["requeueState"]["requeueAt"].str());
+  if (requeue_at && is_ahead(*requeue_at - 1s)) return;
   const Json held =
       Json(workload).set({"spec", "active"}, false).set({"metadata", "annotations", kHeld}, reason);
   if (held != workload) add({Action::kHold, "", kube::update(kube::kWorkloads, workload, held), "", reason});

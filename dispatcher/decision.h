@@ -30,7 +30,7 @@ struct Decision : Situation {
   bool is_busy(const Target& target) const;
   const Setback* setback(const Target& target, kube::Verb verb) const;
   // What the latest search there has found.
-  std::vector<Json> found(const Cluster& worker, const kube::Resource& resource) const;
+  SearchResult found(const Cluster& worker, const kube::Resource& resource) const;
   // The attempt has a Workload, as all have but those for an existing RayCluster.
   bool attempt_is_gated() const { return !attempt->workload.empty(); }
   bool has_attempts_workload() const { return workload && kube::uid(workload) == attempt->workload_uid; }
@@ -83,6 +83,8 @@ bool reject_if_ignored(Decision& d, const Cluster& worker, const Json& copy);
 void help_operator(Decision& d, const Cluster& worker, const Json& copy);
 
 // ending.cpp: the signs that an attempt will have no result.
+// Records the end. Unless the create is settled, the attempt is in doubt from now on.
+Step ending(const Decision& d, Blame blame, const std::string& why, bool create_is_settled);
 // Why the manager no longer wants the attempt; empty if it does.
 std::string withdrawal(const Decision& d, const Cluster& worker, const Json& copy);
 bool end_if_broken(Decision& d, const Cluster& worker, const Json& copy, const Json& workload_copy);

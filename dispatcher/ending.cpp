@@ -20,15 +20,6 @@ bool has_started(const Decision& d, const Json& copy, const Json& workload_copy)
   return copy || d.attempt->adopted || kube::controller(workload_copy) || !d.kind->is_inactive(d.job);
 }
 
-Step ending(const Decision& d, Blame blame, const std::string& why, bool create_is_settled) {
-  Attempt attempt = *d.attempt;
-  attempt.ending = why;
-  attempt.blame = blame;
-  attempt.ended = d.wall;
-  if (!create_is_settled) attempt.in_doubt_until = d.wall + d.options->late_write_window;
-  return d.write_record(Action::kEnd, attempt, why);
-}
-
 std::optional<Step> end_for_workload_copy(const Decision& d, const Cluster& worker, const Json& workload_copy,
                                           bool started) {
   const kube::Key key = workload_copy_key(workload_key(d), worker);
@@ -92,6 +83,15 @@ std::optional<Step> end_for_host(const Decision& d, const Cluster& worker, bool 
 }
 
 }  // namespace
+
+Step ending(const Decision& d, Blame blame, const std::string& why, bool create_is_settled) {
+  Attempt attempt = *d.attempt;
+  attempt.ending = why;
+  attempt.blame = blame;
+  attempt.ended = d.wall;
+  if (!create_is_settled) attempt.in_doubt_until = d.wall + d.options->late_write_window;
+  return d.write_record(Action::kEnd, attempt, why);
+}
 
 std::string withdrawal(const Decision& d, const Cluster& worker, const Json& copy) {
   if (!d.managed) return fmt::format("{} was changed", d.kind->managed_by.str());

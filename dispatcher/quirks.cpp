@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "dispatcher/decision.h"
 #include "dispatcher/workload.h"
 
@@ -12,7 +14,8 @@ constexpr Duration kTimeToValidate = 10min;
 
 // Once the stranded RayCluster has gone, KubeRay makes another from the spec as it is now.
 void replace_stranded_child(Decision& d, const Cluster& worker, const Json& copy) {
-  for (const Json& child : d.found(worker, kube::kRayClusters)) {
+  const SearchResult children = d.found(worker, kube::kRayClusters);
+  for (const Json& child : children.objects) {
     if (kube::controller(child)["uid"].str() != kube::uid(copy) || kube::deleting(child)) continue;
     d.add(on_worker(Action::kRemove, worker, kube::remove(kube::kRayClusters, child),
                     "its RayCluster was created suspended, and would stay so"));
@@ -29,13 +32,15 @@ bool reject_if_ignored(Decision& d, const Cluster& worker, const Json& copy) {
   if (d.kind->invalid_events.empty() || !d.check_is("Ready") || !copy || !copy["status"].members().empty())
     return false;
   const WallTime since = std::max(kube::created(copy), transition_time(d.check));
-  if (const std::vector<Json> events = d.found(worker, kube::kEvents); !events.empty()) {
+  if (const std::vector<Json> events = d.found(worker, kube::kEvents).objects; !events.empty()) {
     d.reject(fmt::format("the job is invalid, says its operator on {}: {}", worker.name,
                          said(events.front()["note"].str())));
   } else if (!d.is_ahead(since + kTimeToValidate)) {
-    d.reject(
+    const std::string why =
         fmt::format("{} has given the job no status in {}: the job is invalid, or no operator runs there",
-                    worker.name, format_duration(kTimeToValidate)));
+                    worker.name, format_duration(kTimeToValidate));
+    const bool again = std::ranges::count(d.past, Blame::kRefused, &Attempt::blame) > 0;
+    again ? d.reject(why) : d.add(ending(d, Blame::kRefused, why, true));
   } else {
     if (d.is_ahead(since + kTimeToAnswer)) return false;
     d.add(search(worker, kube::kEvents, {.ns = kube::ns(copy), .fields = "regarding.uid=" + kube::uid(copy)},

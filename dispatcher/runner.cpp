@@ -65,7 +65,8 @@ void Runner::describe(Situation& situation) const {
   situation.busy = work->second.busy;
   for (const Rest& rest : work->second.rests) {
     if (!rest.futile && !rest.stale && rest.until > situation.now) situation.setbacks.push_back(rest.setback);
-    if (rest.action == Action::kSearch) situation.searches.push_back({rest.setback.target, rest.found});
+    if (rest.action == Action::kSearch)
+      situation.searches.push_back({rest.setback.target, rest.found, !rest.setback.reply.error.empty()});
   }
 }
 
@@ -164,7 +165,9 @@ bool Runner::note_search(Work& work, const Step& step, const kube::Reply& reply)
     rest = work.rests.insert(rest, {.setback = {step.target()}, .action = Action::kSearch, .stale = true});
   rest->until =
       environment_.clock.now() + jittered(backoff(rest->setback.failures++, 500ms, 8s), environment_.clock);
-  if (!(reply.ok() && reply.body["items"].is_array()) && !reply.refused()) return false;
+  const bool answered = (reply.ok() && reply.body["items"].is_array()) || reply.refused();
+  rest->setback.reply.error = answered ? "" : "no list";
+  if (!answered) return false;
   rest->found.clear();
   for (const Json& object : reply.body["items"].items()) {
     if (rest->found.size() < kMostFound && step.sought.holds_for(object)) rest->found.push_back(object);

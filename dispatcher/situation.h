@@ -40,6 +40,7 @@ struct Setback {
 struct SearchResult {
   Target target;
   std::vector<Json> objects;
+  bool failed = false;  // The objects are those of an earlier search, if any.
 };
 
 // All that one decision about a job may depend on.

@@ -34,9 +34,12 @@ Step search_for_pods(const Decision& d, const Cluster& worker) {
 
 // Empty if nothing does.
 std::string what_lingers(const Decision& d, const Cluster& worker, const Json& copy) {
-  if (const std::vector<Json> pods = d.found(worker, kube::kPods); !pods.empty()) {
-    return fmt::format("the pod {} has yet to end on {}", said(kube::name(pods.front())), worker.name);
-  }
+  const SearchResult pods = d.found(worker, kube::kPods);
+  if (!pods.objects.empty())
+    return fmt::format("the pod {} has yet to end on {}", said(kube::name(pods.objects.front())),
+                       worker.name);
+  if (pods.failed)
+    return fmt::format("the pods on {} cannot be listed, to see that the job's have ended", worker.name);
   if (const std::vector<std::string> finalizers = other_finalizers(copy); !finalizers.empty()) {
     return fmt::format("the finalizer {} holds the copy on {}", said(join(finalizers, ", ")), worker.name);
   }

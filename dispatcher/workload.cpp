@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "dispatcher/names.h"
+
 namespace rayferry::dispatcher {
 namespace {
 
@@ -50,6 +52,11 @@ Json as_expired(Json workload, WallTime now) {
   const kube::Condition target{"DeactivationTarget", true, kTimeLimitReason,
                                "exceeding the maximum execution time"};
   return kube::with_condition(workload.erase({"status", kTimeUsed}), target, now);
+}
+
+Json without_hold(Json workload) {
+  if (kube::annotation(workload, kHeld).empty()) return workload;
+  return workload.set({"spec", "active"}, true).erase({"metadata", "annotations", kHeld});
 }
 
 const Json& checks_of(const Json& workload) { return workload["status"]["admissionChecks"]; }

@@ -27,6 +27,8 @@ bool has_expired(const Json& workload);
 bool is_out_of_time(const Json& workload);
 // Asks Kueue to deactivate it, just as Kueue does itself at the time limit.
 Json as_expired(Json workload, WallTime now);
+// Undoes `Decision::hold`.
+Json without_hold(Json workload);
 
 const Json& checks_of(const Json& workload);
 const std::string& cluster_name(const Json& workload);

@@ -353,7 +353,7 @@ TEST_SUITE("local") {
     };
     EVENTUALLY(may("list", "pods", "default"));
     CHECK(!may("get", "pods", "default"));
-    CHECK(may("list", "events", "default"));
+    CHECK(may("list", "events.events.k8s.io", "default"));
     CHECK(may("delete", "rayclusters.ray.io", "default"));
 
     release.upgrade("{rbac: {managerAsWorker: true}}");

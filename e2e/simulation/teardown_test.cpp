@@ -32,6 +32,30 @@ TEST_CASE("a pod that lingers is named and holds no quota, and the job goes on o
   s.await([&] { return s.starts() == "w1 w2"; }, 20s);
 }
 
+TEST_CASE("a job says so, and holds no quota, while its old pods cannot be listed") {
+  Scene s;
+  s.run(standin::batch_job({}));
+  const auto fail_pods = [](const http::Request& request) {
+    return contains(request.target, "/pods") ? memory::Fate::kErrorBefore : memory::Fate::kServed;
+  };
+  s.processes.front().network.set_faults("w1", {.script = fail_pods});
+  s.set_stop_policy("w1", "HoldAndDrain");
+  s.clock.advance(1min);
+  CHECK_FALSE(s.holds_quota());
+  CHECK(contains(kube::annotation(s.original(), dispatcher::kAttempt), "cannot be listed"));
+}
+
+TEST_CASE("pods that are slow to end do not wipe the backoff of a job that is never ready") {
+  Scene s({.workers = {{"w1"}}});
+  s.run(annotated(kube::kBatchJobs, {{standin::kGrace, "30s"}}));
+  const Json backoff = Json::object({{"count", 3}, {"requeueAt", format_time(s.clock.wall() + 5min)}});
+  const Json evicted =
+      kube::with_condition(s.own_workload(), {"Evicted", true, "PodsReadyTimeout"}, s.clock.wall());
+  s.manager().put(kube::kWorkloads, Json(evicted).set({"status", "requeueState"}, backoff));
+  s.clock.advance(1min);
+  CHECK(s.own_workload()["status"]["requeueState"] == backoff);
+}
+
 TEST_CASE("a Workload that its owner has deactivated stays so after a pod has lingered") {
   Scene s;
   s.run(annotated(kube::kBatchJobs, {{standin::kGrace, "1m"}}));

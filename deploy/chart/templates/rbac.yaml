@@ -26,7 +26,8 @@ rules:
 # A RayJob needs these even where RayClusters are not dispatched.
 - {apiGroups: [ray.io], resources: [rayclusters], verbs: [get, list, watch, delete]}
 # To see whether a copy's pods have gone, and why its operator has not started it.
-- {apiGroups: [""], resources: [events, pods], verbs: [list]}
+- {apiGroups: [""], resources: [pods], verbs: [list]}
+- {apiGroups: [events.k8s.io], resources: [events], verbs: [list]}
 {{- end }}
 - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
 {{- if .Values.rbac.copyConfigMaps }}
