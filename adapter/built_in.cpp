@@ -38,7 +38,9 @@ Kind kubeflow(const std::string& version, const std::string& kind, const std::st
           .managed_by = "spec.runPolicy.managedBy",
           .suspend = "spec.runPolicy.suspend",
           .inactive = {{"status.replicaStatuses.*.active", 0}},
-          .finished = conditions({"Succeeded", "Failed"})};
+          .finished = conditions({"Succeeded", "Failed"}),
+          // Otherwise a parameter server would run on for as long as the finished copy is kept.
+          .forced = {{{"spec.runPolicy.cleanPodPolicy", {"None"}}, "Running"}}};
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "adapter/pods.h"
 #include "base/text.h"
 #include "kube/object.h"
 
@@ -48,12 +49,19 @@ std::string Kind::host_of(const Json& job) const { return host.of(job).str(); }
 Json Kind::portable(Json job) const {
   job.erase("status").erase_at(managed_by.steps());
   for (const Field& field : dropped) job = field.replaced(std::move(job), nullptr);
+  for (const auto& [sign, value] : forced) {
+    if (!sign.field.of(job) || sign.holds_for(job)) job.edit_at(sign.field.steps()) = value;
+  }
   if (host_of(job).empty()) {
     job.edit_at(suspend.steps()) = true;
     return job;
   }
   // Up to KubeRay 1.5.2 a retry deletes the shared cluster, and later releases refuse retries here.
   return job.erase_at(suspend.steps()).erase({"spec", "backoffLimit"});
+}
+
+std::string Kind::fingerprint_of(const Json& job) const {
+  return fingerprint(with_edits_of(portable(job), {})["spec"]);
 }
 
 Json Kind::with_edits_of(Json copy, const Json& job) const {

@@ -37,10 +37,12 @@ struct Kind {
   std::vector<Sign> ignores_suspend;  // Only deletion stops it.
   std::vector<Field> dropped;         // Left off the copy.
   std::vector<Field> forwarded;       // Edits on the manager reach the running copy.
-  Field host;                         // Names an existing RayCluster to run on.
-  Field pause;                        // With this the job's author stops it, where `suspend` is Kueue's.
-  bool runs_elastic = false;          // It scales without Kueue's workload slices.
-  bool deletes_itself = false;        // Its operator may delete it while it still has pods.
+  // The copy has these values where the job has none, or one of the sign's.
+  std::vector<std::pair<Sign, Json>> forced;
+  Field host;                   // Names an existing RayCluster to run on.
+  Field pause;                  // With this the job's author stops it, where `suspend` is Kueue's.
+  bool runs_elastic = false;    // It scales without Kueue's workload slices.
+  bool deletes_itself = false;  // Its operator may delete it while it still has pods.
   // The operator's own finalizer, which serves no purpose once the job's pods have gone.
   std::string finalizer;
   // The reasons of the Events with which the operator refuses a job that it gives no status.
@@ -80,6 +82,8 @@ struct Kind {
 
   // The job as a worker takes it: for its own operator, and suspended if its Kueue is to start it.
   Json portable(Json job) const;
+  // Tells whether a job that was created again is still the same: see `adapter::fingerprint`.
+  std::string fingerprint_of(const Json& job) const;
   Json with_edits_of(Json copy, const Json& job) const;
   Json with_status_of(Json job, const Json& copy, WallTime now) const;
   Json made_inactive(Json job) const;

@@ -2,8 +2,10 @@
 
 #include <map>
 
+#include "base/digest.h"
 #include "base/text.h"
 #include "kube/object.h"
+#include "kube/quantity.h"
 
 namespace rayferry::adapter {
 namespace {
@@ -67,7 +69,47 @@ void collect(std::string_view key, const Json& node, Optional optional, std::set
   for (const auto& member : node.members()) collect(member.key, member.value, optional, found);
 }
 
+Json without_annotation(Json node, std::string_view key) {
+  if (!was_admitted(node)) return node;
+  Json result = Json(node).erase({"metadata", "annotations", key});
+  if (node.is_array()) {
+    for (Json& item : result.edit_items()) item = without_annotation(item, key);
+  }
+  for (const auto& [name, child] : node.members()) {
+    if (name != "metadata") result.set(name, without_annotation(child, key));
+  }
+  return result;
+}
+
+// Kueue edits these fields, and writes the whole spec back in the spelling of Go's types.
+void list_values(const std::string& path, const Json& node, std::vector<std::string>& lines) {
+  static const std::set<std::string_view> kueues{"metadata", "nodeSelector", "tolerations", "schedulingGates",
+                                                 "suspend",  "parallelism",  "completions"};
+  for (std::size_t i = 0; i < node.items().size(); ++i)
+    list_values(path + "." + std::to_string(i), node.item(i), lines);
+  for (const auto& [key, value] : node.members()) {
+    // It also writes out a submitter that has no command of its own.
+    const bool default_submitter =
+        key == "submitterPodTemplate" && !value["spec"]["containers"].item(0)["command"];
+    if (!kueues.contains(key) && !default_submitter) list_values(path + "." + key, value, lines);
+  }
+  if (!node || node.is_array() || node.is_object() || node == "" || node == 0 || node == false) return;
+  const auto amount = contains(path, ".resources.") ? kube::parse_quantity(node) : Error{};
+  lines.push_back(path + "=" + (amount ? kube::format_quantity(*amount) : node.dump()));
+}
+
 }  // namespace
+
+Json without_workload_name(Json job) {
+  Json spec = without_annotation(job["spec"], "kueue.x-k8s.io/workload");
+  return job.set("spec", std::move(spec));
+}
+
+std::string fingerprint(const Json& spec) {
+  std::vector<std::string> lines;
+  list_values("", spec, lines);
+  return digest(join(lines, "\n"));
+}
 
 Json before_admission(Json job, const Json& pod_sets) {
   Json spec = with_templates_restored(job["spec"], pod_sets);

@@ -17,6 +17,12 @@ Json before_admission(Json job, const Json& pod_sets);
 // `scripts` are the ConfigMaps that it uses.
 bool names_own_hosts(const Json& job, const Json& pod_sets, const std::vector<Json>& scripts);
 
+// Without the name of an earlier Workload in its templates, for which Kueue would refuse to start it.
+Json without_workload_name(Json job);
+
+// Stays the same whatever Kueue does to the job's spec, and differs if its author changes what it runs.
+std::string fingerprint(const Json& spec);
+
 struct Reference {
   std::string kind;  // "ConfigMap" or "Secret".
   std::string name;

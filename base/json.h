@@ -51,7 +51,8 @@ class Json {
     std::string_view parent;
     std::string_view key;
   };
-  // What is omitted is checked but never built.
+  // What is omitted is checked but never built. With an `omit`, so is what lies deeper than kMaxDepth, since
+  // one object that an API server has stored must not make a whole list unreadable.
   static Result<Json> parse(std::string_view text, Omit omit = {});
   // Hands over the items of the top-level array `key` one by one, and leaves that array empty in the result,
   // so that a long list is never held whole. Some may have been handed over before an error.

@@ -140,6 +140,17 @@ TEST_CASE("nesting is bounded") {
         "line 2: nested deeper than 256 levels");
 }
 
+TEST_CASE("with an omission, what is nested too deeply is cut off, and the rest is read") {
+  const std::string deep = nested(10'000);
+  const auto parsed =
+      Json::parse(R"({"p": {"k": )" + deep + R"(}, "deep": )" + deep + R"(, "z": 1})", {"p", "k"});
+  REQUIRE(parsed);
+  CHECK((*parsed)["p"] == Json::object());
+  CHECK((*parsed)["z"] == 1);
+  CHECK((*parsed)["deep"].dump() == nested(Json::kMaxDepth - 1, "null"));
+  CHECK_FALSE(Json::parse(nested(1'000'000), {"p", "k"}));
+}
+
 TEST_CASE("a merge patch holds only what changed") {
   CHECK(merge_diff(R"({"a": {"b": 1, "c": 2}, "d": [1], "e": 1})"_json,
                    R"({"a": {"b": 1}, "d": [1, 2], "e": 1})"_json) ==

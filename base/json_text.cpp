@@ -21,6 +21,9 @@
 namespace rayferry {
 namespace {
 
+// An API server stores 10,000 levels, and a list or a watch event adds a few.
+constexpr int kMaxStoredDepth = 10'010;
+
 // A finished value, and what identifies its content.
 struct Part {
   Json value;
@@ -83,9 +86,14 @@ class Builder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Builder> 
     return true;
   }
   bool StartObject() {
+    const bool cuts = !omit_.key.empty();
+    if (cuts && omitting_at_ == 0 && depth_ == Json::kMaxDepth) {
+      add({nullptr, hash_of("null"), 4});
+      omitting_at_ = depth_;
+    }
     if (omitting_at_ == 0) open_.push_back({values_.size(), keys_.size()});
-    return ++depth_ <= Json::kMaxDepth ||
-           refuse(fmt::format("JSON is nested deeper than {} levels", Json::kMaxDepth));
+    const int limit = cuts ? kMaxStoredDepth : Json::kMaxDepth;
+    return ++depth_ <= limit || refuse(fmt::format("JSON is nested deeper than {} levels", limit));
   }
   bool StartArray() {
     if (depth_ == 1)

@@ -5,6 +5,7 @@
 // Each is defined in the file of its name.
 namespace rayferry::cli {
 
+Command abandon_command();
 Command cordon_command();
 Command doctor_command();
 Command drain_command();

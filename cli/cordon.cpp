@@ -13,9 +13,15 @@ Result<bool> set_cordon(Session& session, const std::string& worker, bool cordon
   if (!kube::is_object_name(worker)) return unknown;
   const kube::Reply found = session.call(kube::get(kube::kMultiKueueClusters, {"", worker}));
   if (!found.ok()) return found.absent() ? unknown : Error{cannot("read the MultiKueueCluster", found)};
-  if (kube::annotation(found.body, dispatcher::kCordoned) == (cordoned ? "true" : "")) return false;
-  const Json patch =
-      Json().set({"metadata", "annotations", dispatcher::kCordoned}, cordoned ? Json("true") : Json());
+  Json wanted = found.body;
+  if (cordoned) {
+    wanted.set({"metadata", "annotations", dispatcher::kCordoned}, "true");
+  } else {
+    for (const std::string_view key : {dispatcher::kCordoned, dispatcher::kOutOfService})
+      wanted.erase({"metadata", "annotations", key});
+  }
+  if (wanted == found.body) return false;
+  const Json patch = merge_diff(found.body, wanted);
   const kube::Reply reply = session.call(kube::merge_patch(kube::kMultiKueueClusters, {"", worker}, patch));
   if (!reply.ok()) return Error{cannot("change the MultiKueueCluster", reply)};
   return true;

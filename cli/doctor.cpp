@@ -99,8 +99,17 @@ class Examination {
         manager.has_webhook |= webhook["name"].str().ends_with(".rayferry.io");
     }
     if (manager.has_webhook) try_webhook();
+    manager.needs_secrets = !list(kube::kSecrets, {.labels = fmt::format("{}=true", kCopyLabel)}).empty();
+    for (const auto& [worker, jobs] : occupants(fleet_)) {
+      const bool unreachable = fleet_.situation({}).cluster(worker)->health.state == Health::kInactive;
+      for (const Occupant& job : jobs) {
+        if (job.placed && (unreachable || job.unreachable_since)) manager.stranded[worker].push_back(job);
+      }
+    }
     for (const Subject& subject : fleet_.subjects()) {
       const Situation situation = fleet_.situation(subject);
+      manager.needs_secrets =
+          manager.needs_secrets || contains(situation.job["spec"].dump(), R"("authOptions")");
       if (!attempt_of(situation.job) || !holds_quota(situation.workload)) continue;
       for (const Json& check : checks_of(situation.workload).items())
         manager.checks_we_serve.insert(check["name"].str());
@@ -192,12 +201,15 @@ class Examination {
       for (const std::string& verb : permission.verbs) {
         const auto note = [this, &worker, index, verb, name = cluster.name,
                            active = cluster.active()](const kube::Reply& reply) {
+          worker.reviewed = worker.reviewed || reply.ok();
           if (reply.ok() && !reply.body["status"]["allowed"].boolean())
             worker.denied[index].verbs.push_back(verb);
           if (!reply.ok() && active && unreviewed_.insert(name).second) could_not(name, "permissions", reply);
         };
-        survey_.ask(*fleet_.api(cluster.name),
-                    access_review(verb, permission.resource, permission.subresource), note);
+        kube::Request review = access_review(verb, permission.resource, permission.subresource);
+        if (!permission.name.empty())
+          review.body.set({"spec", "resourceAttributes", "name"}, permission.name);
+        survey_.ask(*fleet_.api(cluster.name), std::move(review), note);
       }
     }
   }

@@ -53,8 +53,10 @@ class Drain {
 
     for (const Cluster* each : (*fleet)->workers()) {
       if (each->name == worker_ && !each->active())
-        say(fmt::format("{} cannot be seen from here, so its jobs may leave only once it counts as lost: {}",
-                        worker_, each->health.message));
+        say(
+            fmt::format("{} cannot be seen from here, so its jobs wait for it ({}); if it is dead, run "
+                        "'rayferry abandon {}'",
+                        worker_, each->health.message, worker_));
     }
 
     const Instant began = session.loop().now();

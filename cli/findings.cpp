@@ -44,6 +44,8 @@ bool is_held(const Json& lease, WallTime now) {
 bool are_one_cluster(const Worker& a, const Worker& b) {
   if (a.cluster.is_manager() && b.cluster.is_manager())
     return a.cluster.settings.manager_queue == b.cluster.settings.manager_queue;
+  if (!a.cluster.identity.empty() && !b.cluster.identity.empty())
+    return a.cluster.identity == b.cluster.identity;
   if (a.connection && b.connection && a.connection->server == b.connection->server &&
       a.connection->proxy == b.connection->proxy &&
       a.connection->tls_server_name == b.connection->tls_server_name) {
@@ -85,6 +87,7 @@ class Diagnosis {
       check_queues(worker);
       check_copies(worker);
     }
+    for (const auto& [worker, jobs] : facts_.manager.stranded) report_stranded(worker, jobs);
     return std::move(findings_);
   }
 
@@ -94,6 +97,15 @@ class Diagnosis {
   }
 
   std::string rejoin() const { return fmt::format("run 'rayferry join {}' again", cluster_); }
+
+  void report_stranded(const std::string& worker, const std::vector<Occupant>& jobs) {
+    cluster_ = worker;
+    const auto since = jobs.front().unreachable_since;
+    add(kProblem, counted(jobs.size(), "job"),
+        fmt::format("stranded, since the worker has been unreachable{}: {}",
+                    since ? " since " + format_time(*since) : "", name_some(jobs)),
+        fmt::format("bring it back, or if it runs nothing any more, run 'rayferry abandon {}'", worker));
+  }
 
   void check_controller() {
     const auto& leases = facts_.manager.leases;
@@ -204,8 +216,9 @@ class Diagnosis {
     const Cluster& cluster = worker.cluster;
     const std::string object = "MultiKueueCluster " + cluster.name;
     if (!cluster.settings.problem.empty()) add(kProblem, object, cluster.settings.problem, "correct it");
-    if (cluster.settings.cordoned)
-      add(kNote, object, "it is cordoned", "run 'rayferry uncordon " + cluster.name + "'");
+    if (cluster.settings.cordoned || cluster.settings.out_of_service)
+      add(kNote, object, cluster.settings.out_of_service ? "it is out of service" : "it is cordoned",
+          "run 'rayferry uncordon " + cluster.name + "'");
     if (std::ranges::none_of(routes_.all(),
                              [&](const auto& route) { return route.second.find(cluster.name) != nullptr; })) {
       add(kNote, object, "no AdmissionCheck leads to it",
@@ -244,13 +257,21 @@ class Diagnosis {
     std::map<std::string_view, std::vector<std::string>> by_feature;
     for (Permission denied : worker.denied) {
       std::ranges::sort(denied.verbs);
-      if (!denied.verbs.empty())
+      if (denied.feature == "secrets" && !facts_.manager.needs_secrets) {
+        if (denied.verbs.empty() && worker.reviewed) {
+          add(kNote, "permissions", "the controller may read and write every Secret, which no job needs",
+              fmt::format("run 'rayferry join {} --without secrets'", cluster_));
+        }
+      } else if (!denied.verbs.empty())
         by_feature[denied.feature].push_back(join(denied.verbs, ",") + " " + denied.path());
     }
     const std::map<std::string_view, std::string_view> losses{
         {"", "so jobs cannot run there"},
         {"queues", "so jobs are offered without regard to room"},
-        {"copying", "so no ConfigMap or Secret travels there"},
+        {"copying", "so no ConfigMap travels there"},
+        {"secrets", "so no Secret travels there, and no dashboard's token can be read"},
+        {"identity",
+         "so the cluster is known only by its address, and two entries for it count as two workers"},
         {"pods", "so a job may start again while the pods of its last attempt are still ending"},
         {"events", "so an invalid RayCluster is rejected only after ten minutes, and without the cause"},
         {"interactive", "so waitForPodsReady evicts a RayJob that waits for its submission"},
@@ -258,7 +279,8 @@ class Diagnosis {
         {"logs", "so 'rayferry logs' fails"}};
     for (const auto& [feature, denied] : by_feature) {
       add(feature.empty() || feature == "pods" ? kProblem : kNote, "permissions",
-          fmt::format("the controller may not {}, {}", join(denied, "; "), losses.at(feature)), rejoin());
+          fmt::format("the controller may not {}, {}", join(denied, "; "), losses.at(feature)),
+          feature == "secrets" ? fmt::format("run 'rayferry join {} --with secrets'", cluster_) : rejoin());
     }
   }
 

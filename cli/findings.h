@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "cli/kueue_gates.h"
+#include "cli/occupancy.h"
 #include "cli/permissions.h"
 #include "dispatcher/routes.h"
 #include "kubeconfig/connection.h"
@@ -40,12 +41,16 @@ struct ManagerFacts {
   Json webhook_trial;  // A job in a dispatching queue, as a dry run returned it; null if there was none.
   Json log_api;        // The APIService; null if there is none.
   std::vector<Withheld> withheld;
+  bool needs_secrets = false;  // A Secret is labelled to travel, or a Ray dashboard demands a token.
+  // By worker, which may no longer have a MultiKueueCluster.
+  std::map<std::string, std::vector<Occupant>> stranded;
 };
 
 struct WorkerFacts {
   Json source;                                       // Its MultiKueueCluster's clusterSource.kubeConfig.
   std::optional<kubeconfig::Connection> connection;  // If that is a Secret that can be used.
   std::vector<Permission> denied;                    // Each with those of its verbs that are, if any.
+  bool reviewed = false;                             // The worker has answered about those.
   std::set<kube::Key> needed_queues;
   std::set<std::string> missing_namespaces;
   std::vector<Json> stuck_copies;

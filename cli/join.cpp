@@ -25,7 +25,12 @@ struct Order {
   std::vector<Permission> permissions;
   Json labels;
   Json annotations;
+  std::optional<bool> secrets;  // Unset: as the worker has granted them so far.
 };
+
+void leave_out(std::vector<Permission>& permissions, std::string_view feature) {
+  std::erase_if(permissions, [&](const Permission& each) { return each.feature == feature; });
+}
 
 Result<Order> order_of(const Arguments& arguments, const Survey& survey) {
   if (!names_worker(arguments))
@@ -35,8 +40,13 @@ Result<Order> order_of(const Arguments& arguments, const Survey& survey) {
   if (!membership) return Error{membership.error()};
   Order order{*membership, worker_permissions(survey.options().kinds)};
   for (const std::string& feature : arguments.values("--without")) {
-    std::erase_if(order.permissions, [&](const Permission& each) { return each.feature == feature; });
+    if (feature == "copying" || feature == "secrets") {
+      if (arguments.has("--with")) return Error{"--with secrets contradicts --without " + feature};
+      order.secrets = false;
+    }
+    leave_out(order.permissions, feature);
   }
+  if (arguments.has("--with")) order.secrets = true;
   for (const std::string& label : arguments.values("--label")) {
     const auto [key, value] = cut(label, "=");
     const std::string_view key_name = key.substr(key.find('/') + 1);
@@ -69,7 +79,10 @@ class Join {
     for (const auto step : {&Join::read_authority, &Join::choose_configs, &Join::check_name}) {
       if (const auto error = (this->*step)()) return problem(error->message);
     }
-    if (arguments_.on("--dry-run")) return print();
+    if (arguments_.on("--dry-run")) {
+      if (!order_.secrets.value_or(false)) leave_out(order_.permissions, "secrets");
+      return print();
+    }
     const auto token = set_up_worker();
     const auto error = token ? set_up_manager(*token) : Error{token.error()};
     if (error) return problem(error->message);
@@ -154,6 +167,13 @@ class Join {
                    "; install or upgrade Kueue there"};
     if (!kueue.ok()) return Error{cannot("reach the worker", kueue)};
 
+    if (!order_.secrets) {
+      const Manifest role = order_.membership.on_worker({}).at(1);
+      const kube::Reply present = session_.call(**worker, kube::get(role.resource, kube::key(role.object)));
+      if (!present.ok() && !present.absent()) return Error{cannot("read the worker's ClusterRole", present)};
+      order_.secrets = contains(present.body["rules"].dump(), in_quotes(kube::kSecrets.plural));
+    }
+    if (!*order_.secrets) leave_out(order_.permissions, "secrets");
     const std::vector<Manifest> manifests = order_.membership.on_worker(order_.permissions);
     for (const Manifest& manifest : manifests) {
       if (const auto made = editor_.ensure(**worker, manifest); !made) return Error{made.error()};
@@ -289,30 +309,34 @@ int join_worker(const Arguments& arguments, Survey& survey) {
 }  // namespace
 
 Command join_command() {
-  return {
-      "join", "Make a cluster a worker, or bring its set-up up to date",
-      "join w3 --worker-context gpu-east --label region=east",
-      with_worker_flags({{"--server", "URL", "Where the controller reaches the worker, if not where you do"},
-                         {.name = "--multikueue-config",
-                          .value = "NAME",
-                          .help = "The config to add it to, unless there is just one",
-                          .repeated = true},
-                         {.name = "--label",
-                          .value = "KEY=VALUE",
-                          .help = "A label for cluster selectors",
-                          .repeated = true},
-                         {"--tier", "N", "Lower tiers fill first (default 100)"},
-                         {.name = "--without",
-                          .value = "FEATURE",
-                          .help = "Grant nothing for queues, copying, logs, pods, events or interactive",
-                          .choices = {"queues", "copying", "logs", "pods", "events", "interactive"},
-                          .repeated = true},
-                         {"--dry-run", "", "Print the objects, and change nothing"},
-                         {.name = "--only",
-                          .value = "CLUSTER",
-                          .help = "Print only those for the worker, or the manager",
-                          .choices = {"worker", "manager"}}}),
-      Survey::command(join_worker)};
+  return {"join", "Make a cluster a worker, or bring its set-up up to date",
+          "join w3 --worker-context gpu-east --label region=east",
+          with_worker_flags(
+              {{"--server", "URL", "Where the controller reaches the worker, if not where you do"},
+               {.name = "--multikueue-config",
+                .value = "NAME",
+                .help = "The config to add it to, unless there is just one",
+                .repeated = true},
+               {.name = "--label",
+                .value = "KEY=VALUE",
+                .help = "A label for cluster selectors",
+                .repeated = true},
+               {"--tier", "N", "Lower tiers fill first (default 100)"},
+               {.name = "--with",
+                .value = "FEATURE",
+                .help = "Also grant secrets, to copy them and to read a dashboard's token",
+                .choices = {"secrets"}},
+               {.name = "--without",
+                .value = "FEATURE",
+                .help = "Grant nothing for queues, copying, secrets, logs, pods, events or interactive",
+                .choices = {"queues", "copying", "secrets", "logs", "pods", "events", "interactive"},
+                .repeated = true},
+               {"--dry-run", "", "Print the objects, and change nothing"},
+               {.name = "--only",
+                .value = "CLUSTER",
+                .help = "Print only those for the worker, or the manager",
+                .choices = {"worker", "manager"}}}),
+          Survey::command(join_worker)};
 }
 
 }  // namespace rayferry::cli

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "cli/abandon.h"
 #include "cli/commands.h"
 #include "cli/cordon.h"
 #include "cli/editor.h"
@@ -48,6 +49,16 @@ std::vector<Manifest> finished_copies(const dispatcher::Fleet& fleet, const std:
   return copies;
 }
 
+// Another manager's copies do not count.
+std::vector<dispatcher::Subject> with_copies_on(const dispatcher::Fleet& fleet, const std::string& name) {
+  std::vector<dispatcher::Subject> subjects = fleet.subjects_on(name);
+  std::erase_if(subjects, [&](const dispatcher::Subject& subject) {
+    return std::ranges::none_of(fleet.situation(subject).copies,
+                                [&](const dispatcher::Copy& copy) { return copy.cluster->name == name; });
+  });
+  return subjects;
+}
+
 Failure remove_copy(Editor& editor, kube::Api& worker, const Manifest& copy) {
   const auto edit = [&](const Editor::Change& change) {
     return editor.edit(worker, copy.resource, kube::key(copy.object), [&](const Json& present) {
@@ -63,6 +74,26 @@ Failure remove_copy(Editor& editor, kube::Api& worker, const Manifest& copy) {
   return left ? Failure() : Error{left.error()};
 }
 
+// The controller does not watch those that are kept for long, so the live view lacks them.
+Failure remove_unwatched_copies(Survey& survey, const dispatcher::Fleet& fleet, const std::string& name) {
+  const kube::Selection kept{.labels = fmt::format("{}={},{}", dispatcher::kManagerLabel,
+                                                   fleet.manager().identity, dispatcher::kKeptUntilLabel),
+                             .metadata_only = true};
+  for (const adapter::Kind& kind : survey.options().kinds) {
+    const dispatcher::Cluster& worker = *fleet.situation({}).cluster(name);
+    const dispatcher::Sight* sight = worker.sight(kind.name());
+    if (sight == nullptr || !sight->known) continue;
+    const kube::Reply copies = survey.session().list(*fleet.api(name), kind.resource, kept);
+    if (!copies.ok()) return Error{cannot("list the kept copies on " + name, copies)};
+    for (const Json& copy : copies.body["items"].items()) {
+      if (fleet.api(name) == nullptr) return Error{"the kubeconfig of " + name + " has gone meanwhile"};
+      const kube::Reply reply = survey.session().call(*fleet.api(name), kube::remove(kind.resource, copy));
+      if (!reply.ok() && !reply.absent()) return Error{cannot("delete a kept copy on " + name, reply)};
+    }
+  }
+  return {};
+}
+
 // Nobody will look at the worker again, so copies that are kept for their logs go now.
 Failure vacate(Survey& survey, Editor& editor, const std::string& name) {
   const auto read = survey.read_all();
@@ -73,16 +104,26 @@ Failure vacate(Survey& survey, Editor& editor, const std::string& name) {
     kube::Api* worker = fleet.api(name);
     if (auto failure = worker != nullptr ? remove_copy(editor, *worker, copy) : Failure()) return failure;
   }
+  if (auto failure = remove_unwatched_copies(survey, fleet, name)) return failure;
   // The controller removes the rest, such as what has travelled with those jobs.
-  survey.session().wait([&] { return fleet.subjects_on(name).empty(); }, survey.patience());
+  survey.session().wait([&] { return with_copies_on(fleet, name).empty(); }, survey.patience());
   if (std::ranges::none_of(fleet.workers(),
                            [&](const auto* each) { return each->name == name && each->active(); })) {
     editor.say(name + " cannot be seen from here, so copies of finished jobs may stay on it.");
-  } else if (const auto rest = fleet.subjects_on(name); !rest.empty()) {
+  } else if (const auto rest = with_copies_on(fleet, name); !rest.empty()) {
     editor.say(fmt::format("Copies that no controller has removed stay on {}, such as that of {}.", name,
                            rest.front().str()));
   }
   return {};
+}
+
+// A running controller gets a moment to stop the jobs, in case the worker can still be reached.
+Failure force_out(Survey& survey, const std::string& name) {
+  if (auto failure = take_out_of_service(survey.session(), name)) return failure;
+  const auto fleet = survey.read_manager();
+  if (!fleet) return Error{fleet.error()};
+  survey.session().wait([&] { return placed_on(**fleet, name).empty(); }, survey.patience());
+  return abandon_jobs(survey.session(), **fleet, name);
 }
 
 Failure remove_if_ours(Editor& editor, kube::Api& cluster, const Manifest& manifest) {
@@ -157,13 +198,15 @@ int leave(const Arguments& arguments, Survey& survey) {
   if (!entry.ok() && !entry.absent()) return problem(cannot("read the MultiKueueCluster", entry));
 
   Editor editor(arguments, session);
-  Failure failure =
-      entry.ok() && !arguments.on("--force") ? vacate(survey, editor, membership->name) : Failure();
+  Failure failure;
+  if (entry.ok())
+    failure = arguments.on("--force") ? force_out(survey, membership->name)
+                                      : vacate(survey, editor, membership->name);
   if (!failure) failure = clear_manager(session, editor, *membership);
   if (!failure) failure = clear_worker(arguments, survey, editor, *membership);
   if (failure) return problem(failure->message);
   if (entry.ok() && arguments.on("--force"))
-    editor.say("Any job on it goes on there, and counts as lost here.");
+    editor.say("Any job on it counts as lost, and starts again elsewhere.");
   editor.say(membership->name + (entry.ok() ? " has left." : " was not a worker."));
   return editor.finish();
 }
@@ -172,7 +215,7 @@ int leave(const Arguments& arguments, Survey& survey) {
 
 Command leave_command() {
   return {"leave", "Remove a worker, and what join made for it", "leave w3 --worker-context gpu-east",
-          with_worker_flags({{"--force", "", "Even if it has jobs, which may then run twice"}}),
+          with_worker_flags({{"--force", "", "Abandon it first, so that its jobs start again elsewhere"}}),
           Survey::command(leave)};
 }
 

@@ -5,6 +5,7 @@ permissions_dep = declare_dependency(
 )
 
 cli_sources = files(
+  'abandon.cpp',
   'command.cpp',
   'cordon.cpp',
   'doctor.cpp',

@@ -50,6 +50,10 @@ std::vector<prometheus::MetricFamily> gauges(const dispatcher::Controller* contr
       gauge("rayferry_waiting_jobs", "Jobs that have quota on the manager and wait for a worker.");
   for (const auto& [reason, jobs] : controller->waiting())
     waiting.Add({{"reason", std::string(reason)}}, jobs);
+  auto& stranded =
+      gauge("rayferry_stranded_jobs", "Jobs whose worker is out of reach, and may still run them.");
+  for (const auto& [cluster, jobs] : controller->stranded()) stranded.Add({{"cluster", cluster}}, jobs);
+  for (const auto* worker : controller->fleet().workers()) stranded.Add({{"cluster", worker->name}});
   return registry.Collect();
 }
 

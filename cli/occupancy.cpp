@@ -24,11 +24,19 @@ std::map<std::string, std::vector<Occupant>> occupants(const Fleet& fleet) {
     std::set<std::string> workers{host};
     for (const Copy& copy : situation.copies) workers.insert(copy.cluster->name);
     workers.erase("");
-    for (const std::string& worker : workers)
+    for (const std::string& worker : workers) {
+      const Attempt there = attempt && worker == host ? *attempt : Attempt{};
       all[worker].push_back(
-          {subject, situation.workload, worker == host, attempt && worker == host ? attempt->awaits : ""});
+          {subject, situation.workload, worker == host, there.awaits, there.unreachable_since});
+    }
   }
   return all;
+}
+
+std::vector<Occupant> placed_on(const Fleet& fleet, const std::string& worker) {
+  std::vector<Occupant> jobs = occupants(fleet)[worker];
+  std::erase_if(jobs, [](const Occupant& job) { return !job.placed; });
+  return jobs;
 }
 
 std::string name_some(const std::vector<Occupant>& occupants) {

@@ -24,9 +24,10 @@ std::vector<Permission> worker_permissions(const std::vector<adapter::Kind>& kin
        {kube::kLocalQueues, kube::kClusterQueues, kube::kCohorts, kube::kResourceFlavors}) {
     all.push_back({"queues", queues, "", {"list", "watch"}});
   }
-  for (const auto& travellers : {kube::kConfigMaps, kube::kSecrets}) {
-    all.push_back({"copying", travellers, "", {"list", "watch", "create", "patch", "delete"}});
-  }
+  const std::vector<std::string> copy{"list", "watch", "create", "patch", "delete"};
+  all.push_back({"copying", kube::kConfigMaps, "", copy});
+  all.push_back({"secrets", kube::kSecrets, "", copy});
+  all.push_back({"identity", kube::kNamespaces, "", {"get"}, "kube-system"});
   all.push_back({"logs", kube::kPods, "", {"get"}});
   all.push_back({"logs", kube::kPods, "log", {"get"}});
   all.push_back({"logs", {"", "v1", "Service", "services"}, "proxy", {"get"}});
@@ -38,9 +39,11 @@ Json rbac_rules(const std::vector<Permission>& permissions) {
   for (const Permission& permission : permissions) {
     const Json groups = Json::strings({permission.resource.group});
     const Json verbs = Json::strings(permission.verbs);
-    if (rules.empty() || rules.back()["apiGroups"] != groups || rules.back()["verbs"] != verbs) {
+    if (rules.empty() || rules.back()["apiGroups"] != groups || rules.back()["verbs"] != verbs ||
+        rules.back()["resourceNames"] || !permission.name.empty()) {
       rules.push_back(Json::object({{"apiGroups", groups}, {"verbs", verbs}}));
     }
+    if (!permission.name.empty()) rules.back().set("resourceNames", Json::strings({permission.name}));
     rules.back().edit("resources").push(permission.path());
   }
   return Json::array(std::move(rules));

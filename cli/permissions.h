@@ -17,6 +17,7 @@ struct Permission {
   kube::Resource resource;
   std::string subresource;
   std::vector<std::string> verbs;
+  std::string name;  // If set, it covers only the object of this name.
 
   // As RBAC spells it: "workloads/status".
   std::string path() const { return resource.plural + (subresource.empty() ? "" : "/" + subresource); }

@@ -51,7 +51,7 @@ log-format: json
   CHECK(std::vector{o.origin, o.kueue_namespace, o.trusted_kubeconfig_dir, s->listen, s->tls_listen,
                     s->tls_dir} ==
         std::vector<std::string>{"east", "queues", "/trusted", ":1", "[::1]:2", "/tls"});
-  CHECK(std::vector{o.incremental_round, o.max_wait, o.worker_lost_timeout, o.late_write_window,
+  CHECK(std::vector{o.incremental_round, o.max_wait, o.worker_lost_timeout.value(), o.late_write_window,
                     o.keep_finished, o.gc_interval} == std::vector<Duration>{1s, 2s, 3s, 4s, 90min, 0s});
   CHECK(o.placement == dispatcher::Placement::kIncremental);
   CHECK(o.incremental_step == 7);

@@ -48,6 +48,7 @@ Json describe(const Cluster& worker, const std::vector<Occupant>& jobs,
                        {"kuberay", kuberay_of(worker)},
                        {"tier", worker.settings.tier},
                        {"cordoned", worker.settings.cordoned},
+                       {"outOfService", worker.settings.out_of_service},
                        {"jobs", static_cast<std::int64_t>(std::ranges::count(jobs, true, &Occupant::placed))},
                        {"quota", quota_of(worker, local_queues)}});
 }
@@ -59,6 +60,7 @@ Row row_of(const Json& item) {
   }
   Cell state = item["active"].boolean() ? Cell("Active", Tone::kGood) : Cell("Inactive", Tone::kBad);
   if (item["cordoned"].boolean()) state = {state.text + ",Cordoned", std::max(state.tone, Tone::kWarning)};
+  if (item["outOfService"].boolean()) state = {state.text + ",OutOfService", Tone::kBad};
   return {item["name"].str(),
           state,
           or_dash(item["kubernetes"].str()),

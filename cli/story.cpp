@@ -160,7 +160,8 @@ Story deactivated(const Json& workload) {
 Story without_workload(const Evidence& e) {
   const bool managed = e.kind->is_managed(e.job);
   const std::string hand_over = fmt::format("{}: {}", e.kind->managed_by.str(), adapter::kManagedBy);
-  const std::string waiting = latest_event(e.events, "reason", "Waiting");
+  const std::string& noted = kube::annotation(e.job, kWaitsFor);
+  const std::string waiting = noted.empty() ? latest_event(e.events, "reason", "Waiting") : noted;
   const std::string warning = latest_event(e.events, "type", "Warning");
   if (managed && !e.kind->host_of(e.job).empty())
     return waits_for_worker(waiting.empty() ? warning : waiting);
@@ -203,6 +204,13 @@ Story story_without_cluster(const Evidence& e, const std::optional<Attempt>& att
   if (is_finished(e.workload)) {
     const Json& finished = kube::condition(e.workload, "Finished");
     return {finished["reason"] == "Succeeded" ? kSucceeded : kFailed, finished["message"].str()};
+  }
+  if (attempt && attempt->unreachable_since) {
+    return {kUnreachable, attempt->awaits,
+            fmt::format(
+                "Its status may be old. To start it again elsewhere after a while, at the risk of running it "
+                "twice: {} --overwrite {}=retry",
+                kubectl("annotate", e.job), kOnWorkerLost)};
   }
   if (attempt && !attempt->awaits.empty()) {
     return {kStopping, attempt->ending + "; " + attempt->awaits,
@@ -252,6 +260,8 @@ Cell cell_of(State state) {
       return {"Starting", Tone::kGood};
     case kRunning:
       return {"Running", Tone::kGood};
+    case kUnreachable:
+      return {"Unreachable", Tone::kBad};
     case kStopping:
       return {"Stopping", Tone::kWarning};
     case kSucceeded:

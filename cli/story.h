@@ -29,6 +29,7 @@ enum class State {
   kWaiting,  // It has that, and waits for a check or a worker.
   kStarting,
   kRunning,
+  kUnreachable,  // Its worker is, so nobody knows whether it runs.
   kStopping,
   kSucceeded,
   kFailed,

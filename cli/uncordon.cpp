@@ -5,7 +5,7 @@ namespace rayferry::cli {
 
 Command uncordon_command() {
   return {"uncordon",
-          "Send jobs to a worker again",
+          "Send jobs to a worker again, after cordon, drain or abandon",
           "uncordon w1",
           {kWorkerArgument, kOutputFlag},
           [](const Arguments& arguments) { return switch_cordon(arguments, false); }};

@@ -63,3 +63,15 @@ tests:
     exp_alerts:
     - exp_labels: {severity: warning, cluster: w1}
       exp_annotations: {summary: "The deletion of a copy on w1 does not finish. Run `rayferry doctor`."}
+- name: jobs are stranded on w1, and on w2 only for three minutes
+  interval: 1m
+  input_series:
+  - {series: 'rayferry_stranded_jobs{cluster="w1"}', values: 2x10}
+  - {series: 'rayferry_stranded_jobs{cluster="w2"}', values: 1x3 0x7}
+  alert_rule_test:
+  - {alertname: RayferryJobsStranded, eval_time: 2m}
+  - alertname: RayferryJobsStranded
+    eval_time: 6m
+    exp_alerts:
+    - exp_labels: {severity: critical, cluster: w1}
+      exp_annotations: {summary: "Jobs wait for w1, which is unreachable. If it is dead, run `rayferry abandon`."}

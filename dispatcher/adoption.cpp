@@ -60,9 +60,11 @@ void record_adoption(Decision& d, const std::string& worker, const Json& copy) {
 // The job looks as if it ran, and nothing says where.
 void account_for(Decision& d) {
   for (const Cluster* worker : d.route->clusters) {
-    if (worker->knows(d.kind->name()) || (d.has_timed_out(*worker) && !d.wishes.wait_for_lost_worker))
-      continue;
-    return d.wait("OldCopy", "the job may be running on " + worker->name + ", which is out of reach");
+    if (worker->knows(d.kind->name()) || d.is_given_up(*worker)) continue;
+    return d.wait(
+        "OldCopy",
+        "the job may be running on " + worker->name +
+            ", which is out of reach; it waits until that returns or an admin runs 'rayferry abandon'");
   }
   const std::string why = "no worker has a copy of the job";
   d.stand(Phase::kEnding, why);

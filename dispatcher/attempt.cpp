@@ -12,7 +12,8 @@ Step start(const Decision& d, const Cluster& worker, const Attempt& attempt) {
   Json copy = make_job_copy(*d.kind, d.job, attempt.workload.empty() ? Json() : d.charged, attempt.id, worker,
                             *d.options);
   if (attempt.workload.empty()) copy.edit_at(d.kind->host.steps()) = host_name(d, worker);
-  return on_worker(Action::kStart, worker, kube::create(d.kind->resource, std::move(copy)),
+  return on_worker(Action::kStart, worker,
+                   kube::create(d.kind->resource, claimed(std::move(copy), *d.manager)),
                    "the job copy is created");
 }
 
@@ -73,10 +74,11 @@ void start_again(Decision& d, const Cluster& worker, const Json& workload_copy) 
 
 void update_job_copy(Decision& d, const Cluster& worker, const Json& copy) {
   Json wanted = d.kind->with_edits_of(copy, d.job);
-  const bool unmarked = kube::annotation(copy, kAttemptMark) != d.attempt->id ||
+  const bool unmarked = kube::annotation(copy, kProofMark) != proof_of(d.job, d.attempt->id, worker) ||
+kube::annotation(copy, kAttemptMark) != d.attempt->id ||
                         !kube::has_finalizer(copy, kResultFinalizer) ||
                         (d.kind->deletes_itself && !kube::has_finalizer(copy, kForegroundFinalizer));
-  if (unmarked) wanted = marked(*d.kind, wanted, d.job, d.attempt->id, worker);
+  if (unmarked) wanted = claimed(marked(*d.kind, wanted, d.job, d.attempt->id, worker), *d.manager);
   if (wanted != copy) {
     d.add(on_worker(Action::kUpdate, worker, kube::update(d.kind->resource, copy, wanted),
                     unmarked ? "the copy is adopted" : "the job was edited"));
@@ -110,11 +112,7 @@ void wait_for_worker(Decision& d, const Cluster& worker) {
     if (!sight->problem.empty() && d.check_is("Ready")) d.report(d.plan.standing.reason);
     return;
   }
-  d.plan.standing.reason = fmt::format("{} is out of reach, so the status may be old", worker.name);
-  if (!d.has_timed_out(worker)) return;
-  d.plan.standing.reason =
-      fmt::format("{} is lost, and the job waits for it, as {} asks", worker.name, kOnWorkerLost);
-  d.report(d.plan.standing.reason);
+  report_outage(d, worker);
 }
 
 }  // namespace
@@ -132,7 +130,7 @@ Json job_copy_of(const Decision& d, const Attempt& attempt) {
 Json workload_copy_of(const Decision& d, const Attempt& attempt) {
   for (const Copy& copy : d.copies) {
     if (!copy.is_workload() || copy.cluster->name != attempt.cluster) continue;
-    const kube::Key key = workload_copy_key({d.subject.key.ns, attempt.workload}, *copy.cluster);
+    const kube::Key key = d.offer_key(*copy.cluster);
     if (kube::uid(copy.object) == attempt.id) return copy.object;
     if (kube::key(copy.object) != key) continue;
     // The job copy names its Workload copy, so a later offer can take the place of one that was withdrawn.
@@ -149,16 +147,16 @@ void begin_attempt(Decision& d, const Cluster& worker, const Json& offer) {
     attempt.workload = kube::name(d.workload);
     attempt.workload_uid = kube::uid(d.workload);
   }
-  Step step =
-      d.write_record(Action::kRecord, attempt, offer ? "it has admitted the job" : "it has the RayCluster");
+  Step step = d.write_record(Action::kRecord, located_on(d, attempt, worker),
+                             offer ? "it has admitted the job" : "it has the RayCluster");
   step.then.push_back(start(d, worker, attempt));
   if (auto admit = admission(d, worker, offer)) step.then.push_back(std::move(*admit));
   if (!offer)
     step.then.front().event = {d.job, false, "MultiKueue",
                                fmt::format("The job runs on \"{}\"", worker.name)};
-  for (Step& provision : provisions(d, worker)) {
-    provision.then.push_back(std::move(step));
-    step = std::move(provision);
+  for (std::vector<Step> needed = provisions(d, worker); !needed.empty(); needed.pop_back()) {
+    needed.back().then.push_back(std::move(step));
+    step = std::move(needed.back());
   }
   d.add(std::move(step));
   d.stand(Phase::kWaiting, "about to start on " + worker.name, "Offered");
@@ -166,7 +164,7 @@ void begin_attempt(Decision& d, const Cluster& worker, const Json& offer) {
 
 void follow_attempt(Decision& d) {
   const Attempt& attempt = *d.attempt;
-  const Cluster& worker = *d.cluster(attempt.cluster);
+  const Cluster& worker = worker_of_attempt(d);
   const Json copy = job_copy_of(d, attempt);
   const Json workload_copy = workload_copy_of(d, attempt);
   d.stand(attempt.ending.empty() ? Phase::kPlaced : Phase::kEnding, attempt.ending);
@@ -210,11 +208,13 @@ void follow_attempt(Decision& d) {
   d.set_job_status(d.kind->with_status_of(d.job, copy, d.wall), worker.name, "the status has changed");
   update_job_copy(d, worker, copy);
   help_operator(d, worker, copy);
-  if (workload_copy && !is_finished(workload_copy)) update_priority(d, worker, workload_copy);
+  if (workload_copy && !is_finished(workload_copy)) update_workload_copy(d, worker, workload_copy);
+  d.note(located_on(d, attempt, worker), attempt.unreachable_since ? "the worker is back" : "");
 }
 
-void update_priority(Decision& d, const Cluster& worker, const Json& workload_copy) {
-  Json wanted = workload_copy;
+void update_workload_copy(Decision& d, const Cluster& worker, const Json& workload_copy) {
+  const bool unclaimed = kube::label(workload_copy, kManagerLabel) != d.manager->identity;
+  Json wanted = unclaimed ? claimed(workload_copy, *d.manager) : workload_copy;
   for (const char* field : {"priority", "priorityClassRef"}) {
     const Json& value = d.workload["spec"][field];
     if (value != wanted["spec"][field])
@@ -222,7 +222,7 @@ void update_priority(Decision& d, const Cluster& worker, const Json& workload_co
   }
   if (wanted == workload_copy) return;
   d.add(on_worker(Action::kUpdate, worker, kube::update(kube::kWorkloads, workload_copy, wanted),
-                  "the priority has changed"));
+                  unclaimed ? "the copy is adopted" : "the priority has changed"));
 }
 
 }  // namespace rayferry::dispatcher

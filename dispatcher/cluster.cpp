@@ -9,7 +9,8 @@
 namespace rayferry::dispatcher {
 
 ClusterSettings ClusterSettings::of(const Json& multikueue_cluster) {
-  ClusterSettings settings{.labels = multikueue_cluster["metadata"]["labels"]};
+  ClusterSettings settings{.labels = multikueue_cluster["metadata"]["labels"],
+                           .entry_uid = kube::uid(multikueue_cluster)};
   for (const auto& [key, value] : multikueue_cluster["metadata"]["annotations"].members()) {
     const std::string_view text = trim(value.str());
     std::string_view expected;
@@ -17,8 +18,8 @@ ClusterSettings ClusterSettings::of(const Json& multikueue_cluster) {
       const auto tier = parse_integer(text);
       settings.tier = tier.value_or(settings.tier);
       if (!tier) expected = "a whole number";
-    } else if (key == kCordoned) {
-      settings.cordoned = text == "true";
+    } else if (key == kCordoned || key == kOutOfService) {
+      (key == kCordoned ? settings.cordoned : settings.out_of_service) = text == "true";
       if (text != "true" && text != "false") expected = "true or false";
     } else if (key == kManagerQueue) {
       settings.manager_queue = text;

@@ -16,8 +16,10 @@ struct ClusterSettings {
   Json labels;
   std::int64_t tier = 100;
   bool cordoned = false;
-  std::string manager_queue;  // Set if this entry is the manager itself.
-  std::string problem;        // An annotation is malformed, so it gets nothing new.
+  bool out_of_service = false;  // An admin has said that it runs nothing any more.
+  std::string entry_uid;        // That of the MultiKueueCluster, which no worker is ever told.
+  std::string manager_queue;    // Set if this entry is the manager itself.
+  std::string problem;          // An annotation is malformed, so it gets nothing new.
 
   static ClusterSettings of(const Json& multikueue_cluster);
   friend bool operator==(const ClusterSettings&, const ClusterSettings&) = default;
@@ -45,6 +47,10 @@ struct Cluster {
   std::string name;  // Empty for the manager.
   ClusterSettings settings;
   Health health;
+  std::string identity;  // The UID of its namespace kube-system; empty if that may not be read.
+  std::string address;   // A hash of its server's URL.
+  // The other entries that lead to the same cluster.
+  std::vector<const Cluster*> twins;
   Instant lost_since;                   // Unless active.
   std::map<std::string, Sight> sights;  // By kind, for those that it serves and we watch.
   Quota quota;

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "dispatcher/agenda.h"
+#include "dispatcher/kept_copies.h"
 #include "dispatcher/line.h"
 #include "dispatcher/record.h"
 #include "dispatcher/runner.h"
@@ -21,6 +22,7 @@ constexpr std::size_t kMostErrorBytes = 300;
 // What is remembered of a subject between decisions. No decision depends on it.
 struct Memo {
   Phase phase = Phase::kNone;
+  bool stranded = false;
   std::string_view cause;
   std::string cluster;
   std::string cluster_queue;
@@ -42,6 +44,7 @@ struct Controller::State {
   std::unique_ptr<kube::Api> election_api;
   std::optional<kube::Election> election;
   std::optional<Runner> runner;
+  std::optional<KeptCopies> kept;  // Only while this process leads.
 
   Agenda agenda;
   Line line{[this](const Subject& subject) { wake(subject); }};
@@ -88,6 +91,8 @@ struct Controller::State {
 
   void wake_for_clusters(const std::set<std::string>& clusters) {
     if (clusters.empty()) return;
+    if (!kept) kept.emplace(environment, *fleet);
+    kept->clusters_changed();
     const bool all = clusters.contains("");
     for (const auto& [subject, memo] : memos) {
       if (all || memo.phase == Phase::kWaiting || clusters.contains(memo.cluster)) wake(subject);
@@ -134,6 +139,7 @@ struct Controller::State {
     Memo& memo = memos[subject];
     if (phase == Phase::kWaiting && memo.phase != phase) memo.waiting_since = woken;
     memo.phase = phase;
+    memo.stranded = plan.standing.stranded;
     memo.cause = plan.standing.cause;
     memo.cluster = plan.standing.cluster;
     memo.cluster_queue = workload["status"]["admission"]["clusterQueue"].str();
@@ -180,7 +186,8 @@ struct Controller::State {
     }
     if (step.action == Action::kRetry) {
       const auto attempt = attempt_of(fleet->get({"", subject.kind, subject.key}));
-      progress.cause = blame_name(attempt ? attempt->blame : Blame::kWorker);
+      const bool by_worker = !attempt || attempt->blame == Blame::kBroken;
+      progress.cause = blame_name(by_worker ? Blame::kWorker : attempt->blame);
     }
     options.on_progress(progress);
   }
@@ -210,6 +217,7 @@ struct Controller::State {
     log::info(leads ? "leading" : "no longer leading", {{"identity", options.identity}});
     if (leads) return note(changed_clusters, "");
     runner->give_up_all();
+    kept.reset();
     for (const auto& [subject, memo] : memos) line.update(subject, {}, std::nullopt);
     memos.clear();
     agenda = {};
@@ -254,7 +262,15 @@ Result<std::unique_ptr<Controller>> Controller::create(const Environment& enviro
       {.on_subject = [self](const Subject& subject) { self->wake(subject); },
        .on_cluster = [self](const std::string& name) { self->note(self->changed_clusters, name); },
        .on_room = [self](const std::string& name) { self->note(self->changed_rooms, name); },
-       .on_disconnect = [self](const std::string& name) { self->runner->give_up(name); }});
+       .on_disconnect =
+           [self](const std::string& name) {
+             self->runner->give_up(name);
+             if (self->kept) name.empty() ? self->kept.reset() : self->kept->forget(name);
+           },
+       .on_unwatched =
+           [self](const Target& target, const Json& copy) {
+             if (self->kept) self->kept->check(target, copy);
+           }});
   if (!fleet) return Error{fleet.error()};
   state->fleet = std::move(*fleet);
   for (auto* api : {&state->events_api, &state->election_api}) {
@@ -291,6 +307,14 @@ std::map<std::string_view, int> Controller::waiting() const {
   std::map<std::string_view, int> counts;
   for (const auto& [subject, memo] : state_->memos) {
     if (memo.phase == Phase::kWaiting) ++counts[memo.cause];
+  }
+  return counts;
+}
+
+std::map<std::string, int> Controller::stranded() const {
+  std::map<std::string, int> counts;
+  for (const auto& [subject, memo] : state_->memos) {
+    if (memo.stranded) ++counts[memo.cluster];
   }
   return counts;
 }

@@ -42,6 +42,8 @@ class Controller {
   bool idle() const;
   // How many jobs wait for a worker, by cause.
   std::map<std::string_view, int> waiting() const;
+  // How many jobs are on a worker that is out of reach, by worker.
+  std::map<std::string, int> stranded() const;
 
   // Starts nothing new, gives the requests under way a moment, and frees the Lease. Calls back once.
   void stop(std::function<void()> done);

@@ -1,6 +1,10 @@
 #include "dispatcher/copies.h"
 
+#include <algorithm>
+#include <array>
+
 #include "adapter/pods.h"
+#include "base/digest.h"
 #include "base/text.h"
 #include "kube/selector.h"
 
@@ -18,14 +22,39 @@ std::string with_suffix(std::string name, const std::string& suffix, std::size_t
   return name + suffix;
 }
 
+// By these a tool tells which objects it has deployed, and it deletes those that its source does not hold.
+bool is_deployment_claim(std::string_view key) {
+  static constexpr std::array<std::string_view, 18> kPrefixes{
+      "app.kubernetes.io/instance",
+      "app.kubernetes.io/managed-by",
+      "applyset.kubernetes.io/",
+      "argocd.argoproj.io/",
+      "artifact.spinnaker.io/",
+      "config.k8s.io/owning-inventory",
+      "configmanagement.gke.io/",
+      "configsync.gke.io/",
+      "helm.sh/",
+      "helm.toolkit.fluxcd.io/",
+      "kapp.k14s.io/",
+      "kubectl.kubernetes.io/last-applied-configuration",
+      "kustomize.toolkit.fluxcd.io/",
+      "meta.helm.sh/",
+      "moniker.spinnaker.io/",
+      "objectset.rio.cattle.io/",
+      "skaffold.dev/",
+      "tanka.dev/"};
+  return std::ranges::any_of(kPrefixes, [&](std::string_view prefix) { return key.starts_with(prefix); });
+}
+
 // Only labels and annotations come along, and never what a user has written in the place of our marks.
 Json fresh(Json object, const kube::Key& key, const Options& options) {
   Json metadata = Json::object({{"name", key.name}, {"namespace", key.ns}});
   metadata.set("labels", object["metadata"]["labels"])
-      .set({"labels", kOriginLabel}, options.origins().front());
+      .set({"labels", kOriginLabel}, options.origins().front())
+      .erase({"labels", kKeptUntilLabel})
+      .erase({"labels", kAttemptStateLabel});
   for (const auto& [name, value] : object["metadata"]["annotations"].members()) {
-    if (!is_mark(name) && name != kAttempt && name != kPastAttempts && name != kHeld)
-      metadata.set({"annotations", name}, value);
+    if (!is_mark(name) && !is_record(name) && name != kHeld) metadata.set({"annotations", name}, value);
   }
   return object.erase("status").set("metadata", std::move(metadata));
 }
@@ -105,7 +134,10 @@ Json make_job_copy(const adapter::Kind& kind, const Json& job, const Json& workl
 
 Json make_travelling_copy(const Json& source, const Json& present, const Options& options) {
   if (!present) {
-    return fresh(source, kube::key(source), options)
+    // As a token, it would be deleted there, or filled with that of the worker's own ServiceAccount.
+    Json plain = source;
+    if (source["type"] == "kubernetes.io/service-account-token") plain.set("type", "Opaque");
+    return fresh(plain, kube::key(source), options)
         .erase({"metadata", "annotations"})
         .erase({"metadata", "labels", kCopyLabel})
         .set({"metadata", "labels", kTravelledLabel}, "true");
@@ -116,11 +148,34 @@ Json make_travelling_copy(const Json& source, const Json& present, const Options
   return copy;
 }
 
+Json claimed(Json copy, const Cluster& manager) {
+  for (const char* section : {"labels", "annotations"}) {
+    const Json entries = copy["metadata"][section];
+    for (const auto& [key, value] : entries.members()) {
+      if (is_deployment_claim(key)) copy.erase({"metadata", section, key});
+    }
+  }
+  return copy.set({"metadata", "labels", kManagerLabel}, manager.identity);
+}
+
+bool is_foreign(const Json& copy, const Cluster& manager) {
+  const std::string& maker = kube::label(copy, kManagerLabel);
+  return !maker.empty() && maker != manager.identity;
+}
+
+std::string proof_of(const Json& job, const std::string& attempt_id, const Cluster& cluster) {
+  return digest(kube::uid(job) + "/" + attempt_id + "/" + cluster.settings.entry_uid);
+}
+
 Json marked(const adapter::Kind& kind, Json copy, const Json& job, const std::string& attempt_id,
             const Cluster& cluster) {
-  copy = with_job_marks(kube::with_finalizer(std::move(copy), kResultFinalizer), job, cluster);
-  // Otherwise our finalizer would keep the pods of such a job, along with its result.
-  if (kind.deletes_itself) copy = kube::with_finalizer(std::move(copy), kForegroundFinalizer);
+  copy = with_job_marks(std::move(copy), job, cluster)
+             .set({"metadata", "annotations", kProofMark}, proof_of(job, attempt_id, cluster));
+  if (!kube::deleting(copy)) {
+    copy = kube::with_finalizer(std::move(copy), kResultFinalizer);
+    // Otherwise our finalizer would keep the pods of such a job, along with its result.
+    if (kind.deletes_itself) copy = kube::with_finalizer(std::move(copy), kForegroundFinalizer);
+  }
   std::string needs;
   for (const auto& [needed_kind, name] : adapter::references(job)) {
     if (needs.size() > kMostNeedsBytes || !kube::is_object_name(name)) continue;

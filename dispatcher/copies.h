@@ -23,6 +23,11 @@ Json make_job_copy(const adapter::Kind& kind, const Json& job, const Json& workl
                    const std::string& attempt_id, const Cluster& cluster, const Options& options);
 // Of a ConfigMap or Secret; `present` is the earlier copy, if there is one.
 Json make_travelling_copy(const Json& source, const Json& present, const Options& options);
+// With the manager's label, and without any by which a deployment tool on the worker would prune it.
+Json claimed(Json copy, const Cluster& manager);
+// It has our origin, but another manager has made it.
+bool is_foreign(const Json& copy, const Cluster& manager);
+std::string proof_of(const Json& job, const std::string& attempt_id, const Cluster& cluster);
 // With the marks and the finalizers of a job copy.
 Json marked(const adapter::Kind& kind, Json copy, const Json& job, const std::string& attempt_id,
             const Cluster& cluster);

@@ -4,12 +4,45 @@
 
 #include <algorithm>
 
+#include "adapter/pods.h"
 #include "base/text.h"
 #include "dispatcher/decision.h"
 #include "dispatcher/workload.h"
 
 namespace rayferry::dispatcher {
 namespace {
+
+constexpr int kMostFailuresInARow = 8;
+// The record, and the marks on a copy, need at most this much beside the names of what the job refers to.
+constexpr std::int64_t kRoomForRecords = 4 << 10;
+// Deeper objects are not read whole: see Json::parse.
+constexpr int kMostLevels = 200;
+
+bool is_deeper_than(const Json& node, int levels) {
+  const auto deeper = [levels](const Json& child) {
+    return levels == 0 || is_deeper_than(child, levels - 1);
+  };
+  return std::ranges::any_of(node.items(), deeper) ||
+         std::ranges::any_of(node.members(), deeper, &Json::Member::value);
+}
+
+// Something other than Kueue's scheduling has ended each of the last attempts.
+bool fails_again_and_again(const Decision& d) {
+  return std::ssize(d.past) >= kMostFailuresInARow &&
+         std::all_of(d.past.end() - kMostFailuresInARow, d.past.end(), [](const Attempt& past) {
+           return past.blame == Blame::kBroken || past.blame == Blame::kRefused;
+         });
+}
+
+std::string lack_of_room(const Decision& d) {
+  std::int64_t room = room_for_annotations(d.job) + std::ssize(kube::annotation(d.job, kPastAttempts));
+  if (room > 8 * kRoomForRecords) return "";
+  for (const auto& [kind, name] : adapter::references(d.job)) room -= std::ssize(kind) + std::ssize(name) + 2;
+  if (room >= kRoomForRecords) return "";
+  return fmt::format(
+      "the job's annotations leave rayferry too little of their 256 KiB; shorten them by {} bytes",
+      kRoomForRecords - room);
+}
 
 bool nothing(const Copy& /*copy*/) { return false; }
 
@@ -64,7 +97,13 @@ std::string refusal(const Decision& d) {
     return "the job was stopped when it scaled, since elastic Workloads are not supported; give it a fixed "
            "size";
   }
-  return "";
+  if (fails_again_and_again(d)) {
+    return fmt::format("{} attempts in a row have failed, the last because {}", kMostFailuresInARow,
+                       said(d.past.back().ending));
+  }
+  if (is_deeper_than(d.job, kMostLevels))
+    return fmt::format("the job is nested deeper than {} levels", kMostLevels);
+  return lack_of_room(d);
 }
 
 // What is wrong with the way from the job to its workers; empty if nothing is.
@@ -154,6 +193,7 @@ bool is_placeable(Decision& d) {
   if (!hosted && is_with_kueue(d)) return false;
   if (const std::string reason = refusal(d); !reason.empty()) {
     if (!hosted) d.reject(reason);
+    if (hosted && d.managed) d.wait("BadAnnotation", reason);
     return false;
   }
   if (const auto [cause, reason] = obstacle(d); !reason.empty()) {
@@ -231,6 +271,11 @@ bool keep_from_starting(Decision& d) {
     d.hold(d.plan.standing.reason);
   } else if (!kube::annotation(d.workload, kHeld).empty()) {
     lift_hold(d);
+  } else if (is_deactivated(d.workload) && fails_again_and_again(d)) {
+    // This ends the row, so that the job gets further attempts if it is activated again.
+    const Attempt rejected{
+        .cluster = d.past.back().cluster, .id = "rejected", .ending = "it was rejected", .ended = d.wall};
+    d.add({Action::kClose, "", kube::update(d.kind->resource, d.job, with_attempt_over(d.job, rejected))});
   } else if (awaits_us(d) && is_out_of_time(d.workload)) {
     d.add(d.write_workload(Action::kReject, as_expired(d.workload, d.wall), "it has reached its time limit"));
   } else {
@@ -264,12 +309,10 @@ Plan decide(const Situation& situation) {
     remove_all_but(d, nothing, "the job was deleted on the manager");
   } else if (d.kind->is_over(d.job)) {
     clean_up_finished(d);
-  } else if (d.attempt) {
-    follow_attempt(d);
-  } else if (is_left_to_multikueue(d)) {
+  } else if (!d.attempt && is_left_to_multikueue(d)) {
     leave_to_multikueue(d);
-  } else {
-    decide_unplaced(d);
+  } else if (!take_up_restored(d)) {
+    d.attempt ? follow_attempt(d) : decide_unplaced(d);
   }
   return std::move(d.plan);
 }

@@ -67,7 +67,8 @@ struct Case : Situation {
   }
   void record_on_w1() {
     admit_on_w1();
-    job = with_attempt(job, {"w1", "offer", "wl", "w"});
+    job = with_attempt(
+        job, {.cluster = "w1", .id = "offer", .workload = "wl", .workload_uid = "w", .fingerprint = "known"});
     workload =
         with_check(with_nominees(workload, {}), "ours", "Ready", "The workload was admitted on \"w1\"", wall);
   }
@@ -127,18 +128,23 @@ TEST_CASE_FIXTURE(Case, "the result is mirrored before the copies go, even after
   workload = with(workload, "Evicted");
   CHECK(steps() == "mirror");
   job.set("status", copies.back().object["status"]);
+  CHECK(steps() == "update@w1, remove@w1");
+  settings.keep_finished = 0s;
   CHECK(steps() == "remove@w1, remove@w1 > remove@w1");
 }
 
-TEST_CASE_FIXTURE(Case, "a lost worker is given up when the timeout ends, unless the job says to wait") {
+TEST_CASE_FIXTURE(Case, "a lost worker is given up when a timeout that was asked for ends") {
   run_on_w1("Running");
+  lose_w1(50min);
+  CHECK(steps() == "note");
+  settings.worker_lost_timeout = 15min;
   lose_w1(14min);
-  CHECK(steps() == "");
+  CHECK(steps() == "note");
   CHECK((decide(*this).again == 1min));
   lose_w1(15min);
   CHECK(steps() == "end");
   annotate(kOnWorkerLost, "wait");
-  CHECK(steps() == "report");
+  CHECK(steps() == "note");
 }
 
 TEST_CASE_FIXTURE(Case, "a wrong annotation is a reason to wait") {

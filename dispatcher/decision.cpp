@@ -57,9 +57,23 @@ SearchResult Decision::found(const Cluster& worker, const kube::Resource& resour
   return result == searches.end() ? SearchResult{} : *result;
 }
 
-bool Decision::has_timed_out(const Cluster& worker) {
+kube::Key Decision::offer_key(const Cluster& worker) const {
+  if (!attempt->offer.empty()) return {subject.key.ns, attempt->offer};
+  return workload_copy_key({subject.key.ns, attempt->workload}, worker);
+}
+
+std::optional<Duration> Decision::lost_timeout() const {
+  if (!wishes.wait_for_lost_worker) return options->worker_lost_timeout;
+  return *wishes.wait_for_lost_worker ? std::nullopt : std::optional(options->failover_timeout());
+}
+
+bool Decision::is_given_up(const Cluster& worker) {
   if (worker.active()) return false;
-  const Duration left = options->worker_lost_timeout - (now - std::max(worker.lost_since, watching_since));
+  const bool abandoned = worker.settings.out_of_service || (attempt && attempt->abandoned);
+  if (abandoned && worker.health.state == Health::kInactive) return true;
+  const auto timeout = lost_timeout();
+  if (!timeout) return false;
+  const Duration left = *timeout - (now - std::max(worker.lost_since, watching_since));
   if (left > 0s) plan.look_again(left);
   return left <= 0s;
 }
@@ -84,6 +98,10 @@ void Decision::report(const std::string& reason) {
   const kube::Event event{job ? job : workload, false, "Waiting", reason};
   if (!check) {
     plan.notice = event;
+    // An Event expires, and the wait may last longer.
+    const Json noted = Json(job).set({"metadata", "annotations", kWaitsFor}, reason);
+    if (job && !attempt && noted != job && room_for_annotations(noted) >= 0)
+      add({Action::kNote, "", kube::update(kind->resource, job, noted)});
   } else if (check["message"].str() != reason && holds_quota(workload)) {
     Step step = write_check(Action::kReport, check["state"].str(), reason);
     step.event = event;
@@ -96,6 +114,12 @@ void Decision::reject(const std::string& reason) {
   Step step = write_check(Action::kReject, "Rejected", reason);
   step.event = {workload, true, "MultiKueue", reason};
   add(std::move(step));
+}
+
+void Decision::note(const Attempt& changed, std::string why) {
+  const Json noted = with_attempt(job, changed);
+  if (noted != job && kube::annotation(noted, kAttempt) != kube::annotation(job, kAttempt))
+    add({Action::kNote, "", kube::update(kind->resource, job, noted), changed.cluster, std::move(why)});
 }
 
 void Decision::hold(const std::string& reason) {

@@ -24,6 +24,7 @@ struct Decision : Situation {
   std::optional<Attempt> attempt;
   std::vector<Attempt> past;
   Plan plan;
+  Cluster displaced;  // Stands for the attempt's cluster while its entry leads to another.
 
   bool check_is(std::string_view state) const { return check["state"].str() == state; }
   bool is_past(const std::string& attempt_id) const;
@@ -34,8 +35,13 @@ struct Decision : Situation {
   // The attempt has a Workload, as all have but those for an existing RayCluster.
   bool attempt_is_gated() const { return !attempt->workload.empty(); }
   bool has_attempts_workload() const { return workload && kube::uid(workload) == attempt->workload_uid; }
-  // Whether the worker has been out of reach for the whole timeout. If not yet, the plan looks again then.
-  bool has_timed_out(const Cluster& worker);
+  // Where the attempt's Workload copy is.
+  kube::Key offer_key(const Cluster& worker) const;
+  // How long the job waits for a worker that is out of reach; unset if for ever.
+  std::optional<Duration> lost_timeout() const;
+  // Whether the job may start again although that worker cannot be seen. If not yet, the plan looks again
+  // then.
+  bool is_given_up(const Cluster& worker);
   // Whether that time is still to come. If so, the plan looks again then.
   bool is_ahead(WallTime time);
 
@@ -46,6 +52,8 @@ struct Decision : Situation {
   // Writes the check's message and an Event on the job, if the reason has changed.
   void report(const std::string& reason);
   void reject(const std::string& reason);
+  // Changes what the record says about an attempt that goes on as it was.
+  void note(const Attempt& changed, std::string why);
   // Keeps the Workload out of its queue, so that it neither takes quota nor preempts.
   void hold(const std::string& reason);
   // Writes the job's status if it differs.
@@ -70,10 +78,21 @@ std::string said(const std::string& text);
 // attempt.cpp: from the winning offer to the result.
 void begin_attempt(Decision& d, const Cluster& worker, const Json& offer);
 void follow_attempt(Decision& d);
-void update_priority(Decision& d, const Cluster& worker, const Json& workload_copy);
+void update_workload_copy(Decision& d, const Cluster& worker, const Json& workload_copy);
 // The attempt's own copies; null if they are not to be seen.
 Json job_copy_of(const Decision& d, const Attempt& attempt);
 Json workload_copy_of(const Decision& d, const Attempt& attempt);
+
+// outage.cpp: an attempt whose worker cannot be seen.
+// The cluster that has the attempt's copies, which is not always where its entry now leads.
+const Cluster& worker_of_attempt(Decision& d);
+Attempt located_on(const Decision& d, Attempt attempt, const Cluster& worker);
+// Says since when the worker is out of reach, and what happens next.
+void report_outage(Decision& d, const Cluster& worker);
+
+// restore.cpp: a copy that the manager has forgotten, since it was restored from a backup. False if there is
+// none.
+bool take_up_restored(Decision& d);
 
 // outcome.cpp: finishes a job whose outcome is decided, unless its copy can be left to do so.
 bool conclude_if_decided(Decision& d, const Cluster* worker, const Json& copy, const Json& workload_copy);
@@ -106,6 +125,7 @@ std::string looking_for_host(const Decision& d);
 // The next step towards a copy's disappearance, if one is left to take.
 std::optional<Step> removal(Decision& d, const Cluster& worker, const Json& copy, const std::string& why);
 void remove_all_but(Decision& d, const std::function<bool(const Copy&)>& needed, const std::string& why);
+// finished.cpp
 void clean_up_finished(Decision& d);
 
 // travel.cpp: the writes that would bring the job's ConfigMaps and Secrets up to date there.

@@ -22,7 +22,7 @@ bool has_started(const Decision& d, const Json& copy, const Json& workload_copy)
 
 std::optional<Step> end_for_workload_copy(const Decision& d, const Cluster& worker, const Json& workload_copy,
                                           bool started) {
-  const kube::Key key = workload_copy_key(workload_key(d), worker);
+  const kube::Key key = d.offer_key(worker);
   Json cached = workload_copy;
   for (const Copy& other : d.copies) {
     if (other.cluster == &worker && other.is_workload() && kube::key(other.object) == key)
@@ -32,7 +32,7 @@ std::optional<Step> end_for_workload_copy(const Decision& d, const Cluster& work
     return d.if_copy_unchanged(worker, kube::kWorkloads, key, cached, ending(d, blame, why, started));
   };
   if (!workload_copy || kube::deleting(workload_copy)) {
-    Step step = end(Blame::kWorker, "the Workload copy was deleted on " + worker.name);
+    Step step = end(Blame::kBroken, "the Workload copy was deleted on " + worker.name);
     if (!cached || workload_copy || job_copy_of(d, *d.attempt)) return step;
     // The later offer counts as the Workload copy if the job copy is there after all.
     return d.if_copy_unchanged(worker, d.kind->resource, job_copy_key(d.job, worker), {}, std::move(step));
@@ -40,12 +40,12 @@ std::optional<Step> end_for_workload_copy(const Decision& d, const Cluster& work
   if (has_result(workload_copy)) return std::nullopt;
   if (is_finished(workload_copy)) {
     const std::string& reason = kube::condition(workload_copy, "Finished")["reason"].str();
-    if (reason == "OwnerNotFound") return end(Blame::kWorker, "the job copy was deleted on " + worker.name);
+    if (reason == "OwnerNotFound") return end(Blame::kBroken, "the job copy was deleted on " + worker.name);
     return end(Blame::kRefused, fmt::format("{} gave the job up as {}: {}", worker.name, said(reason),
                                             message_of(workload_copy, "Finished")));
   }
   if (holds_quota(workload_copy)) return std::nullopt;
-  return end(Blame::kWorker,
+  return end(is_deactivated(workload_copy) ? Blame::kBroken : Blame::kWorker,
              fmt::format("it was evicted on {}: {}", worker.name, message_of(workload_copy, "Evicted")));
 }
 
@@ -57,9 +57,9 @@ std::optional<Step> end_for_job_copy(const Decision& d, const Cluster& worker, c
                                ending(d, blame, why, started || blame == Blame::kRefused));
   };
   const std::string deleted = "the job copy was deleted on " + worker.name;
-  if (kube::deleting(copy)) return ending(d, Blame::kWorker, deleted, true);
+  if (kube::deleting(copy)) return ending(d, Blame::kBroken, deleted, true);
   if (copy) return std::nullopt;
-  if (started) return end_if_absent(Blame::kWorker, deleted);
+  if (started) return end_if_absent(Blame::kBroken, deleted);
 
   const Setback* failure = d.setback({worker.name, d.kind->name(), key}, kube::Verb::kCreate);
   if (failure == nullptr) return std::nullopt;
@@ -88,6 +88,7 @@ Step ending(const Decision& d, Blame blame, const std::string& why, bool create_
   Attempt attempt = *d.attempt;
   attempt.ending = why;
   attempt.blame = blame;
+  attempt.awaits.clear();
   attempt.ended = d.wall;
   if (!create_is_settled) attempt.in_doubt_until = d.wall + d.options->late_write_window;
   return d.write_record(Action::kEnd, attempt, why);
@@ -122,14 +123,18 @@ bool end_if_broken(Decision& d, const Cluster& worker, const Json& copy, const J
   } else if (const std::string why = withdrawal(d, worker, copy); !why.empty()) {
     step = ending(d, Blame::kManager, why, started);
     if (d.attempt_is_gated()) step = d.if_workload_unchanged(workload_key(d), std::move(*step));
+  } else if (worker.active() && worker.settings.out_of_service) {
+    step = ending(d, Blame::kManager, "an admin has abandoned " + worker.name, started);
   } else if (worker.knows(d.kind->name())) {
     step = d.attempt_is_gated() ? end_for_workload_copy(d, worker, workload_copy, started)
                                 : end_for_host(d, worker, started);
     if (!step) step = end_for_job_copy(d, worker, copy, started);
-  } else if (d.has_timed_out(worker) && !d.wishes.wait_for_lost_worker) {
+  } else if (d.is_given_up(worker)) {
+    const bool abandoned = worker.settings.out_of_service || d.attempt->abandoned;
     step = ending(
         d, Blame::kLost,
-        fmt::format("{} has been lost for {}", worker.name, format_duration(d.options->worker_lost_timeout)),
+        abandoned ? "an admin has abandoned " + worker.name
+                  : fmt::format("{} has been lost for {}", worker.name, format_duration(*d.lost_timeout())),
         true);
   }
   if (step) d.add(std::move(*step));

@@ -48,7 +48,14 @@ class Filter {
 
   std::string unavailable(const Cluster& worker) {
     if (!worker.settings.problem.empty()) return worker.settings.problem;
+    if (worker.settings.out_of_service) return "out of service";
     if (worker.settings.cordoned) return "cordoned";
+    for (const Cluster* twin : worker.twins) {
+      const bool closed = twin->settings.cordoned || twin->settings.out_of_service;
+      const bool goes_first = twin->name < worker.name && twin->active() && is_wished_for(d_.wishes, *twin) &&
+                              d_.route->find(twin->name) != nullptr;
+      if (closed || goes_first) return "it is the same cluster as " + twin->name;
+    }
     if (!worker.active()) return fmt::format("not connected ({})", worker.health.reason);
     return worker.is_manager() ? d_.routes->manager_queue_problem(d_.queue, worker.settings.manager_queue)
                                : "";
@@ -90,18 +97,23 @@ class Filter {
   std::string banned(const Cluster& worker) {
     for (const Setback& setback : d_.setbacks) {
       if (setback.target.cluster == worker.name && travelling_kinds_.contains(setback.target.kind)) {
+        if (setback.reply.already_exists()) {
+          return fmt::format("it has a {} {} of its own, with other data", setback.target.kind,
+                             setback.target.key.name);
+        }
         return fmt::format("it did not take the {} {}", setback.target.kind, setback.target.key.name);
       }
     }
-    int refusals = 0;
+    // One broken attempt may be an accident, and costs no pause.
+    int refusals = -1;
     const Attempt* last = nullptr;
     for (const Attempt& past : d_.past) {
-      if (past.cluster != worker.name || past.blame != Blame::kRefused) continue;
-      ++refusals;
+      if (past.cluster != worker.name || (past.blame != Blame::kRefused && past.blame != Blame::kBroken))
+        continue;
+      refusals = past.blame == Blame::kRefused ? std::max(refusals + 1, 1) : refusals + 1;
       last = &past;
     }
-    if (last == nullptr || !d_.is_ahead(last->ended + backoff(refusals - 1, kFirstBan, kLongestBan)))
-      return "";
+    if (refusals < 1 || !d_.is_ahead(last->ended + backoff(refusals - 1, kFirstBan, kLongestBan))) return "";
     return "passed over for now, since " + said(last->ending);
   }
 

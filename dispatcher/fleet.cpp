@@ -5,6 +5,8 @@
 #include "dispatcher/conditions.h"
 #include "dispatcher/copies.h"
 #include "dispatcher/decide.h"
+#include "dispatcher/record.h"
+#include "dispatcher/retention.h"
 #include "dispatcher/travel.h"
 #include "dispatcher/worker.h"
 #include "dispatcher/workload.h"
@@ -19,12 +21,26 @@ bool travels(const std::string& kind) {
   return kind == kube::kConfigMaps.kind || kind == kube::kSecrets.kind;
 }
 
-// Of jobs and Workloads that are none of ours, only enough is kept to say so.
+// Of jobs and Workloads that are none of ours, or that have finished, only enough is kept to say so.
 Json trim_workload(const Json& workload) {
-  return checks_of(workload).items().empty() ? Json(workload).erase({"spec", "podSets"}) : workload;
+  return checks_of(workload).items().empty() || is_finished(workload)
+             ? Json(workload).erase({"spec", "podSets"})
+             : workload;
+}
+
+Json trim_finished(const adapter::Kind& kind, const Json& job) {
+  Json result = stub(job, {"labels", "creationTimestamp", "deletionTimestamp"});
+  for (const auto& [key, value] : job["metadata"]["annotations"].members()) {
+    if (key.starts_with("rayferry.io/")) result.set({"metadata", "annotations", key}, value);
+  }
+  for (const adapter::Field& field : {kind.managed_by, adapter::Field("spec.ttlSecondsAfterFinished")}) {
+    if (const Json& value = field.of(job)) result.edit_at(field.steps()) = value;
+  }
+  return result.set("status", Json(job["status"]).erase("rayClusterStatus"));
 }
 
 Json trim_job(const adapter::Kind& kind, const Options& options, const Json& job) {
+  if (kind.is_over(job)) return trim_finished(kind, job);
   if (kind.is_managed(job) || options.lacks_operator(kind) || !kube::annotation(job, kAttempt).empty())
     return job;
   Json result = stub(job, {"labels", "deletionTimestamp"});
@@ -37,6 +53,15 @@ Json trim_job(const adapter::Kind& kind, const Options& options, const Json& job
 struct Fleet::State {
   const Environment& environment;
   FleetListener listener;
+  // The workers tell this one, so that a change of identity is worked in before anybody acts on it.
+  FleetListener from_workers = [this] {
+    FleetListener result = listener;
+    result.on_cluster = [this](const std::string& name) {
+      find_twins();
+      listener.on_cluster(name);
+    };
+    return result;
+  }();
   Index index{environment.options, listener.on_subject};
   kube::SchemaCache schemas;
   Cluster manager;
@@ -56,10 +81,33 @@ struct Fleet::State {
     if (!rewiring) rewiring = environment.clock.after(0s, [this] { rewire(); });
   }
 
+  void find_twins() {
+    std::map<std::string_view, std::vector<const Cluster*>> by_identity;
+    for (const Cluster* worker : listed) {
+      if (!worker->identity.empty() && !worker->is_manager()) by_identity[worker->identity].push_back(worker);
+    }
+    for (auto& [name, worker] : workers) {
+      std::vector<const Cluster*> twins = by_identity[worker.cluster().identity];
+      worker.set_twins(std::erase(twins, &worker.cluster()) > 0 ? twins : std::vector<const Cluster*>{});
+    }
+  }
+
+  void finished_job_changed(const adapter::Kind& kind, const Json& before, const Json& after) {
+    const auto wish = [](const Json& job) { return kube::annotation(job, kKeepFinished); };
+    const bool stays = after && !kube::deleting(after) && kind.is_over(after) && wish(before) == wish(after);
+    if (!ready || !kind.is_over(before) || stays) return;
+    if (kept_until(kind, before, environment.options) <= environment.clock.wall()) return;
+    auto attempt = attempt_of(before);
+    // A result that came late is of a past attempt.
+    for (const Attempt& each : attempt ? std::vector{*attempt} : past_attempts(before))
+      listener.on_unwatched({each.cluster, kind.name(), job_copy_key(before, *cluster(each.cluster))}, {});
+  }
+
   void configure(const Json& object) {
     const std::string& name = kube::name(object);
     Worker& worker =
-        workers.try_emplace(name, Worker::Context{environment, listener, schemas, index}, name).first->second;
+        workers.try_emplace(name, Worker::Context{environment, from_workers, schemas, index}, name)
+            .first->second;
     const Json secret =
         site->get(kKubeconfigsWatch, {environment.options.kueue_namespace, kubeconfig_secret(object)});
     const Sight* secrets = manager.sight(kKubeconfigsWatch);
@@ -83,6 +131,7 @@ struct Fleet::State {
       worker.configure(worker.cluster().settings,
                        {.failure = {Health::kInactive, "Deleted", "its MultiKueueCluster was deleted"}});
     }
+    find_twins();
     routes = Routes(environment.options, site->informer(kube::kAdmissionChecks.kind)->all(),
                     site->informer(kube::kMultiKueueConfigs.kind)->all(), listed, manager.quota);
     if (!std::exchange(ready, true)) ready_since = environment.clock.now();
@@ -141,6 +190,8 @@ struct Fleet::State {
       const auto changed = [this, &kind](const Json& before, const Json& after) {
         const bool had_guests = index.has_guests();
         index.job_changed(kind, before, after);
+        if (!after && ready) index.job_deleted({kind.name(), kube::key(before)});
+        finished_job_changed(kind, before, after);
         if (had_guests || !index.has_guests()) return;
         for (auto& [name, worker] : workers) worker.watch_hosts();
       };
@@ -171,11 +222,19 @@ struct Fleet::State {
     return &stranger;
   }
 
-  void add_copies(const Subject& subject, std::vector<Copy>& copies) const {
+  // A manager that is restored into a new cluster has a new name, but its job's record still names its
+  // copies.
+  static bool is_recorded_in(const Json& job, const Json& copy) {
+    const auto attempt = attempt_of(job) ? attempt_of(job) : inherited_attempt(job);
+    return attempt && (kube::uid(copy) == attempt->id || kube::annotation(copy, kAttemptMark) == attempt->id);
+  }
+
+  void add_copies(const Subject& subject, std::vector<Copy>& copies, const Json& job = {}) const {
     for (const Target& target : index.of(subject).copies) {
       const Worker& worker = workers.at(target.cluster);
       if (!worker.cluster().knows(target.kind)) continue;
       Json object = worker.site()->get(target.kind, target.key);
+      if (is_foreign(object, manager) && !is_recorded_in(job, object)) continue;
       // Two entries may lead to one cluster, and each looks after what was made through it.
       const auto maker = workers.find(kube::annotation(object, kClusterMark));
       if (maker != workers.end() && &maker->second != &worker && maker->second.site() != nullptr) continue;
@@ -283,7 +342,8 @@ Situation Fleet::situation(const Subject& subject) const {
                       .routes = &state->routes,
                       .sizes = &state->sizes};
   if (situation.kind != nullptr) situation.job = state->site->get(subject.kind, subject.key);
-  state->add_copies(subject, situation.copies);
+  state->add_copies(subject, situation.copies, situation.job);
+  situation.resubmitted = state->index.of(subject).job_was_deleted;
   situation.erased = state->index.of(subject).erased;
   for (const std::string& name : state->index.of(subject).workloads) {
     const kube::Key key{subject.key.ns, name};

@@ -19,6 +19,9 @@ struct FleetListener {
   std::function<void(const std::string& cluster)> on_room = [](auto&&) {};
   // Requests under way to that cluster will not be answered.
   std::function<void(const std::string& cluster)> on_disconnect = [](auto&&) {};
+  // A kept copy that is not watched may be there, and may no longer be wanted. `copy` is its last state, if
+  // known.
+  std::function<void(const Target&, const Json& copy)> on_unwatched = [](auto&&...) {};
 };
 
 // A live view of the manager and all its workers. By itself it only reads.

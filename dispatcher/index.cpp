@@ -53,6 +53,10 @@ void Index::job_changed(const adapter::Kind& kind, const Json& before, const Jso
   wake_(job);
 }
 
+void Index::job_deleted(const Subject& job) {
+  if (const auto found = links_.find(job); found != links_.end()) found->second.job_was_deleted = true;
+}
+
 void Index::source_changed(const Json& source) { wake_needers({source["kind"].str(), kube::key(source)}); }
 
 void Index::wake_needers(const Subject& travelled) {

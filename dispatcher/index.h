@@ -17,7 +17,8 @@ class Index {
     std::vector<std::string> workloads;  // On the manager.
     std::vector<Target> copies;
     Rank rank;
-    Copy erased;  // See Situation::erased.
+    Copy erased;                   // See Situation::erased.
+    bool job_was_deleted = false;  // It is forgotten with the last of that job's copies.
   };
 
   Index(const Options& options, std::function<void(const Subject&)> wake)
@@ -25,6 +26,7 @@ class Index {
 
   void workload_changed(const Json& before, const Json& after);
   void job_changed(const adapter::Kind& kind, const Json& before, const Json& after);
+  void job_deleted(const Subject& job);
   void source_changed(const Json& source);
   // A Workload or job on a worker.
   void copy_changed(const Cluster& worker, const Json& before, const Json& after);

@@ -138,9 +138,9 @@ void make_offers(Decision& d, std::vector<Candidate> candidates, const Names& st
   for (const Candidate& c : candidates) {
     if (!c.dropped.empty() || !has(nominees, c.name())) continue;
     kept.push_back(c.name());
-    if (c.offer) update_priority(d, *c.cluster, c.offer);
+    if (c.offer) update_workload_copy(d, *c.cluster, c.offer);
     if (c.has_offer() || !c.blocked.empty()) continue;
-    Json copy = make_workload_copy(d.charged, d.job, *c.cluster, *d.options);
+    Json copy = claimed(make_workload_copy(d.charged, d.job, *c.cluster, *d.options), *d.manager);
     offers.push_back(on_worker(Action::kOffer, *c.cluster, kube::create(kube::kWorkloads, std::move(copy)),
                                "it is nominated"));
   }

@@ -25,12 +25,15 @@ struct Options {
   int incremental_step = 3;
   Duration incremental_round = 5min;
 
-  Duration worker_lost_timeout = 15min;
-  Duration gc_interval = 1min;  // 0: no sweep.
-  Duration keep_finished = 0s;
+  std::optional<Duration> worker_lost_timeout;  // Unset: jobs wait, unless they ask not to.
+  Duration gc_interval = 1min;                  // 0: no sweep.
+  Duration keep_finished = 168h;
   Duration max_wait = 0s;  // 0: no limit.
   // How long after it was sent a request may still take effect.
   Duration late_write_window = 2min;
+
+  // For a job that asks to start again when its worker is lost.
+  Duration failover_timeout() const { return worker_lost_timeout.value_or(15min); }
 
   // The values of the origin label that make a copy ours. New copies get the first.
   std::vector<std::string> origins() const {

@@ -28,6 +28,7 @@ enum class Action {
   kRemove,    // Deletes a copy, or lets it go.
   kClose,     // Clears the last traces of an attempt on the manager.
   kReject,    // Sets the check to Rejected.
+  kNote,      // Writes on the job what it waits for, or where its copy is.
   kReport,    // Writes a reason or a condition.
 };
 std::string_view action_name(Action action);
@@ -71,6 +72,7 @@ struct Standing {
   std::string cluster;
   std::string_view cause;  // One of a few words, for metrics: "NoRoom".
   std::string reason;
+  bool stranded = false;  // Its worker is out of reach, and may still run it.
   // While it waits for a worker: each cluster, and why the job is not running there.
   std::vector<std::pair<std::string, std::string>> clusters;
 };

@@ -2,10 +2,17 @@
 
 #include <algorithm>
 
+#include "dispatcher/copies.h"
+#include "dispatcher/kept_copies.h"
+#include "dispatcher/travel.h"
+
 namespace rayferry::dispatcher {
 namespace {
 
+constexpr int kFine = 200;
 constexpr int kNotFound = 404;
+// Two processes that see a worker differently would otherwise undo each other's notes with no pause.
+constexpr Duration kPauseBetweenNotes = 3s;
 constexpr std::size_t kMostFound = 5;
 
 // The state of the object that the step was decided from.
@@ -16,17 +23,18 @@ const std::string& basis_of(const Step& step) {
   return preconditions[preconditions["resourceVersion"] ? "resourceVersion" : "uid"].str();
 }
 
-bool meets(const Expectation& expected, const kube::Reply& reply, const Options& options) {
+bool meets(const Expectation& expected, const kube::Reply& reply, bool is_ours) {
   if (reply.absent() || (expected.unserved && reply.code == kNotFound)) return expected.version.empty();
   if (!reply.ok() || kube::version(reply.body).empty()) return false;
-  const bool foreign = !expected.job_uid.empty() && !options.owns(reply.body) &&
-                       kube::annotation(reply.body, kJobUidMark) != expected.job_uid;
+  const bool foreign =
+      !expected.job_uid.empty() && !is_ours && kube::annotation(reply.body, kJobUidMark) != expected.job_uid;
   return expected.version == (foreign ? "" : kube::version(reply.body));
 }
 
-// A worker's own ConfigMap or Secret of the same name is used as it is.
+// The worker has a ConfigMap or Secret of its own with the same data, which is used as it is.
 bool found_own(const Step& step, const kube::Reply& reply) {
-  return step.action == Action::kProvide && reply.already_exists();
+  return step.action == Action::kProvide && step.request.verb == kube::Verb::kCreate && reply.ok() &&
+         !reply.body;
 }
 
 bool mentions(const std::vector<Step>& steps, const Target& target) {
@@ -77,7 +85,8 @@ bool Runner::is_held(const Work& work, const Step& step) const {
     if (rest.action != step.action || rest.setback.target != target) return false;
     if (rest.futile) return step.then.empty() && rest.futile == step.request.body;
     // A record whose reply was lost makes a new basis itself, and would be repeated with no pause.
-    const bool same = rest.basis == basis_of(step) || (step.action == Action::kRecord && !rest.stale);
+    const bool same = rest.basis == basis_of(step) ||
+                      ((step.action == Action::kRecord || step.action == Action::kNote) && !rest.stale);
     return same && rest.until > environment_.clock.now();
   };
   return std::ranges::any_of(work.rests, holds) ||
@@ -103,7 +112,23 @@ void Runner::send(const Subject& subject, Step step) {
   }
 }
 
+// A list, since the right to copy does not include get.
+void Runner::compare(Calls::iterator call, const kube::Reply& refusal) {
+  const kube::Request& create = call->step.request;
+  const kube::Selection named{.ns = create.key.ns, .fields = "metadata.name=" + create.key.name};
+  call->compared = true;
+  call->request =
+      fleet_.api(call->step.cluster)
+          ->send(kube::get_selected(create.resource, named), [this, call, refusal](const kube::Reply& reply) {
+            const Json& own = reply.body["items"].item(0);
+            if (!own) return finish(call, {.error = "the worker's own could not be read"});
+            finish(call, have_same_data(own, call->step.request.body) ? kube::Reply{kFine} : refusal);
+          });
+}
+
 void Runner::finish(Calls::iterator call, const kube::Reply& reply) {
+  if (call->step.action == Action::kProvide && reply.already_exists() && !call->compared)
+    return compare(call, reply);
   Call done = std::move(*call);
   calls_.erase(call);
   Step& step = done.step;
@@ -113,9 +138,16 @@ void Runner::finish(Calls::iterator call, const kube::Reply& reply) {
   if (step.action == Action::kSearch) {
     succeeded = note_search(work_[done.subject], step, reply);
   } else {
-    succeeded = step.action == Action::kVerify ? meets(step.expected, reply, environment_.options)
-                                               : reply.ok() || found_own(step, reply);
+    const bool is_ours = step.action == Action::kVerify && environment_.options.owns(reply.body) &&
+                         !is_foreign(reply.body, fleet_.manager());
+    succeeded = step.action == Action::kVerify ? meets(step.expected, reply, is_ours) : reply.ok();
     note(work_[done.subject], step, reply, succeeded);
+    // A kept copy that is not watched stands in the way, and only a decision that sees it can deal with it.
+    if (is_ours && !step.cluster.empty() && !kube::label(reply.body, kKeptUntilLabel).empty()) {
+      Step bring_back{Action::kUpdate, step.cluster, recall(step.request.resource, reply.body)};
+      accept(work_[done.subject], bring_back);
+      send(done.subject, std::move(bring_back));
+    }
   }
   if (succeeded) {
     for (Step& next : std::exchange(step.then, {})) send(done.subject, std::move(next));
@@ -141,8 +173,13 @@ void Runner::note(Work& work, const Step& step, const kube::Reply& reply, bool s
     // The cluster prunes what we write, so writing it again would change nothing either.
     const bool unchanged =
         step.request.verb == kube::Verb::kMergePatch && kube::version(reply.body) == rest.basis;
-    if (!unchanged && !found_own(step, reply)) return;
-    rest.futile = step.request.body;
+    if (unchanged || found_own(step, reply)) {
+      rest.futile = step.request.body;
+    } else if (step.action == Action::kNote) {
+      rest.until = environment_.clock.now() + kPauseBetweenNotes;
+    } else {
+      return;
+    }
     rest.setback.reply = {};
   } else {
     // The watch ends a stale rest, as a rule, by bringing another basis.

@@ -54,12 +54,14 @@ class Runner {
     Subject subject;
     Step step;
     Handle request;
+    bool compared = false;  // What stood in the way of its create has been read.
   };
   using Calls = std::list<Call>;
 
   bool is_held(const Work& work, const Step& step) const;
   void accept(Work& work, const Step& step);
   void send(const Subject& subject, Step step);
+  void compare(Calls::iterator call, const kube::Reply& refusal);
   void finish(Calls::iterator call, const kube::Reply& reply);
   void note(Work& work, const Step& step, const kube::Reply& reply, bool succeeded);
   bool note_search(Work& work, const Step& step, const kube::Reply& reply);

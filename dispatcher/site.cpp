@@ -13,6 +13,9 @@ namespace {
 constexpr Duration kHeartbeatTimeout = 5s;
 constexpr Duration kSoon = 250ms;
 constexpr int kMostMisses = 2;
+// A watch that the server has asked to wait is merely late for this many heartbeats.
+constexpr int kMostThrottles = 20;
+constexpr Duration kAskAgainForIdentity = 5min;
 constexpr int kForbidden = 403;
 constexpr int kTooManyRequests = 429;
 constexpr std::size_t kMostMessageBytes = 500;
@@ -87,21 +90,40 @@ void Site::beat_after(Duration delay) {
   timer_ = environment_.clock.after(delay, [this] {
     beating_ = true;
     discovery_.refresh(kHeartbeatTimeout, [this](const kube::Reply& reply) {
-      beating_ = false;
+      if (reply.ok() && (!reached_ || environment_.clock.now() >= identify_at_)) return identify();
       reply.ok() ? on_beat() : on_silence(reply);
     });
   });
 }
 
+// Whatever a cluster is called and wherever it is reached, this namespace keeps its UID.
+void Site::identify() {
+  kube::Request request = kube::get(kube::kNamespaces, {"", "kube-system"});
+  request.timeout = kHeartbeatTimeout;
+  request.unqueued = true;
+  identifying_ = api_.send(std::move(request), [this](const kube::Reply& reply) {
+    if (!reply.ok() && reply.code != kForbidden) return reached_ ? on_beat() : on_silence(reply);
+    cluster_.identity = reply.ok() ? kube::uid(reply.body) : "";
+    unidentified_ = error_text(reply);
+    const Duration pause = cluster_.name.empty() ? 0s : kAskAgainForIdentity;
+    identify_at_ = cluster_.identity.empty() ? environment_.clock.now() + pause : Instant::max();
+    on_beat();
+  });
+}
+
 void Site::on_beat() {
+  beating_ = false;
   reached_ = true;
   misses_ = 0;
   silence_.clear();
-  Duration pause = std::clamp<Duration>(environment_.options.worker_lost_timeout / 8, kSoon, 10s);
+  Duration pause = std::clamp<Duration>(environment_.options.failover_timeout() / 8, kSoon, 6s);
   for (auto& [name, entry] : entries_) {
     const bool served = discovery_.served().contains(entry.watch.resource);
     served ? open(entry) : close(entry);
-    entry.strikes = served && entry.informer->failure() != nullptr ? entry.strikes + 1 : 0;
+    const kube::Reply* failure = served ? entry.informer->failure() : nullptr;
+    entry.throttles = failure != nullptr && failure->code == kTooManyRequests ? entry.throttles + 1 : 0;
+    const bool excused = entry.throttles > 0 && entry.throttles <= kMostThrottles;
+    entry.strikes = failure == nullptr ? 0 : excused ? entry.strikes : entry.strikes + 1;
     if (entry.watch.essential && entry.strikes == 1) pause = std::min<Duration>(pause, 2s);
   }
   beat_after(jittered(pause * 2 / 3, environment_.clock));
@@ -109,7 +131,8 @@ void Site::on_beat() {
 }
 
 void Site::on_silence(const kube::Reply& reply) {
-  const Duration longest = std::clamp<Duration>(environment_.options.worker_lost_timeout / 8, 1s, 5s);
+  beating_ = false;
+  const Duration longest = std::clamp<Duration>(environment_.options.failover_timeout() / 8, 1s, 5s);
   beat_after(jittered(backoff(misses_, kSoon, longest), environment_.clock));
   if (reached_ && reply.code == kTooManyRequests) return;
   if (misses_++ == 0) first_miss_ = environment_.clock.now();
@@ -159,6 +182,10 @@ Sight Site::sight_of(const Entry& entry) const {
 // Nothing, while its caches are still being filled.
 std::optional<Health> Site::health() const {
   if (!reached_) return Health{Health::kInactive, "ClientConnectionFailed", silence_};
+  if (cluster_.name.empty() && cluster_.identity.empty()) {
+    return Health{Health::kInactive, "ClientConnectionFailed",
+                  "cannot get the namespace kube-system, whose UID names this manager: " + unidentified_};
+  }
   bool filling = false;
   for (const auto& [name, entry] : entries_) {
     const Watch& watch = entry.watch;

@@ -47,11 +47,13 @@ class Site {
   struct Entry {
     Watch watch;
     std::unique_ptr<kube::Informer> informer;
-    int strikes = 0;  // Heartbeats in a row that found its watch failing.
+    int strikes = 0;    // Heartbeats in a row that found its watch failing.
+    int throttles = 0;  // Likewise, with a 429.
   };
 
   void on_reply(std::string_view method, int code);
   void beat_after(Duration delay);
+  void identify();
   void on_beat();
   void on_silence(const kube::Reply& reply);
   void open(Entry& entry);
@@ -69,6 +71,9 @@ class Site {
   std::map<std::string, Entry> entries_;
   bool reached_ = false;
   bool beating_ = false;
+  Instant identify_at_;       // When the cluster is next asked who it is.
+  std::string unidentified_;  // Why it would not say.
+  Handle identifying_;
   int misses_ = 0;
   std::string silence_;  // Why it cannot be reached.
   Instant first_miss_;

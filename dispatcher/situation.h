@@ -61,6 +61,8 @@ struct Situation {
   std::vector<Copy> copies;
   // A job copy as it was when it last showed a decided outcome, if it no longer does.
   Copy erased;
+  // This process has seen an earlier job of this name being deleted, so the present one was not restored.
+  bool resubmitted = false;
   // Never null: a name that stands for no worker gives one that is inactive.
   std::function<const Cluster*(const std::string& name)> cluster;
   // The manager's object in the job's namespace, if it is a job or may travel.

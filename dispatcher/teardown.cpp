@@ -26,9 +26,9 @@ bool may_be_admitted(const Json& workload_copy) {
 }
 
 Step search_for_pods(const Decision& d, const Cluster& worker) {
-  const kube::Key workload = workload_copy_key({d.subject.key.ns, d.attempt->workload}, worker);
+  const kube::Key workload = d.offer_key(worker);
   return search(worker, kube::kPods,
-                {workload.ns, std::string(kPodSetLabel), "status.phase!=Succeeded,status.phase!=Failed"},
+                {workload.ns, std::string(kPodSetLabel), "status.phase!=Succeeded,status.phase!=Failed", true},
                 {R"(metadata.annotations.kueue\.x-k8s\.io/workload)", {workload.name}});
 }
 
@@ -110,12 +110,13 @@ void report_delay(Decision& d, const std::string& reason) {
 // A pod on a dead node lingers until somebody deletes it by force, and the job holds no quota meanwhile.
 void report_lingering(Decision& d, const Cluster& worker, const Json& copy) {
   Attempt attempt = *d.attempt;
+  attempt.unreachable_since.reset();
   attempt.awaits = what_lingers(d, worker, copy);
   if (attempt.awaits.empty()) return;
   d.plan.standing.reason = attempt.awaits;
   if (d.is_ahead(attempt.ended + kTimeToLinger)) return;
   d.plan.notice = {d.job, false, "Waiting", attempt.awaits};
-  if (attempt.awaits != d.attempt->awaits) d.add(d.write_record(Action::kReport, attempt, attempt.awaits));
+  d.note(attempt, attempt.awaits);
   if (!awaits_expiry(d)) d.hold(attempt.awaits);
 }
 
@@ -178,22 +179,27 @@ void stop_copy(Decision& d, const Cluster& worker, const Json& copy, const Json&
   }
 }
 
+// The copy may still run, so the job does not start again. But it keeps no other job from the manager's
+// quota.
+void wind_up_unseen(Decision& d, const Cluster& worker) {
+  const bool lost = d.attempt->blame == Blame::kLost && !worker.active() && d.lost_timeout();
+  const bool given_up = lost || d.is_given_up(worker);
+  if (!given_up) {
+    worker.active() ? report_delay(d, fmt::format("the earlier copy on {} cannot be read", worker.name))
+                    : report_outage(d, worker);
+    if (d.is_ahead(d.attempt->ended + kTimeToStop)) return;
+    if (!awaits_expiry(d)) d.hold(fmt::format("the earlier copy may still run on {}", worker.name));
+  }
+  if (auto step = next_closing_step(d, worker, given_up)) d.add(std::move(*step));
+}
+
 }  // namespace
 
 void wind_up(Decision& d, const Cluster& worker, const Json& copy, const Json& workload_copy) {
   if (resume_if_only_late(d, copy)) return;
   const bool could_restart = copy && !kube::deleting(copy) && may_be_admitted(workload_copy);
   if (!could_restart || !d.kind->is_inactive(d.job)) ask_for_eviction(d);
-  if (!worker.knows(d.kind->name())) {
-    const bool given_up = (d.attempt->blame == Blame::kLost && !worker.active()) || d.has_timed_out(worker);
-    const bool may_run_again = given_up && !d.wishes.wait_for_lost_worker;
-    if (!may_run_again)
-      report_delay(d,
-                   fmt::format("the earlier copy may still run on {}, which is out of reach", worker.name));
-    if (!given_up) return;
-    if (auto step = next_closing_step(d, worker, may_run_again)) d.add(std::move(*step));
-    return;
-  }
+  if (!worker.knows(d.kind->name())) return wind_up_unseen(d, worker);
   if (copy) stop_copy(d, worker, copy, workload_copy);
   if (copy && !kube::deleting(copy)) return;
   report_lingering(d, worker, copy);

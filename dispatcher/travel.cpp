@@ -16,6 +16,10 @@ const kube::Resource& travelling_resource(const std::string& kind) {
   return kind == kube::kSecrets.kind ? kube::kSecrets : kube::kConfigMaps;
 }
 
+bool have_same_data(const Json& a, const Json& b) {
+  return a["data"].members() == b["data"].members() && a["binaryData"].members() == b["binaryData"].members();
+}
+
 // What travels follows from the manager's job alone, never from what a worker claims to need.
 std::vector<Step> provisions(const Decision& d, const Cluster& worker) {
   std::vector<Step> steps;
@@ -23,14 +27,20 @@ std::vector<Step> provisions(const Decision& d, const Cluster& worker) {
   for (const auto& [kind, name] : adapter::references(d.job)) {
     const Json source = d.neighbour(kind, name);
     if (!source || !worker.knows(kind)) continue;
-    const Json present = d.travelled(worker, kind, name);
-    const Json wanted = make_travelling_copy(source, present, *d.options);
+    Json present = d.travelled(worker, kind, name);
+    if (is_foreign(present, *d.manager)) present = nullptr;
+    const Json wanted = claimed(make_travelling_copy(source, present, *d.options), *d.manager);
     if (wanted == present) continue;
     const kube::Resource& resource = travelling_resource(kind);
-    steps.push_back(
-        on_worker(Action::kProvide, worker,
-                  present ? kube::update(resource, present, wanted) : kube::create(resource, wanted),
-                  "the job needs the " + kind + " " + name));
+    const std::string why = "the job needs the " + kind + " " + name;
+    if (present && (!present["immutable"].boolean() || have_same_data(wanted, present))) {
+      steps.push_back(on_worker(Action::kProvide, worker, kube::update(resource, present, wanted), why));
+      continue;
+    }
+    // The original was deleted and made again. As on one cluster, pods that have the old data keep it.
+    if (present) steps.push_back(on_worker(Action::kProvide, worker, kube::remove(resource, present), ""));
+    const Json fresh = claimed(make_travelling_copy(source, {}, *d.options), *d.manager);
+    steps.push_back(on_worker(Action::kProvide, worker, kube::create(resource, fresh), why));
   }
   return steps;
 }

@@ -29,7 +29,7 @@ Wishes Wishes::of(const Json& job) {
       const auto duration = parse_duration(text);
       if (duration) wishes.keep_finished = *duration;
       problem = duration.error();
-    } else if (key != kAttempt && key != kPastAttempts && !is_mark(key)) {
+    } else if (!is_record(key) && !is_mark(key)) {
       problem = "a job can have clusters, cluster-selector, on-worker-lost and keep-finished";
     }
     if (!problem.empty())

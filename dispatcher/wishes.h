@@ -14,7 +14,7 @@ namespace rayferry::dispatcher {
 struct Wishes {
   std::vector<std::string> clusters;  // Empty: any.
   std::optional<kube::Selector> selector;
-  bool wait_for_lost_worker = false;
+  std::optional<bool> wait_for_lost_worker;
   std::optional<Duration> keep_finished;
   std::string problem;  // An annotation is malformed, so the job is not placed.
 

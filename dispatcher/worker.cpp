@@ -2,8 +2,14 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "kubeconfig/address.h"
 
 namespace rayferry::dispatcher {
+namespace {
+
+constexpr Duration kRetryInterval = 2s;
+
+}  // namespace
 
 Worker::Worker(const Context& context, const std::string& name) : context_(context) {
   cluster_.name = name;
@@ -16,23 +22,31 @@ void Worker::configure(const ClusterSettings& settings, const Access& access) {
   if (reconnect) disconnect(access.failure);
   cluster_.settings = settings;
   access_ = access;
-  if (reconnect && access.connection) {
+  if (reconnect && access.connection) connect();
+  context_.listener.on_cluster(cluster_.name);
+}
+
+void Worker::connect() {
+  cluster_.address = short_hash(kubeconfig::format_url(access_.connection->server));
+  auto client = context_.environment.network.client(*access_.connection);
+  if (client) {
     const Site::Listener listener{[this] { context_.listener.on_cluster(cluster_.name); },
                                   [this] { context_.listener.on_disconnect(cluster_.name); }};
-    if (auto client = context_.environment.network.client(*access.connection)) {
-      site_ = std::make_unique<Site>(context_.environment, context_.schemas, cluster_, std::move(*client),
-                                     watches(), listener);
-    } else {
-      disconnect({Health::kInactive, "BadKubeConfig", printable(client.error())});
-    }
+    site_ = std::make_unique<Site>(context_.environment, context_.schemas, cluster_, std::move(*client),
+                                   watches(), listener);
+    return;
   }
-  context_.listener.on_cluster(cluster_.name);
+  // A file that the kubeconfig names may yet be written.
+  const Health failure{Health::kInactive, "BadKubeConfig", printable(client.error())};
+  if (failure != cluster_.health) disconnect(failure);
+  retry_ = context_.environment.clock.after(kRetryInterval, [this] { connect(); });
 }
 
 void Worker::disconnect(const Health& why) {
   if (cluster_.active()) cluster_.lost_since = context_.environment.clock.now();
   if (why.state == Health::kInactive)
     log::warn("not connected", {{"cluster", cluster_.name}, {"reason", why.message}});
+  retry_ = {};
   cluster_.health = why;
   cluster_.sights.clear();
   cluster_.ray_clusters_sight = {};
@@ -92,7 +106,16 @@ std::vector<Watch> Worker::watches() {
   watches.push_back({kube::kWorkloads.kind, kube::kWorkloads, ours, workload_changed, {}, true});
   for (const adapter::Kind& kind : options.kinds) {
     const auto trim = [](const Json& job) { return kube::controller(job) ? stub(job, {}) : job; };
-    watches.push_back({kind.name(), kind.resource, ours, copy_changed, trim});
+    const auto changed = [this, &kind, copy_changed](const Json& before, const Json& after) {
+      copy_changed(before, after);
+      if (!after && cluster_.active() && kind.is_over(before))
+        context_.listener.on_unwatched({cluster_.name, kind.name(), kube::key(before)}, before);
+    };
+    watches.push_back({kind.name(),
+                       kind.resource,
+                       {.labels = ours.labels + ",!" + std::string(kKeptUntilLabel)},
+                       changed,
+                       trim});
   }
   for (const auto* resource : {&kube::kConfigMaps, &kube::kSecrets}) {
     const kube::Selection travelled{.labels = ours.labels + "," + std::string(kTravelledLabel)};

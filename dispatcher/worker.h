@@ -24,6 +24,7 @@ class Worker {
   Worker& operator=(const Worker&) = delete;
 
   const Cluster& cluster() const { return cluster_; }
+  void set_twins(std::vector<const Cluster*> twins) { cluster_.twins = std::move(twins); }
   Quota& quota() { return cluster_.quota; }
   // Null while there is no connection to try.
   Site* site() const { return site_.get(); }
@@ -34,6 +35,7 @@ class Worker {
   void watch_hosts();
 
  private:
+  void connect();
   void disconnect(const Health& why);
   std::vector<Watch> watches();
   Watch hosts();
@@ -43,6 +45,7 @@ class Worker {
   Access access_;
   bool watches_hosts_ = false;
   std::unique_ptr<Site> site_;
+  Handle retry_;
 };
 
 }  // namespace rayferry::dispatcher

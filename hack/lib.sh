@@ -8,7 +8,7 @@ started_in=$PWD
 for variable in CRD_DIR KUBEBUILDER_ASSETS; do
   [[ -z ${!variable:-} ]] || export "$variable=$(absolute "${!variable}")"
 done
-for variable in KUEUE_BIN KUBERAY_BIN RAY_BIN RAYFERRY_BIN; do
+for variable in KUEUE_BIN KUBERAY_BIN RAY_BIN RAYFERRY_BIN RELEASED_BIN; do
   [[ ${!variable:-} != */* ]] || export "$variable=$(absolute "${!variable}")"
 done
 cd "$(dirname "${BASH_SOURCE[0]}")/.."

@@ -1,5 +1,7 @@
 #include "kube/api.h"
 
+#include <fmt/core.h>
+
 #include <charconv>
 #include <map>
 #include <set>
@@ -16,6 +18,17 @@ constexpr int kMaxRepeats = 10;
 constexpr int kMaxRetryAfterSeconds = 60;
 constexpr std::size_t kMaxWarnings = 100;
 constexpr std::size_t kMaxWarningBytes = 512;
+
+// This names no member, and so only lets the parser cut off what is nested too deeply.
+constexpr Json::Omit kNothing{"-", "-"};
+
+// A server throttles by verb and resource, so its 429 says nothing about other requests.
+std::string flow_of(const Request& request) {
+  const bool watch =
+      std::ranges::any_of(request.query, [](const auto& pair) { return pair.first == "watch"; });
+  return fmt::format("{} {}{}", watch ? -1 : static_cast<int>(request.verb), request.resource.plural,
+                     request.path);
+}
 
 Duration retry_after(const http::Response& response) {
   const std::string text = http::header(response.headers, "Retry-After");
@@ -55,16 +68,24 @@ struct Api::State {
   std::map<Ticket, Call> calls;
   std::set<Ticket> waiting;  // The other calls are in flight.
   std::uint64_t issued = 0;
-  Instant held_until = Instant::min();
-  Handle release;
+  struct Hold {
+    Instant until;
+    Handle release;
+  };
+  std::map<std::string, Hold> holds;  // By flow.
   std::set<std::string> warnings;
 
-  Json::Omit omit() const { return options.keep_managed_fields ? Json::Omit{} : kManagedFields; }
+  Json::Omit omit() const { return options.keep_managed_fields ? kNothing : kManagedFields; }
   bool has_room() const { return std::cmp_less(calls.size() - waiting.size(), options.max_in_flight); }
+
+  Duration hold_on(const Request& request) const {
+    const auto hold = holds.empty() ? holds.end() : holds.find(flow_of(request));
+    return hold == holds.end() ? 0s : std::max<Duration>(hold->second.until - clock.now(), 0s);
+  }
 
   void enqueue(Ticket ticket) {
     waiting.insert(ticket);
-    start_waiting();
+    calls.at(ticket).request.unqueued ? try_to_start(ticket) : start_waiting();
     if (!waiting.contains(ticket)) return;
     Call& call = calls.at(ticket);
     if (waiting.size() > options.max_waiting) {
@@ -74,17 +95,20 @@ struct Api::State {
       return;
     }
     call.pending = clock.after(call.deadline - clock.now(), [this, ticket] {
-      finish(ticket, {.error = "timed out before it could be sent: the server is slow or asks us to wait"});
+      const bool throttled = hold_on(calls.at(ticket).request) > 0s;
+      finish(ticket, throttled ? Reply{.code = kTooManyRequests, .error = "the server asks us to wait"}
+                               : Reply{.error = "timed out before it could be sent: the server is slow"});
     });
   }
 
   void start_waiting() {
-    const Instant now = clock.now();
-    if (now < held_until) return;
-    for (auto next = waiting.begin(); next != waiting.end() && has_room();) {
-      const Ticket ticket = *next++;
-      if (const Duration left = calls.at(ticket).deadline - now; left > 0s) start(ticket, left);
-    }
+    for (auto next = waiting.begin(); next != waiting.end() && has_room();) try_to_start(*next++);
+  }
+
+  void try_to_start(Ticket ticket) {
+    const Call& call = calls.at(ticket);
+    const Duration left = call.deadline - clock.now();
+    if (left > 0s && hold_on(call.request) == 0s) start(ticket, left);
   }
 
   void start(Ticket ticket, Duration timeout) {
@@ -98,7 +122,7 @@ struct Api::State {
       return;
     }
     auto done = [this, ticket, method = request->method](http::Response response) {
-      observe(method, response);
+      observe(method, calls.at(ticket).request, response);
       answered(ticket, std::move(response));
     };
     call.pending = client->send(std::move(*request), std::move(done));
@@ -106,7 +130,8 @@ struct Api::State {
 
   void answered(Ticket ticket, http::Response response) {
     Call& call = calls.at(ticket);
-    if (response.status == kTooManyRequests && held_until < call.deadline && call.repeats++ < kMaxRepeats) {
+    if (response.status == kTooManyRequests && clock.now() + hold_on(call.request) < call.deadline &&
+        call.repeats++ < kMaxRepeats) {
       return enqueue(ticket);
     }
     finish(ticket, to_reply(call.request, std::move(response), omit()));
@@ -127,15 +152,21 @@ struct Api::State {
     start_waiting();
   }
 
-  void observe(std::string_view method, const http::Response& response) {
+  void hold_back(const std::string& flow, Duration pause) {
+    Hold& hold = holds[flow];
+    hold.until = std::max(hold.until, clock.now() + pause);
+    hold.release = clock.after(hold.until - clock.now(), [this, flow] {
+      const auto over = holds.extract(flow);
+      for (const Ticket ticket : std::set(waiting)) {
+        if (calls.at(ticket).request.unqueued) try_to_start(ticket);
+      }
+      start_waiting();
+    });
+  }
+
+  void observe(std::string_view method, const Request& request, const http::Response& response) {
     if (options.on_reply) options.on_reply(method, response.status);
-    if (response.status == kTooManyRequests) {
-      held_until = std::max(held_until, clock.now() + retry_after(response));
-      release = clock.after(held_until - clock.now(), [this] {
-        held_until = Instant::min();
-        start_waiting();
-      });
-    }
+    if (response.status == kTooManyRequests) hold_back(flow_of(request), retry_after(response));
     for (const auto& [name, value] : response.headers) {
       if (warnings.size() >= kMaxWarnings || lower(name) != "warning") continue;
       if (const auto [text, fresh] = warnings.insert(shorten(value, kMaxWarningBytes)); fresh) {
@@ -151,13 +182,14 @@ struct Api::State {
     const auto opened = std::make_shared<bool>(false);
     const auto on_open = [this, method, opened, next = callbacks.on_open] {
       *opened = true;
-      observe(method, {.status = 200});
+      observe(method, {}, {.status = 200});
       if (next) next();
     };
     // What a proxy's target answers says nothing about the API server.
     const bool proxied = wire.target.find("/proxy/") != std::string::npos;
-    const auto on_end = [this, method, opened, proxied, next = callbacks.on_end](http::Response response) {
-      if (!*opened && !proxied) observe(method, response);
+    const auto on_end = [this, method, request, opened, proxied,
+                         next = callbacks.on_end](http::Response response) {
+      if (!*opened && !proxied) observe(method, request, response);
       next(std::move(response));
     };
     return client->stream(std::move(wire), {on_open, callbacks.on_data, on_end});
@@ -181,7 +213,7 @@ Handle Api::send(Request request, std::function<void(Reply)> done) {
 
 Handle Api::stream(const Request& request, http::StreamCallbacks callbacks) {
   auto wire = to_http(request, state_->options.field_manager);
-  const Duration hold = std::max(state_->held_until, clock().now()) - clock().now();
+  const Duration hold = state_->hold_on(request);
   if (wire && hold <= 0s) return state_->open_stream(request, std::move(*wire), callbacks);
 
   const auto exchange = std::make_shared<Handle>();

@@ -21,9 +21,10 @@ struct ApiOptions {
   std::function<void(std::string_view method, int code)> on_reply;
 };
 
-// The Kubernetes API of one cluster. It repeats a request only after a 429, which also holds back this
-// cluster's other requests. A request's timeout runs from the call, so one that had to wait is never sent
-// late. No callback runs before the call returns, or after the Api is destroyed, which a callback may do.
+// The Kubernetes API of one cluster. It repeats a request only after a 429, which also holds back
+// requests with the same verb for the same resource. A request's timeout runs from the call, so one that had
+// to wait is never sent late. No callback runs before the call returns, or after the Api is destroyed, which
+// a callback may do.
 class Api {
  public:
   Api(Clock& clock, std::unique_ptr<http::Client> client, ApiOptions options = {});

@@ -102,7 +102,16 @@ TEST_CASE("cancelling a request frees its place") {
   CHECK(calls.next(0s).path().ends_with("/b"));
 }
 
-TEST_CASE_FIXTURE(Calls, "a 429 holds back the whole cluster for as long as it asks") {
+TEST_CASE_FIXTURE(Calls, "a 429 does not hold back another verb or resource") {
+  send(get_job("a"));
+  next().end({429, {{"Retry-After", "3"}}});
+  send(get(kSecrets, {"team", "b"}));
+  CHECK(next(0s).path().ends_with("/b"));
+  send(merge_patch(get_job().resource, {"team", "c"}, Json::object()));
+  CHECK(next(0s).path().ends_with("/c"));
+}
+
+TEST_CASE_FIXTURE(Calls, "a 429 holds back like requests for as long as it asks") {
   send(get_job("a"));
   next().end({429, {{"Retry-After", "3"}}});
   send(get_job("b"));

@@ -59,7 +59,7 @@ struct Discovery::State {
   void ask(std::string path, Duration timeout, void (State::*next)(const Reply&)) {
     Request request = get_path(std::move(path));
     request.timeout = timeout;
-    request.urgent = true;
+    request.unqueued = true;
     pending = api.send(std::move(request), [this, next](const Reply& reply) { (this->*next)(reply); });
   }
 

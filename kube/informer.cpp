@@ -72,7 +72,12 @@ void Informer::absorb(const Request& request, const Reply& reply) {
   if (name(body).empty() || key(body) != request.key) return;
   fill_type(body, resource());
   if (is_gone(request, body)) return cache.removed(request.key, uid(body), body);
-  if (state_->covers(body)) cache.wrote(body);
+  if (state_->covers(body)) {
+    cache.wrote(body);
+  } else if (request.verb == Verb::kMergePatch && state_->labels &&
+             !state_->labels->matches(body["metadata"]["labels"])) {
+    cache.removed(request.key, uid(body), nullptr);
+  }
 }
 
 }  // namespace rayferry::kube

@@ -44,7 +44,8 @@ class Informer {
   std::size_t size() const;
 
   // Shows the result of one's own successful write at once, ahead of the watch, which then cannot roll it
-  // back: a newer object, or its disappearance after a delete or the removal of its last finalizer.
+  // back: a newer object, or its disappearance after a delete, the removal of its last finalizer, or a change
+  // of its labels.
   void absorb(const Request& request, const Reply& reply);
 
  private:

@@ -22,6 +22,10 @@ Request get_selected(const Resource& resource, const Selection& selection) {
   Request request = get(resource, {selection.ns, ""});
   if (!selection.labels.empty()) request.query.emplace_back("labelSelector", selection.labels);
   if (!selection.fields.empty()) request.query.emplace_back("fieldSelector", selection.fields);
+  if (selection.metadata_only) {
+    request.headers.emplace_back(
+        "Accept", "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json");
+  }
   return request;
 }
 

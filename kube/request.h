@@ -24,6 +24,7 @@ struct Request {
   std::string path;  // If set, used in place of resource, key and subresource: "/version".
   Duration timeout = 30s;
   bool urgent = false;    // Goes ahead of requests that wait for a connection.
+  bool unqueued = false;  // Never waits for one, as a heartbeat must not.
   bool unparsed = false;  // The body of a success is given as a string.
   std::vector<std::pair<std::string, std::string>> headers;  // For a service behind the server's proxy.
 };
@@ -32,6 +33,7 @@ struct Selection {
   std::string ns;  // Empty: all namespaces.
   std::string labels;
   std::string fields;
+  bool metadata_only = false;  // The server may leave out all but the metadata of a list's items.
 };
 
 Request get(const Resource& resource, Key key);

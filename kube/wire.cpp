@@ -84,7 +84,8 @@ Result<http::Request> to_http(const Request& request, std::string_view field_man
   }
   if (needs_manager) add_query("fieldManager", field_manager);
 
-  out.headers.emplace_back("Accept", "application/json, */*");
+  if (http::header(out.headers, "Accept").empty())
+    out.headers.emplace_back("Accept", "application/json, */*");
   if (request.verb != Verb::kGet && request.body) {
     out.headers.emplace_back("Content-Type", content_type);
     out.body = request.body.dump();

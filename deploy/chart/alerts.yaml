@@ -13,6 +13,12 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: rayferry cannot use {{ $labels.cluster }}. Run `rayferry doctor`.
+  - alert: RayferryJobsStranded
+    expr: max by (cluster) (rayferry_stranded_jobs) > 0
+    for: 5m
+    labels: {severity: critical}
+    annotations:
+      summary: Jobs wait for {{ $labels.cluster }}, which is unreachable. If it is dead, run `rayferry abandon`.
   - alert: RayferryRequestsFailing
     expr: |
       sum by (cluster) (rate(rayferry_api_requests_total{code=~"0|401|429|5.."}[5m]))

@@ -84,8 +84,15 @@ void LightFleet::receive(LightCluster& cluster, Door& door, const http::Request&
     return cluster.server().handle(request, std::move(responder), "rayferry");
 
   if (door.conduct == Conduct::kHanging) return door.unanswered.push_back(std::move(responder));
-  const Duration since = loop().now() - door.throttled_at;
-  if (since >= kRetryAfter) door.throttled_at = loop().now();
+  // A Retry-After binds requests with the same verb for the same resource.
+  const std::string path(cut(request.target, "?").first);
+  const std::vector<std::string> steps = split(path, '/');
+  const auto scope = std::ranges::find(steps, "namespaces");
+  const std::string resource = steps.end() - scope > 2 ? scope[2] : path;
+  Instant& throttled_at =
+      door.throttled_at[(memory::is_watch(request) ? "WATCH" : request.method) + resource];
+  const Duration since = loop().now() - throttled_at;
+  if (since >= kRetryAfter) throttled_at = loop().now();
   if (since > kGrace && since < kRetryAfter) ++tally.too_early;
   ++tally.throttled;
   http::Response refusal = memory::to_response(memory::failure(429, "TooManyRequests", "try again later"));

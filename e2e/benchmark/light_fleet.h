@@ -37,6 +37,7 @@ class LightFleet {
 
   const std::string& kubeconfig_file() const { return kubeconfig_file_; }
   LightManager& manager() { return manager_; }
+  std::list<LightWorker>& workers() { return workers_; }
   Tally tally;
 
   void submit();
@@ -59,7 +60,7 @@ class LightFleet {
   struct Door {
     std::unique_ptr<http::Server> listener;
     Conduct conduct = Conduct::kWell;
-    Instant throttled_at;
+    std::map<std::string, Instant> throttled_at;
     std::vector<std::shared_ptr<http::Responder>> unanswered;
     Handle observer;
   };

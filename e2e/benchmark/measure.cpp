@@ -81,7 +81,8 @@ void announce(const std::string& text) {
 
 fleet::Command rayferry_run(const std::string& kubeconfig_file) {
   const std::string given = fleet::env("RAYFERRY_BIN");
-  return {{given.empty() ? BUILD_DIR "/rayferry" : given, "run", "--kubeconfig", kubeconfig_file}};
+  return {{given.empty() ? BUILD_DIR "/rayferry" : given, "run", "--kubeconfig", kubeconfig_file,
+           "--keep-finished", "0s"}};
 }
 
 }  // namespace rayferry::benchmark

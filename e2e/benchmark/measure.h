@@ -27,7 +27,8 @@ double percentile(std::vector<double> samples, double percent);
 void let_pass(Duration time);
 void announce(const std::string& text);
 
-// `rayferry run` with its default settings: RAYFERRY_BIN, or else the one that was built with this program.
+// `rayferry run` with its default settings, except that the last two arguments have it delete finished copies
+// at once, as MultiKueue does. It is RAYFERRY_BIN, or else the one that was built with this program.
 fleet::Command rayferry_run(const std::string& kubeconfig_file);
 
 }  // namespace rayferry::benchmark

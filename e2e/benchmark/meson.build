@@ -1,5 +1,5 @@
 # The clusters in memory must keep up with rayferry, so they alone are optimised.
-light_lib = static_library('light', 'light_cluster.cpp', 'light_fleet.cpp', 'work.cpp', dependencies: fleet_dep)
+light_lib = static_library('light', 'kept.cpp', 'light_cluster.cpp', 'light_fleet.cpp', 'work.cpp', dependencies: fleet_dep)
 executable(
   'bench', 'chart.cpp', 'figures.cpp', 'main.cpp', 'measure.cpp', 'scale.cpp', 'side_by_side.cpp', 'tables.cpp',
   cpp_args: '-DBUILD_DIR="@0@"'.format(meson.project_build_root()),

@@ -15,6 +15,9 @@ Json side_by_side(int rounds, int burst);
 // rayferry alone, against clusters in memory.
 Json at_scale(int workers, int jobs, Duration idle_time);
 
+// rayferry's memory with that many finished jobs on the manager, without their copies and with them.
+Json with_kept_copies(int jobs);
+
 // The figures in Markdown, and their chart, from results of those two.
 std::string tables(const std::vector<Json>& results);
 std::string chart(const std::vector<Json>& results);

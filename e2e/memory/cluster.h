@@ -19,7 +19,7 @@ std::vector<ServedResource> standard_resources();
 struct ClusterOptions {
   std::string name = "cluster";  // Clusters with different names give different UIDs.
   std::vector<ServedResource> resources = standard_resources();
-  std::vector<std::string> namespaces = {"default", "kueue-system"};
+  std::vector<std::string> namespaces = {"default", "kube-system", "kueue-system"};
   std::size_t history = 1000;  // Changes per resource that a watch can resume from.
   Duration garbage_collection_delay = 100ms;
 };

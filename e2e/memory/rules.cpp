@@ -79,6 +79,11 @@ std::optional<kube::Reply> check_metadata(const kube::Resource& resource, const 
       return invalid(resource, name, "metadata.labels", fmt::format("the value of {} is not valid", key));
     }
   }
+  std::size_t annotation_bytes = 0;
+  for (const auto& [key, value] : metadata["annotations"].members())
+    annotation_bytes += key.size() + value.str().size();
+  if (annotation_bytes > 256 << 10)
+    return invalid(resource, name, "metadata.annotations", "may not be more than 262144 bytes");
   for (const Json& owner : metadata["ownerReferences"].items()) {
     for (const char* key : {"apiVersion", "kind", "name", "uid"}) {
       if (owner[key].str().empty()) {

@@ -303,7 +303,7 @@ TEST_SUITE("local") {
               .set({"spec", "rayClusterSpec", "headGroupSpec", "template", "spec", "volumes"},
                    R"([{"name": "code", "configMap": {"name": "code"}}])"_json));
     };
-    const Json kept = submit({.name = "kept", .annotations = wish("keep-finished", "1h")});
+    const Json kept = submit({.name = "kept"});
     finish(running(s, kept), kept);
     EVENTUALLY(completed(s, kept));
     const Json job = submit({});
@@ -327,7 +327,8 @@ TEST_SUITE("local") {
     s.rayferry.kill();
 
     for (const Cluster* worker : {&s.w1, &s.w2}) {
-      EVENTUALLY(is_clean(*worker) && worker->list(kube::kRayClusters).empty());
+      EVENTUALLY(is_clean(*worker) && worker->list(kube::kRayJobs).empty() &&
+                 worker->list(kube::kRayClusters).empty());
       CHECK(!worker->get(kube::kConfigMaps, "code"));
       CHECK(output_of(worker->kubectl({"get", "-A", "-o", "name", "-l", "rayferry.io/made-by",
                                        "clusterroles,clusterrolebindings,secrets,serviceaccounts"})) == "");

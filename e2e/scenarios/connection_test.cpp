@@ -166,10 +166,12 @@ TEST_SUITE("local") {
     EVENTUALLY(says(entry(s, "w1"), "False/BadKubeConfig", s.id));
     EVENTUALLY(says(entry(s, "w2"), "False/BadKubeConfig", "outside --trusted-kubeconfig-dir"));
 
-    fleet::write_file(trusted + "/token", Stage::get().site("w1").token());
+    fleet::write_file(trusted + "/token", "");
     fleet::write_file(trusted + "/" + s.id,
                       to_yaml(with_setting(s.worker_kubeconfig(s.w1), "user",
                                            R"({"token": null, "tokenFile": "token"})"_json)));
+    EVENTUALLY(says(entry(s, "w1"), "False/BadKubeConfig", "the file is empty"));
+    fleet::write_file(trusted + "/token", Stage::get().site("w1").token());
     EVENTUALLY(is_active(s, s.w1));
     CHECK(s.placed(s.submit()).name() == "w1");
   }

@@ -17,7 +17,7 @@ Controller::Controller(RunOptions options, std::string admin_kubeconfig_file, st
 void Controller::start() {
   if (!fleet::env("FLEET_HAS_CONTROLLER").empty()) return;
   std::vector<std::string> args{
-      rayferry_binary(), "run", "--kubeconfig",
+      options.binary.empty() ? rayferry_binary() : options.binary, "run", "--kubeconfig",
       options.kubeconfig_file.empty() ? admin_kubeconfig_file_ : options.kubeconfig_file};
   if (options.replace_multikueue) args.emplace_back("--replace-multikueue");
   if (!options.placement.empty()) args.insert(args.end(), {"--placement", options.placement});

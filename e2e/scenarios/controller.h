@@ -17,6 +17,7 @@ struct RunOptions {
   bool leader_elect = false;
   std::vector<std::string> flags;  // Any others.
   std::string kubeconfig_file;     // Empty: that of the manager's admin.
+  std::string binary;              // Empty: `rayferry_binary`.
 };
 
 // One `rayferry run`. Its log goes on across restarts.

@@ -43,7 +43,7 @@ TEST_SUITE("local") {
     finish(s.w2, queued);
     EVENTUALLY(state(s.manager, queued) == "Complete");
     s.manager.remove(kube::kRayJobs, "bare");
-    EVENTUALLY(s.w2.list(kube::kRayJobs).empty());
+    EVENTUALLY(s.w2.list(kube::kRayJobs, std::string("!") + kKeptUntil).empty());
     s.settle();
     CHECK(kube::uid(on(s.w2, host)) == kube::uid(host_copy));
     CHECK_FALSE(kube::deleting(on(s.w2, host)));

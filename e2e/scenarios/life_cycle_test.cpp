@@ -353,7 +353,7 @@ TEST_SUITE("local") {
     finish(s.w1, native);
     finish(s.w1, job);
     EVENTUALLY(succeeded(s, home) && succeeded(s, job) && state(s.w1, native) == "Complete");
-    EVENTUALLY(!on(s.w1, job));
+    EVENTUALLY(is_done_with(s.w1, job));
     s.settle();
     CHECK(on(s.w1, native));
     for (const Cluster* cluster : {&s.manager, &s.w1}) {

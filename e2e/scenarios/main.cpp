@@ -45,5 +45,6 @@ int main(int argc, char** argv) {
   if (!local || env("CRD_DIR").empty()) context.addFilter("test-suite-exclude", "upstream-crds");
   if (!local || env("KUEUE_BIN").empty()) context.addFilter("test-suite-exclude", "real-kueue");
   if (!local || env("RAY_BIN").empty()) context.addFilter("test-suite-exclude", "real-ray");
+  if (!local || env("RELEASED_BIN").empty()) context.addFilter("test-suite-exclude", "released");
   return context.run();
 }

@@ -76,7 +76,7 @@ TEST_SUITE("local") {
     REQUIRE(running(s, impatient).name() == "w1");
     s.lose_w1();
     EVENTUALLY(s.starts(impatient) == "w1 w2");
-    EVENTUALLY(contains(reason(s, s.job), "on-worker-lost") || told(s, s.job, "on-worker-lost"));
+    EVENTUALLY(told(s, s.job, "on-worker-lost"));
 
     s.relay(s.w1).up();
     finish(s.w1, s.job);

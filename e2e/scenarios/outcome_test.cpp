@@ -64,7 +64,7 @@ TEST_SUITE("local") {
 TEST_SUITE("real-kueue") {
   TEST_CASE("a failure message with control characters holds no quota on either side") {
     const Scenario s(ranked({.workers = {"w1"}}));
-    const Json job = s.submit({.annotations = wish("keep-finished", "1h")});
+    const Json job = s.submit();
     running(s, job);
     s.w1.patch_status(kube::kRayJobs, "job", R"({"jobDeploymentStatus": "Failed", "jobStatus": "FAILED",
       "message": "\u001b[31mboom\u0007\u009b\u007f"})"_json);

@@ -263,7 +263,7 @@ TEST_SUITE("local") {
     CHECK(state(s.w1, kept) == "Complete");
     CHECK_FALSE(kube::deleting(on(s.w1, kept)));
     s.manager.remove(kube::kRayJobs, "kept");
-    EVENTUALLY(is_clean(s.w1));
+    EVENTUALLY(is_clean(s.w1) && !on(s.w1, kept));
   }
 
   TEST_CASE("ranked moves on from a worker that refuses the offer, or never answers it") {

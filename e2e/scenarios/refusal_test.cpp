@@ -40,15 +40,31 @@ TEST_SUITE("local") {
     EVENTUALLY(runs_after(s, service, "w1 w1"));
   }
 
-  TEST_CASE("a RayService whose RayCluster is left suspended gets another") {
-    const Scenario s(ranked({.workers = {"w1"}}));
+  TEST_CASE("a RayService starts although the worker's Kueue resumes it late") {
+    Scenario s(ranked({.workers = {"w1"}}));
+    // This policy keeps the worker's Kueue from resuming any service, until its binding goes.
+    Json delay =
+        R"({"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingAdmissionPolicy", "spec": {
+      "matchConstraints": {"resourceRules": [{"apiGroups": ["ray.io"], "apiVersions": ["v1"],
+                                              "operations": ["UPDATE"], "resources": ["rayservices"]}]},
+      "validations": [{"expression": "object.spec.rayClusterConfig.suspend"}]}})"_json;
+    Json binding =
+        R"({"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingAdmissionPolicyBinding",
+      "spec": {"validationActions": ["Deny"]}})"_json;
+    s.w1.create(delay.set({"metadata", "name"}, s.id));
+    binding = s.w1.create(binding.set({"metadata", "name"}, s.id).set({"spec", "policyName"}, s.id));
+    const Json probe = s.w1.create(s.job({.name = "probe"}, kube::kRayServices)
+                                       .erase({"metadata", "labels"})
+                                       .set({"spec", "rayClusterConfig", "suspend"}, true));
+    kube::Request resume = kube::merge_patch(kube::kRayServices, kube::key(probe),
+                                             Json().set({"spec", "rayClusterConfig", "suspend"}, false));
+    resume.query = {{"dryRun", "All"}};
+    EVENTUALLY(s.w1.send(resume).refused());
+
     const Json service = s.submit({}, kube::kRayServices);
+    EVENTUALLY(Json::array(s.w1.list(kube::kRayClusters)).item(0)["spec"]["suspend"] == true);
+    s.w1.remove(s.w1.resource_of(binding), s.id);
     EVENTUALLY(runs_after(s, service, "w1"));
-    // This leaves the service as a late resume does: it is not suspended, and its cluster is.
-    const Json child = s.w1.list(kube::kRayClusters).at(0);
-    patch(s.w1, child, R"({"spec": {"suspend": true}})"_json);
-    EVENTUALLY(!on(s.w1, child) || kube::uid(on(s.w1, child)) != kube::uid(child));
-    EVENTUALLY(standin::is_active(on(s.manager, service)) && s.w1.list(kube::kRayClusters).size() == 1);
     CHECK(kube::annotation(on(s.manager, service), "rayferry.io/past-attempts") == "");
   }
 }
@@ -57,7 +73,8 @@ TEST_SUITE("real-kueue") {
   TEST_CASE("a Job that the manager admits in part runs no more pods on the worker") {
     for (const int quota : {3, 2}) {
       const Scenario s(ranked({.manager = {.cpu = std::to_string(quota)}, .workers = {"w1"}}));
-      Json job = s.job({.annotations = Json().set("kueue.x-k8s.io/job-min-parallelism", "2")}, kube::kBatchJobs);
+      Json job =
+          s.job({.annotations = Json().set("kueue.x-k8s.io/job-min-parallelism", "2")}, kube::kBatchJobs);
       job = s.manager.create(job.set({"spec", "parallelism"}, 8).set({"spec", "completions"}, 8));
       EVENTUALLY(runs_after(s, job, "w1"));
       CHECK(on(s.w1, job)["spec"]["parallelism"] == quota);

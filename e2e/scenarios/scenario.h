@@ -27,6 +27,7 @@
 //   TEST_SUITE("upstream-crds")  is local, and needs CRD_DIR
 //   TEST_SUITE("real-kueue")     is local, and needs KUEUE_BIN
 //   TEST_SUITE("real-ray")       is local, and needs RAY_BIN
+//   TEST_SUITE("released")       is local, and needs RELEASED_BIN
 namespace rayferry::scenarios {
 
 using fleet::Cluster;

@@ -56,8 +56,14 @@ bool completed(const Scenario& s, const Json& job) {
          kube::condition(s.workload(job), "Finished")["reason"] == "Succeeded";
 }
 
+bool is_done_with(const Cluster& worker, const Json& job) {
+  const Json copy = on(worker, job);
+  return !copy || !kube::label(copy, kKeptUntil).empty();
+}
+
 bool is_clean(const Cluster& worker) {
-  return worker.list(kube::kWorkloads).empty() && worker.list(kube::kRayJobs).empty();
+  return worker.list(kube::kWorkloads).empty() &&
+         worker.list(kube::kRayJobs, std::string("!") + kKeptUntil).empty();
 }
 
 int offers(const Scenario& s, const Cluster& worker, const Json& job) {
@@ -146,7 +152,7 @@ bool offered_to_both(const Scenario& s, const Json& job) {
 }
 
 bool gone_from(const Scenario& s, const Cluster& worker, const Json& job) {
-  return !s.workload_copy(worker, job) && !on(worker, job);
+  return !s.workload_copy(worker, job) && is_done_with(worker, job);
 }
 
 bool runs_after(const Scenario& s, const Json& job, const std::string& starts) {

@@ -9,6 +9,7 @@
 namespace rayferry::scenarios {
 
 inline constexpr const char* kOrigin = "kueue.x-k8s.io/multikueue-origin";
+inline constexpr const char* kKeptUntil = "rayferry.io/kept-until";
 inline const RunOptions kNoSweep{.flags = {"--gc-interval", "0"}};
 
 // With rayferry's default placement.
@@ -50,7 +51,9 @@ bool told(const Scenario& s, const Json& job, std::string_view text);
 std::string state(const Cluster& cluster, const Json& job);
 // Whether the manager has the result, and has freed the quota.
 bool completed(const Scenario& s, const Json& job);
-// Whether the worker has neither Workloads nor RayJobs.
+// Whether the worker has no copy of the job, or only the finished one that is kept for its log.
+bool is_done_with(const Cluster& worker, const Json& job);
+// Whether the worker has neither Workloads nor RayJobs, other than such copies.
 bool is_clean(const Cluster& worker);
 // How many Workloads were ever made on the worker for that job.
 int offers(const Scenario& s, const Cluster& worker, const Json& job);

@@ -38,7 +38,7 @@ TEST_SUITE("local") {
     const Json second = s.manager.create(needy_job(s, "second"));
     running(s, second);
     finish(s.w1, first);
-    EVENTUALLY(!on(s.w1, first));
+    EVENTUALLY(is_done_with(s.w1, first));
     // Once a younger copy has gone, it is not their youth that keeps these two.
     Json third = s.job({.name = "third", .annotations = Json().set(standin::kOutcome, "succeed")});
     third.set({"spec", "rayClusterSpec", "headGroupSpec", "template", "spec", "imagePullSecrets"},
@@ -55,8 +55,8 @@ TEST_SUITE("local") {
 
   TEST_CASE("a worker's own ConfigMap is left alone, and a Secret without the label stays behind") {
     const Scenario s(ranked({.workers = {"w1"}}));
-    const Json own = s.w1.create(holding(kube::kConfigMaps, "code", "the worker's"));
-    s.manager.create(may_travel(holding(kube::kConfigMaps, "code", "the manager's")));
+    const Json own = s.w1.create(holding(kube::kConfigMaps, "code", "the same"));
+    s.manager.create(may_travel(holding(kube::kConfigMaps, "code", "the same")));
     const Json token = s.manager.create(holding(kube::kSecrets, "token", "hush"));
     const Json job = s.manager.create(needy_job(s, "job"));
 
@@ -66,6 +66,36 @@ TEST_SUITE("local") {
     EVENTUALLY(is_clean(s.w1));
     s.settle();
     CHECK(kube::version(on(s.w1, own)) == kube::version(own));
+  }
+
+  TEST_CASE("a worker whose own ConfigMap has other data is passed over, and the job says so") {
+    const Scenario s(ranked({.workers = {"w1"}}));
+    const Json own = s.w1.create(holding(kube::kConfigMaps, "code", "the worker's"));
+    s.manager.create(may_travel(holding(kube::kConfigMaps, "code", "the manager's")));
+    const Json job = s.manager.create(needy_job(s, "job"));
+    EVENTUALLY(contains(reason(s, job), "w1: it has a ConfigMap code of its own, with other data"));
+    CHECK_FALSE(s.ever_had(s.w1, kube::kRayJobs));
+    CHECK(kube::version(on(s.w1, own)) == kube::version(own));
+  }
+
+  TEST_CASE("an immutable ConfigMap that is made again, and a ServiceAccount's token, reach the next job") {
+    const Scenario s(ranked({.workers = {"w1"}}));
+    const auto immutable = [](const std::string& text) {
+      return may_travel(holding(kube::kConfigMaps, "code", text)).set("immutable", true);
+    };
+    s.manager.create(immutable("old"));
+    running(s, s.manager.create(needy_job(s, "first")));
+    s.manager.remove(kube::kConfigMaps, "code");
+    const Json code = s.manager.create(immutable("new"));
+    s.manager.create(standin::object(kube::kServiceAccounts, {"", "account"}));
+    Json token = may_travel(holding(kube::kSecrets, "token", "hush"))
+                     .set("type", "kubernetes.io/service-account-token");
+    token = s.manager.create(
+        token.set({"metadata", "annotations", "kubernetes.io/service-account.name"}, "account"));
+
+    running(s, s.manager.create(needy_job(s, "second")));
+    CHECK(on(s.w1, code)["data"]["key"] == "new");
+    CHECK(on(s.w1, token)["data"]["key"] == token["data"]["key"]);
   }
 
   TEST_CASE("a later job brings the ConfigMap's new content") {

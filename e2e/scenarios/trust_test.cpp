@@ -30,7 +30,7 @@ TEST_SUITE("local") {
     CHECK(kube::annotation(on(s.w1, forger), "rayferry.io/job-uid") == kube::uid(forger));
     CHECK_FALSE(on(s.w1, secret));
     finish(s.w1, forger, "fail");
-    EVENTUALLY(state(s.manager, forger) == "Failed" && !on(s.w1, forger));
+    EVENTUALLY(state(s.manager, forger) == "Failed" && is_done_with(s.w1, forger));
     s.settle();
     CHECK(kube::uid(on(s.w1, victim)) == kube::uid(victims_copy));
     CHECK(state(s.w1, victim) == "Running");

@@ -17,11 +17,11 @@ dispatcher::Options draw_options(Chance& chance) {
                                Placement::kAllAtOnce, Placement::kIncremental, Placement::kExternal});
   options.incremental_step = 1;
   options.incremental_round = 4s;
-  options.worker_lost_timeout = 40s;
+  if (chance.one_in(3)) options.worker_lost_timeout = Mischief::kLostTimeout;
   options.gc_interval = 15s;
   // A create follows the write of the record, and each may take its whole timeout.
   options.late_write_window = 2 * kube::Request().timeout + Mischief::kMaxLateness + 1s;
-  if (chance.one_in(8)) options.keep_finished = 10s;
+  if (chance.one_in(4)) options.keep_finished = chance.among<Duration>({0s, 10s});
   if (chance.one_in(8)) options.max_wait = 20s;
   return options;
 }
@@ -49,7 +49,7 @@ Json draw_job(const std::string& name, const kube::Resource& kind, const Layout&
   }
   if (chance.one_in(3)) wishes.set(standin::kGrace, chance.pick({"50ms", "3s", "30s"}));
   if (kind == kube::kRayJobs && chance.one_in(8)) wishes.set(standin::kHold, "Deleting");
-  if (chance.one_in(3)) wishes.set(dispatcher::kOnWorkerLost, "wait");
+  if (chance.one_in(4)) wishes.set(dispatcher::kOnWorkerLost, chance.pick({"wait", "retry"}));
   if (layout.options.placement != Placement::kExternal && chance.one_in(6)) {
     wishes.set(dispatcher::kClusters, chance.pick({"w1", "w2", "w2,w1", "nowhere"}));
   } else if (layout.options.placement != Placement::kExternal && chance.one_in(6)) {
@@ -105,8 +105,19 @@ void furnish(World& world, Chance& chance) {
                                "spec": {"clusters": ["w1"]}})"_json;
     world.patch(kManager, world.manager().get(kube::kMultiKueueConfigs, {"", kQueue}), selecting);
   }
-  if (chance.one_in(5))
-    world.cluster("w1").put(kube::kConfigMaps, code_config_map().erase({"metadata", "labels"}));
+  if (chance.one_in(5)) {
+    Json own = code_config_map().erase({"metadata", "labels"});
+    world.cluster("w1").put(kube::kConfigMaps,
+                            chance.one_in(2) ? own : own.set({"data", "main.py"}, "other"));
+  }
+  if (chance.one_in(8)) {
+    Json odd = standin::job_of_kind(world.layout.kinds[0], {.name = "odd"});
+    Json* level = &odd.edit({"spec", "odd"});
+    for (int depth = 0; depth < 300; ++depth) level = &level->edit("deeper");
+    world.manager().put(world.layout.kinds[0],
+                        odd.set({"spec", "managedBy"}, "example.com/nobody")
+                            .set({"metadata", "annotations", standin::kPaused}, "true"));
+  }
   if (chance.one_in(5)) {
     const kube::Resource& kind = world.layout.kinds[0];
     world.manager().put(kind, standin::job_of_kind(kind, {.name = "bystander"}));
@@ -116,9 +127,12 @@ void furnish(World& world, Chance& chance) {
 std::vector<Json> draw_jobs(const Layout& layout, Chance& chance) {
   std::vector<Json> jobs;
   Json host;
-  for (std::size_t i = 0, count = 1 + chance.below(3); i < count; ++i) {
+  // Now and then there are more jobs than a cluster has request slots.
+  const bool crowd = chance.one_in(200);
+  for (std::size_t i = 0, count = crowd ? 20 : 1 + chance.below(3); i < count; ++i) {
     const kube::Resource& kind = i == 0 && chance.one_in(2) ? layout.kinds.back() : layout.kinds.front();
-    const Json job = draw_job("job-" + std::to_string(i), kind, layout, chance);
+    Json job = draw_job("job-" + std::to_string(i), kind, layout, chance);
+    if (crowd && !is_endless(job)) job.set({"metadata", "annotations", standin::kRunFor}, "300ms");
     jobs.push_back(host && kind == kube::kRayJobs && !chance.one_in(4) ? as_guest_of(host, job) : job);
     if (kind == kube::kRayClusters) host = job;
   }

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "adapter/pods.h"
 #include "e2e/standin/jobs.h"
 
 namespace rayferry::simulation {
@@ -35,10 +36,11 @@ bool is_success(const Json& job) {
   return job["status"]["jobStatus"] == "SUCCEEDED" || kube::is_true(job, "SuccessCriteriaMet");
 }
 
-// Only an interactive job's submission may be taken out of a spec.
+// Only an interactive job's submission, or the name of an earlier Workload, may be taken out of a spec.
 bool keeps_spec(const Json& before, const Json& after) {
-  return before["spec"] == after["spec"] || (before["spec"]["submissionMode"] == "InteractiveMode" &&
-                                             Json(before["spec"]).erase("jobId") == after["spec"]);
+  return before["spec"] == after["spec"] || adapter::without_workload_name(before)["spec"] == after["spec"] ||
+         (before["spec"]["submissionMode"] == "InteractiveMode" &&
+          Json(before["spec"]).erase("jobId") == after["spec"]);
 }
 
 }  // namespace
@@ -65,7 +67,7 @@ void Judge::listen_to(Process& process) {
     Silence& silence = silences_[name][worker];
     if (std::exchange(silence.past_timeout, false)) last_lost_[worker] = world_.clock.now();
     silence.timer =
-        world_.clock.after(world_.layout.options.worker_lost_timeout, [this, name, worker, &silence] {
+        world_.clock.after(world_.layout.options.failover_timeout(), [this, name, worker, &silence] {
           silence.past_timeout = std::ranges::count(world_.processes, name, &Process::name) > 0;
           if (silence.past_timeout) world_.note(fmt::format("{} is lost to {}", worker, name));
         });
@@ -78,7 +80,8 @@ void Judge::listen_to(Process& process) {
 }
 
 bool Judge::may_be_given_up(const Job& job, const Copy& copy) const {
-  if (kube::annotation(job.object, dispatcher::kOnWorkerLost) == "wait") return false;
+  const std::string& wish = kube::annotation(job.object, dispatcher::kOnWorkerLost);
+  if (wish == "wait" || (wish.empty() && !world_.layout.options.worker_lost_timeout)) return false;
   for (const auto& [process, silences] : silences_) {
     const auto silence = silences.find(copy.cluster);
     if (silence != silences.end() && silence->second.past_timeout) return true;
@@ -89,7 +92,8 @@ bool Judge::may_be_given_up(const Job& job, const Copy& copy) const {
 
 bool Judge::is_copy(const Json& object) const {
   const bool child = object["kind"].str() != kube::kWorkloads.kind && standin::parent_reference(object);
-  return world_.layout.options.owns(object) && !child;
+  return world_.layout.options.owns(object) && !child &&
+         kube::label(object, dispatcher::kManagerLabel) != kOtherManager;
 }
 
 const std::string& Judge::job_uid(const Json& object) const {
@@ -112,8 +116,9 @@ void Judge::on_commit(const std::string& cluster, const memory::Change& change) 
 
   const bool ends = standin::ending(object) && !standin::ending(change.before);
   if (is_copy(object)) {
+    if (change.before && job_uid(change.before) != job->first) hand_over(change.before, job->second);
     Copy& copy = job->second.copies.try_emplace(kube::uid(object), cluster, world_.clock.now()).first->second;
-    if (ends) copy.result = object;
+    if (ends && !copy.result) copy.result = object;
     if (ends || is_decided(object)) copy.outcomes.insert(is_success(object));
   } else if (ends || is_decided(object)) {
     job->second.decided = true;
@@ -122,6 +127,15 @@ void Judge::on_commit(const std::string& cluster, const memory::Change& change) 
     report(fmt::format("promise 2: the decided outcome of {} was erased", kube::name(object)));
   } else if (change.before && standin::ending(change.before) && !standin::ending(object)) {
     report(fmt::format("promise 2: the result of {} was overwritten", kube::name(object)));
+  }
+}
+
+// A job that was created again from its saved annotations takes up its predecessor's copy.
+void Judge::hand_over(const Json& copy, Job& heir) {
+  heir.copies.insert(jobs_.at(job_uid(copy)).copies.extract(kube::uid(copy)));
+  for (Run& run : world_.runs) {
+    if (kube::uid(run.job) == kube::uid(copy))
+      run.job.set({"metadata", "annotations", kJobUidMark}, kube::uid(heir.object));
   }
 }
 

@@ -9,6 +9,9 @@
 
 namespace rayferry::simulation {
 
+// The name of a second manager, which shares the workers and has the same origin.
+inline const std::string kOtherManager = "another-manager";
+
 // It runs until it is deleted.
 bool is_endless(const Json& job);
 // Whether the job's annotations allow that worker.
@@ -54,6 +57,7 @@ class Judge {
 
   void listen_to(Process& process);
   void on_commit(const std::string& cluster, const memory::Change& change);
+  void hand_over(const Json& copy, Job& heir);
   void check_write(const std::string& cluster, const memory::Change& change);
   void check_result(const Job& job, const Json& mirrored);
   void check_start(const Run& run);

@@ -20,6 +20,15 @@ bool holds_quota(const Json& workload) {
   return standin::is_reserved(workload) && !standin::is_finished(workload);
 }
 
+// The worker has a ConfigMap of its own in the place of the job's.
+bool has_other_code(const World& world, const std::string& worker, const Json& job) {
+  const kube::Key key{kube::ns(job), "code"};
+  const Json own = world.cluster(worker).get(kube::kConfigMaps, key);
+  return adapter::references(job).contains({kube::kConfigMaps.kind, key.name}) && own &&
+         !world.layout.options.owns(own) &&
+         own["data"] != world.manager().get(kube::kConfigMaps, key)["data"];
+}
+
 Json host_on(const memory::Cluster& cluster, const Json& job) {
   return cluster.get(kube::kRayClusters,
                      {kube::ns(job), job["spec"]["clusterSelector"]["ray.io/cluster"].str()});
@@ -80,6 +89,7 @@ std::string Judge::owed_to_running(const Json& job, const Run& run) const {
     const Json original = world_.manager().get(resource, key);
     const Json there = world_.cluster(run.cluster).get(resource, key);
     if (original && !there) return "{} runs without its " + kind;
+    if (original && is_copy(there) && there["data"] != original["data"]) return "{} runs with an old " + kind;
   }
   return "";
 }
@@ -94,7 +104,8 @@ std::string Judge::owed_to_waiting(const Json& job) const {
       return fits(job, world_.layout.queue, "") ? "{} is not given the manager's free quota" : "";
     }
     const bool may_be_rejected =
-        world_.layout.options.max_wait > 0s || workload["spec"]["maximumExecutionTimeSeconds"];
+        world_.layout.options.max_wait > 0s || workload["spec"]["maximumExecutionTimeSeconds"] ||
+        contains(kube::condition(workload, "Evicted")["message"].str(), "attempts in a row");
     if (!kube::annotation(workload, dispatcher::kHeld).empty()) return "{} is held without cause";
     return may_be_rejected ? "" : "{} is rejected without cause";
   }
@@ -103,6 +114,7 @@ std::string Judge::owed_to_waiting(const Json& job) const {
   }
   for (const Worker& worker : world_.layout.workers) {
     if (worker.annotations[dispatcher::kCordoned] || !may_use(job, worker.name)) continue;
+    if (!worker.annotations[dispatcher::kManagerQueue] && has_other_code(world_, worker.name, job)) continue;
     if (fits(job, worker.queue, worker.annotations[dispatcher::kManagerQueue] ? kManager : worker.name)) {
       return "{} waits, though there is room on " + worker.name;
     }
@@ -114,15 +126,14 @@ std::string Judge::owed_to_waiting(const Json& job) const {
 std::string Judge::owed_to_guest(const Json& job) const {
   for (const memory::ApiServer* cluster : world_.clusters()) {
     if (cluster->name() == kManager) continue;
-    if (standin::is_active(host_on(*cluster, job))) return "{} does not run, though its RayCluster does";
+    if (standin::is_active(host_on(*cluster, job)) && !has_other_code(world_, cluster->name(), job))
+      return "{} does not run, though its RayCluster does";
     // KubeRay waits for a RayCluster that has gone.
     if (job_uid(cluster->get(kube::kRayJobs, kube::key(job))) == kube::uid(job)) return "";
   }
   if (standin::is_active(job)) return "{} has no copy, and shows as active";
-  for (const Json& event : world_.manager().list(kube::kEvents)) {
-    if (event["regarding"]["uid"].str() == kube::uid(job)) return "";
-  }
-  return "promise 7: {} waits, and no Event says why";
+  const bool says_why = !kube::annotation(job, dispatcher::kWaitsFor).empty();
+  return says_why ? "" : "promise 7: {} waits, and does not say why";
 }
 
 bool Judge::is_needed(const memory::Cluster& cluster, const Json& copy) const {
@@ -130,12 +141,19 @@ bool Judge::is_needed(const memory::Cluster& cluster, const Json& copy) const {
   if (kind == kube::kConfigMaps.kind || kind == kube::kSecrets.kind) {
     return std::ranges::any_of(world_.layout.kinds, [&](const kube::Resource& resource) {
       return std::ranges::any_of(cluster.list(resource), [&](const Json& job) {
-        return is_copy(job) && adapter::references(job).contains({kind, kube::name(copy)});
+        return is_copy(job) && !standin::ending(job) &&
+               adapter::references(job).contains({kind, kube::name(copy)});
       });
     });
   }
   const Json job = current(job_uid(copy));
-  if (!job || standin::ending(job) || kube::deleting(copy)) return false;
+  if (!job || kube::deleting(copy)) return false;
+  if (standin::ending(job)) {
+    const bool kept_for_long =
+        world_.layout.options.keep_finished > 1h && kube::annotation(job, dispatcher::kKeepFinished).empty();
+    return kept_for_long && standin::ending(copy) &&
+           !kube::has_finalizer(copy, dispatcher::kResultFinalizer) && kind != kube::kWorkloads.kind;
+  }
   const Run* run = running(kube::uid(job));
   if (kind != kube::kWorkloads.kind) {
     return run != nullptr ? kube::uid(run->job) == kube::uid(copy) : standin::selects_cluster(job);

@@ -14,7 +14,8 @@ story_dep = declare_dependency(link_with: story_lib, dependencies: world_dep)
 executable('simulate', 'main.cpp', dependencies: story_dep)
 
 unit_tests += {'simulation': {
-  'sources': files('findings_test.cpp', 'outcome_test.cpp', 'quirks_test.cpp', 'safeguards_test.cpp', 'story_test.cpp',
+  'sources': files('findings_test.cpp', 'kept_test.cpp', 'only_ours_test.cpp', 'outcome_test.cpp', 'partition_test.cpp',
+                   'quirks_test.cpp', 'safeguards_test.cpp', 'shared_fate_test.cpp', 'story_test.cpp',
                    'teardown_test.cpp', 'world_test.cpp'),
   'dependencies': [story_dep],
 }}

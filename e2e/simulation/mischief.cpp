@@ -35,6 +35,9 @@ const std::vector<Mischief::Deed>& Mischief::deeds() {
       {"slow link", &Mischief::slow_down_link},
       {"stale caches", &Mischief::stall_watches},
       {"stale caches", &Mischief::stall_watches},
+      {"slow requests", &Mischief::slow_down_requests},
+      {"refuse rayferry's changes", &Mischief::refuse_changes},
+      {"a second manager", &Mischief::share_worker},
       {"API server restart", &Mischief::restart_api_server},
       {"slow Kueue", &Mischief::slow_down_kueue},
       {"delete a job", &Mischief::delete_job},
@@ -63,6 +66,7 @@ Mischief::Mischief(World& world, Judge& judge, Chance& chance, dispatcher::Contr
     : world_(world), judge_(judge), chance_(chance), controller_(std::move(controller)) {
   usual_ = memory::all_faults(chance.among<double>({0, 0, 0.003, 0.01, 0.03}));
   usual_.max_lateness = kMaxLateness;
+  usual_.retry_after = chance.among<std::chrono::seconds>({1s, 1s, 16s, 60s});
   if (chance.one_in(2)) usual_.script = weak_spot(world, chance);
   controller_.leader_elect = chance.one_in(3);
   start_process();
@@ -131,8 +135,7 @@ Process* Mischief::process_named(const std::string& name) {
 }
 
 Duration Mischief::spell() {
-  return chance_.up_to(
-      chance_.among<Duration>({100ms, 3s, 15s, 15s, 2 * world_.layout.options.worker_lost_timeout}));
+  return chance_.up_to(chance_.among<Duration>({100ms, 3s, 15s, 15s, 2 * kLostTimeout}));
 }
 
 std::string Mischief::some_worker() {
@@ -145,7 +148,7 @@ Json Mischief::some_job() {
   std::vector<Json> jobs;
   for (const kube::Resource& kind : world_.layout.kinds) {
     for (const Json& job : world_.manager().list(kind)) {
-      if (job["spec"]["managedBy"] && !standin::ending(job)) jobs.push_back(job);
+      if (job["spec"]["managedBy"] == standin::kMultiKueue && !standin::ending(job)) jobs.push_back(job);
     }
   }
   return chance_.among(jobs);

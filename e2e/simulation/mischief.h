@@ -22,6 +22,8 @@ class Mischief {
 
   // New mischief begins for this long.
   static constexpr Duration kSpan = 30s;
+  // This is the --worker-lost-timeout of those stories that have one.
+  static constexpr Duration kLostTimeout = 40s;
   // No request takes effect later than this after its timeout.
   static constexpr Duration kMaxLateness = 5s;
 
@@ -57,6 +59,7 @@ class Mischief {
   void partition();
   void storm();
   void slow_down_link();
+  void slow_down_requests();
   void stall_watches();
   void restart_api_server();
   void slow_down_kueue();
@@ -76,6 +79,8 @@ class Mischief {
   void preempt_on_worker();
   void take_name_on_worker();
   void refuse_jobs();
+  void refuse_changes();
+  void share_worker();
   void cordon();
   void unlist_worker();
   void delete_worker_entry();

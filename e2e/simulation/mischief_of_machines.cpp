@@ -81,6 +81,14 @@ void Mischief::slow_down_link() {
   set_link_for_a_spell(faults);
 }
 
+// A slow webhook does this.
+void Mischief::slow_down_requests() {
+  memory::Faults faults = usual_;
+  faults.slow = 0.5;
+  faults.max_slowness = 20s;
+  set_link_for_a_spell(faults);
+}
+
 void Mischief::stall_watches() {
   memory::Faults faults = usual_;
   (chance_.one_in(2) ? faults.half_open : faults.lagging_watch) = 0.5;

@@ -135,6 +135,37 @@ void Mischief::refuse_jobs() {
   later(spell(), [this, policy] { handles_[policy] = {}; });
 }
 
+// A policy on a worker refuses every patch of one kind.
+void Mischief::refuse_changes() {
+  const std::size_t policy = handles_.size();
+  const kube::Resource kind = chance_.one_in(2) ? kube::kWorkloads : world_.layout.kinds[0];
+  handles_.push_back(world_.cluster(some_worker()).admit([kind](memory::Change& change) {
+    const bool refused =
+        change.before && change.after && change.resource == kind && change.writer.starts_with("rayferry");
+    return refused ? std::optional(kube::Reply{403, Json().set("message", "denied"), "denied"})
+                   : std::nullopt;
+  }));
+  later(spell(), [this, policy] { handles_[policy] = {}; });
+}
+
+// Another manager with the default settings puts a copy on a worker, at times under the name of one of our
+// jobs.
+void Mischief::share_worker() {
+  const Json ours = some_job();
+  const kube::Resource& kind = ours ? world_.resource_of(ours) : world_.layout.kinds[0];
+  const std::string name = ours && chance_.one_in(2) ? kube::name(ours) : "theirs";
+  Json theirs = standin::job_of_kind(kind, {.name = name});
+  theirs.edit({"metadata", "labels"})
+      .set(dispatcher::kOriginLabel, world_.layout.options.origins().front())
+      .set(dispatcher::kManagerLabel, kOtherManager);
+  theirs.edit({"metadata", "annotations"})
+      .set(dispatcher::kJobMark, kind.kind + "/" + name)
+      .set(dispatcher::kJobUidMark, "their-job");
+  const std::string worker = some_worker();
+  const kube::Reply reply = world_.cluster(worker).perform(kube::create(kind, theirs), "user");
+  if (reply.ok()) later(spell(), [=, this] { world_.remove(worker, reply.body); });
+}
+
 void Mischief::cordon() {
   const std::string worker = some_worker();
   const Json entry = world_.manager().get(kube::kMultiKueueClusters, {"", worker});

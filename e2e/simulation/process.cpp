@@ -3,6 +3,8 @@
 #include <deque>
 #include <stdexcept>
 
+#include "base/text.h"
+
 namespace rayferry::simulation {
 namespace {
 
@@ -57,13 +59,25 @@ Handle keeping(std::shared_ptr<Handle> inner) {
 
 class GatedClient : public http::Client {
  public:
-  GatedClient(Gate& gate, std::unique_ptr<http::Client> client) : gate_(gate), client_(std::move(client)) {}
+  GatedClient(Gate& gate, std::unique_ptr<http::Client> client, Clock& clock,
+              std::optional<Instant>& watching)
+      : gate_(gate), client_(std::move(client)), clock_(clock), watching_(watching) {}
 
   Handle send(http::Request request, std::function<void(http::Response)> done) override {
     return stream(std::move(request), {.on_end = std::move(done)});
   }
 
   Handle stream(http::Request request, http::StreamCallbacks callbacks) override {
+    if (contains(request.target, "/workloads?") && contains(request.target, "watch=true")) {
+      callbacks.on_open = [this, next = std::move(callbacks.on_open)] {
+        watching_ = clock_.now();
+        next();
+      };
+      callbacks.on_end = [this, next = std::move(callbacks.on_end)](http::Response response) {
+        watching_.reset();
+        next(std::move(response));
+      };
+    }
     const auto exchange = std::make_shared<Handle>();
     *exchange = client_->stream(std::move(request), {gate_.guard(exchange, std::move(callbacks.on_open)),
                                                      gate_.guard(exchange, std::move(callbacks.on_data)),
@@ -78,16 +92,11 @@ class GatedClient : public http::Client {
 
   Gate& gate_;
   std::unique_ptr<http::Client> client_;
+  Clock& clock_;
+  std::optional<Instant>& watching_;
   std::shared_ptr<Exchanges> open_ = std::make_shared<Exchanges>();
   std::uint64_t last_id_ = 0;
 };
-
-// Such a worker counts as lost although it answers, like an API server whose storage has failed.
-bool hides_workloads(const dispatcher::Fleet& fleet, const std::string& name) {
-  return std::ranges::any_of(fleet.workers(), [&](const dispatcher::Cluster* worker) {
-    return worker->name == name && worker->health.message.starts_with("cannot watch workloads");
-  });
-}
 
 }  // namespace
 
@@ -108,12 +117,20 @@ class Process::Machine : public Clock, public http::Network {
   Result<std::unique_ptr<http::Client>> client(const kubeconfig::Connection& connection) override {
     auto inner = network_.client(connection);
     if (!inner) return inner;
-    return std::unique_ptr<http::Client>(std::make_unique<GatedClient>(gate, std::move(*inner)));
+    return std::unique_ptr<http::Client>(
+        std::make_unique<GatedClient>(gate, std::move(*inner), clock_, watching_[connection.server.host]));
+  }
+
+  // A cluster that answers, but on which no watch of Workloads lasts, is like one whose storage has failed.
+  bool sees_workloads_on(const std::string& host) const {
+    const auto since = watching_.find(host);
+    return since != watching_.end() && since->second && *since->second + 1s < now();
   }
 
   Gate gate;
 
  private:
+  std::map<std::string, std::optional<Instant>> watching_;  // Since when, by host.
   Clock& clock_;
   http::Network& network_;
 };
@@ -132,8 +149,7 @@ Process::Process(memory::Fabric& fabric, dispatcher::Options options,
                    .manager = {.server = {"https", "manager", 443}},
                    .options = std::move(options),
                    .on_reply = [this](const std::string& cluster, std::string_view, int code) {
-                     if (code / 100 == 2 && !hides_workloads(controller_->fleet(), cluster))
-                       on_heard.notify(cluster);
+                     if (code / 100 == 2 && machine_->sees_workloads_on(cluster)) on_heard.notify(cluster);
                    }} {
   auto created = dispatcher::Controller::create(environment_, std::move(controller));
   if (!created) throw std::runtime_error(created.error());

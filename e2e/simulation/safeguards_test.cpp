@@ -32,7 +32,8 @@ TEST_CASE("seeds find a broken promise when a safeguard is taken out" * doctest:
 using Script = std::function<void(World&, const dispatcher::ControllerOptions&)>;
 
 std::string breach_in(const Script& script, const Safeguard* without) {
-  Layout layout{.workers = {{"w1"}}};
+  // A kept copy would keep its name taken, and so hide the want of another safeguard.
+  Layout layout{.options = {.keep_finished = 0s}, .workers = {{"w1"}}};
   dispatcher::ControllerOptions controller{.leader_elect = false};
   if (without != nullptr) without->take_out(layout.options, controller);
   World world(layout);

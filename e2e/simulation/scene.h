@@ -59,6 +59,20 @@ struct Scene : World {
     processes.front().network.cut(cluster);
   }
   void reconnect(const std::string& cluster) { processes.front().network.set_faults(cluster, {}); }
+  // Makes the worker's entry lead to that cluster.
+  void point(const std::string& worker, const std::string& host) {
+    manager().put(kube::kSecrets, standin::kubeconfig_secret({"kueue-system", worker}, kubeconfig_for(host)));
+  }
+  void annotate_entry(const std::string& worker, std::string_view key, const Json& value) {
+    patch(kManager, manager().get(kube::kMultiKueueClusters, {"", worker}),
+          Json().set({"metadata", "annotations", key}, value));
+  }
+  std::string record() const { return kube::annotation(original(), dispatcher::kAttempt); }
+  std::string check_message() const {
+    return own_workload()["status"]["admissionChecks"].item(0)["message"].str();
+  }
+  // Why its Workload was deactivated.
+  std::string rejection() const { return kube::condition(own_workload(), "Evicted")["message"].str(); }
   void stop_rayferry() { crash(processes.front()); }
 
   Judge judge{*this};

@@ -37,6 +37,7 @@ class Story {
     settle();
     remove_jobs([](const Json&) { return true; });
     settle();
+    if (chance_.one_in(8)) restore_from_backup();
     if (chance_.one_in(5)) probe_past_a_bad_worker();
     outcome_.starts = world_.runs.size();
     return outcome_;
@@ -68,9 +69,41 @@ class Story {
   void remove_jobs(const std::function<bool(const Json&)>& which) {
     for (const kube::Resource& kind : world_.layout.kinds) {
       for (const Json& job : world_.manager().list(kind)) {
-        if (!failed() && job["spec"]["managedBy"] && which(job)) world_.remove(kManager, job);
+        if (!failed() && job["spec"]["managedBy"] == standin::kMultiKueue && which(job))
+          world_.remove(kManager, job);
       }
     }
+  }
+
+  // The manager is put back to a moment before a job started. No dispatcher could find the copy on a worker
+  // that is out of reach, so this comes once the faults have stopped.
+  void restore_from_backup() {
+    const kube::Resource& kind = world_.layout.kinds[0];
+    if (kind == kube::kRayServices) return;
+    const auto replace_processes = [&](const std::function<void()>& meanwhile) {
+      while (!world_.processes.empty()) world_.crash(world_.processes.front());
+      meanwhile();
+      world_.start({.leader_elect = false});
+    };
+    std::vector<Json> backup;
+    replace_processes([&] {
+      const Json job = world_.submit(
+          {.name = "restored", .annotations = Json().set(standin::kRunFor, chance_.pick({"8s", "40s"}))},
+          kind);
+      run_until([&] { return static_cast<bool>(world_.workload(job)); }, 10s);
+      run_until([] { return false; }, chance_.up_to(10ms));
+      backup = {world_.job("restored", kManager, kind), world_.workload(job)};
+    });
+    if (!run_until([&] { return standin::is_active(world_.job("restored", kManager, kind)); }, 30s)) return;
+    run_until([] { return false; }, 2s);
+    replace_processes([&] {
+      world_.note("RESTORE");
+      world_.restore(backup);
+      run_until([] { return false; }, chance_.up_to(15s));
+    });
+    settle();
+    remove_jobs([](const Json&) { return true; });
+    settle();
   }
 
   // Promise 6. The worker has only just gone bad, so rayferry still takes it for healthy.

@@ -36,14 +36,6 @@ void add_queue(memory::Cluster& cluster, standin::QueueSpec queue, const std::st
   cluster.put(kube::kLocalQueues, standin::local_queue({"default", name}, name));
 }
 
-std::string kubeconfig_for(const std::string& host) {
-  return fmt::format(
-      "{{current-context: c, contexts: [{{name: c, context: {{cluster: c, user: u}}}}], "
-      "clusters: [{{name: c, cluster: {{server: 'https://{}'}}}}], users: [{{name: u, user: {{token: "
-      "t}}}}]}}",
-      host);
-}
-
 std::string describe(const std::string& cluster, const memory::Change& change) {
   const Json& object = change.after ? change.after : change.before;
   const char* verb = !change.before ? "creates" : !change.after ? "deletes" : "changes";
@@ -55,9 +47,18 @@ std::string describe(const std::string& cluster, const memory::Change& change) {
 
 }  // namespace
 
+std::string kubeconfig_for(const std::string& host) {
+  return fmt::format(
+      "{{current-context: c, contexts: [{{name: c, context: {{cluster: c, user: u}}}}], "
+      "clusters: [{{name: c, cluster: {{server: 'https://{}'}}}}], users: [{{name: u, user: {{token: "
+      "t}}}}]}}",
+      host);
+}
+
 struct World::Site {
   Site(World& world, memory::ApiServer& cluster)
-      : admission(cluster.admit(webhooks)),
+      : admission(cluster.admit(
+            [&world](memory::Change& change) { return world.restoring_ ? std::nullopt : webhooks(change); })),
         kueue_api(world.clock, world.kueue_links.client(cluster.name())),
         operator_api(world.clock, world.operator_links_.client(cluster.name())),
         kueue(kueue_api,
@@ -167,6 +168,12 @@ kube::Reply World::patch(const std::string& on, const Json& object, const Json& 
   kube::Request request = kube::merge_patch(resource_of(object), kube::key(object), patch);
   if (patch["status"]) request.subresource = "status";
   return cluster(on).perform(request, "user");
+}
+
+void World::restore(const std::vector<Json>& objects) {
+  restoring_ = true;
+  for (const Json& object : objects) manager().put(resource_of(object), object, "backup");
+  restoring_ = false;
 }
 
 kube::Reply World::remove(const std::string& on, const Json& object) {

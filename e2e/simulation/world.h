@@ -37,6 +37,8 @@ struct Layout {
   std::function<void(const std::string& line)> trace;
 };
 
+std::string kubeconfig_for(const std::string& host);
+
 // One execution of a job's program, as the operator of that cluster reports it.
 struct Run {
   std::string cluster;
@@ -64,6 +66,8 @@ class World {
   Json submit_as(Json job);
   // A merge patch, of the status if it has that member.
   kube::Reply patch(const std::string& cluster, const Json& object, const Json& patch);
+  // Puts objects of the manager back as they were, past every webhook, as a restore of etcd does.
+  void restore(const std::vector<Json>& objects);
   kube::Reply remove(const std::string& cluster, const Json& object);
 
   memory::ApiServer& manager() const { return cluster(kManager); }
@@ -97,6 +101,7 @@ class World {
   std::vector<memory::ApiServer*> clusters_;
   std::vector<std::unique_ptr<Site>> sites_;
   int started_ = 0;
+  bool restoring_ = false;
 };
 
 }  // namespace rayferry::simulation

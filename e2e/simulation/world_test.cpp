@@ -15,7 +15,7 @@ TEST_CASE("a job runs once on a worker, and its result reaches the manager") {
 
   REQUIRE(world.runs.size() == 1);
   CHECK(world.job()["status"]["jobDeploymentStatus"] == "Complete");
-  CHECK_FALSE(world.job("job", world.runs[0].cluster));
+  CHECK_FALSE(world.workload(world.job(), world.runs[0].cluster));
 }
 
 TEST_CASE("a paused process does nothing until it is resumed") {

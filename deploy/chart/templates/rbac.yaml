@@ -6,6 +6,8 @@ metadata:
   name: rayferry
   labels: {{- include "rayferry.labels" . | nindent 4 }}
 rules:
+# Its UID names this manager on the copies that it makes.
+- {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}
 - apiGroups: [kueue.x-k8s.io]
   resources: [admissionchecks, clusterqueues, cohorts, localqueues, multikueueclusters, multikueueconfigs, resourceflavors]
   verbs: [list, watch]
