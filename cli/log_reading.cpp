@@ -2,12 +2,13 @@
 
 #include <fmt/core.h>
 
-#include "base/base64.h"
 #include "base/lines.h"
 #include "cli/log_protocol.h"
 #include "cli/log_resume.h"
-#include "cli/log_source.h"
+#include "cli/log_search.h"
+#include "cli/log_tail.h"
 #include "cli/permissions.h"
+#include "dispatcher/copies.h"
 #include "dispatcher/record.h"
 #include "dispatcher/workload.h"
 #include "kube/wire.h"
@@ -15,11 +16,14 @@
 namespace rayferry::cli {
 namespace {
 
-constexpr Duration kWorkerAnswerTime = 15s;
 constexpr Duration kLongestStream = 24h * 365;
 constexpr Duration kKubeletRestartTime = 1min;
 constexpr Duration kResumePause = 500ms;
 constexpr std::size_t kMostDashboardMiB = 128;
+// For so long after a job's end, a tail that is not on its copy may be on its way there.
+constexpr Duration kTimeToSaveTail = 10s;
+// The cursor of a reader who has been given what was saved.
+constexpr const char* kLastCursor = "end";
 
 // It is owned by the callbacks of its one request or pause under way. So it goes when it has answered or the
 // reader has left, and also, closing the connection, when new credentials replace the worker's client.
@@ -59,14 +63,16 @@ class Reading : public std::enable_shared_from_this<Reading> {
   void on_job(const kube::Reply& reply) {
     if (reply.absent()) return refuse(404, "there is no " + title() + " in the namespace " + query_.key.ns);
     if (!reply.ok()) return refuse(503, "rayferry cannot read " + title() + ": " + reply.error);
-    const Json& job = reply.body;
+    const Json& job = job_ = reply.body;
     const adapter::Kind& kind = *adapter::find_kind(adapter::built_in_kinds(), query_.kind.kind);
     if (!kind.is_managed(job)) {
       return refuse(400, title() + " is not dispatched, so its pods are on the manager; use kubectl logs");
     }
     if (!fleet_.ready()) return refuse(kTooEarly, "rayferry is still starting");
     over_ = kind.is_over(job);
+    if (over_ && query_.after == kLastCursor) return nothing_new();
     const dispatcher::Situation situation = fleet_.situation({query_.kind.kind, query_.key});
+    options_ = situation.options;
     const auto attempt = dispatcher::attempt_of(job);
     // The cache may still hold the Workload of an earlier job of that name.
     if (!attempt && !over_ && kube::uid(situation.job) == kube::uid(job) &&
@@ -79,99 +85,103 @@ class Reading : public std::enable_shared_from_this<Reading> {
     if (!worker_in_reach()) return;
 
     const dispatcher::Copy* copy = current_copy(job, situation.copies);
-    if (copy == nullptr && attempt->adopted && !over_) {
+    if (copy != nullptr) return read_copy(copy->object);
+    const dispatcher::Cluster& worker = *situation.cluster(worker_);
+    // A copy that is kept for long is in no cache.
+    if (over_) return ask(kube::get(query_.kind, dispatcher::job_copy_key(job, worker)), &Reading::on_copy);
+    if (attempt->adopted) {
       return refuse(
           400, fmt::format("{} was not started by rayferry, so its output is only on {}", title(), worker_));
     }
-    if (copy == nullptr) {
-      // Not seeing the copy is not the same as seeing that it has gone.
-      const dispatcher::Sight* sight = situation.cluster(worker_)->sight(query_.kind.kind);
-      if (sight != nullptr && !sight->known) {
-        return refuse(kTooEarly,
-                      fmt::format("rayferry cannot see the jobs on {} yet. {}", worker_, sight->problem));
-      }
-      return missing(
-          "is on its way to " + worker_,
-          fmt::format("has ended, and its copy on {} has gone with its output; the annotation {} keeps "
-                      "a job's copy",
-                      worker_, dispatcher::kKeepFinished));
+    const dispatcher::Sight* sight = worker.sight(query_.kind.kind);
+    if (sight != nullptr && !sight->known) {
+      return refuse(kTooEarly,
+                    fmt::format("rayferry cannot see the jobs on {} yet. {}", worker_, sight->problem));
     }
-    copy_ = copy->object;
-    read_source();
+    refuse(kTooEarly, title() + " is on its way to " + worker_);
   }
 
-  void read_source() {
+  void on_copy(const kube::Reply& reply) {
+    if (!reply.ok() && reply.code != 404) return worker_failed(reply);
+    if (options_->owns(reply.body) && is_marked_for(job_, reply.body)) return read_copy(reply.body);
+    if (!query_.after.empty()) return nothing_new();
+    send_remains(
+        {}, fmt::format("has ended, and its copy on {} has gone with its output; the copy was to be "
+                        "kept for {}, which the annotation {} changes",
+                        worker_, format_duration(keep_time(job_, *options_)), dispatcher::kKeepFinished));
+  }
+
+  void read_copy(const Json& copy) {
+    copy_ = copy;
     const auto source = log_source(copy_);
     if (!source) return refuse(400, source.error());
     source_ = *source;
     if (const auto [run, position] = cut(query_.after, "/"); run == source_.run) seen_ = position;
-    if (!source_.dashboard.empty()) {
-      const kube::Key cluster{query_.key.ns, copy_["status"]["rayClusterName"].str()};
-      return ask(kube::get(kube::kRayClusters, cluster), &Reading::on_ray_cluster);
-    }
-    if (source_.pod_labels.empty()) return missing("is starting on " + worker_, "ended before it had output");
-    ask(kube::get_selected(kube::kPods, {query_.key.ns, source_.pod_labels}), &Reading::on_pods);
-  }
-
-  void on_ray_cluster(const kube::Reply& reply) {
-    if (reply.code == 404) return no_dashboard("has no Ray cluster on " + worker_);
-    // After any other failure the dashboard is tried all the same, since most need no token.
-    const std::string secret = token_secret(reply.body);
-    if (secret.empty()) return ask_dashboard({});
-    // A list, since that is all that copying Secrets has us allowed.
-    ask(kube::get_selected(kube::kSecrets, {.ns = query_.key.ns, .fields = "metadata.name=" + secret}),
-        &Reading::on_token);
-  }
-
-  void on_token(const kube::Reply& reply) {
-    if (!reply.ok()) return worker_failed(reply);
-    const std::string token =
-        from_base64(reply.body["items"].item(0)["data"]["auth_token"].str()).value_or("");
-    if (token.empty()) return no_dashboard("has no token for Ray's dashboard on " + worker_);
-    ask_dashboard({{"X-Ray-Authorization", fmt::format("Bearer {}", trim(token))}});
-  }
-
-  // As a stream, so that a dashboard that hangs takes none of the request slots that dispatching needs.
-  void ask_dashboard(http::Headers headers) {
-    kube::Request request = kube::get_path(source_.dashboard);
-    request.headers = std::move(headers);
-    request.timeout = kWorkerAnswerTime;
+    if (!source_.started()) return missing("is starting on " + worker_, "ended before it had output");
     const auto self = shared_from_this();
-    const auto on_data = [self](std::string_view piece) {
-      self->dashboard_answer_ += piece;
-      if (self->dashboard_answer_.size() <= kMostDashboardMiB << 20) return;
-      self->worker_failed({.error = fmt::format("it is larger than {} MiB", kMostDashboardMiB)});
-      self->request_ = {};
-    };
-    const auto on_end = [self, request](http::Response response) {
-      if (response.status / 100 == 2) response.body = std::move(self->dashboard_answer_);
-      self->on_dashboard(kube::to_reply(request, std::move(response)));
-    };
-    request_ = api().stream(request, {nullptr, on_data, on_end});
+    request_ = search_output(api(), worker_, copy_, source_,
+                             {.on_pod = std::bind_front(&Reading::on_pod, self),
+                              .on_text = std::bind_front(&Reading::on_dashboard_text, self),
+                              .on_text_end = std::bind_front(&Reading::on_dashboard_end, self),
+                              .on_missing = std::bind_front(&Reading::no_output, self),
+                              .on_failure = std::bind_front(&Reading::output_failed, self)});
   }
 
-  void on_dashboard(const kube::Reply& reply) {
-    // There is no such service or job, or no pod behind the service.
-    if (reply.code == 404 || reply.code == 503) {
-      return no_dashboard(fmt::format("is not yet known to Ray's dashboard on {}: {}", worker_, reply.error));
-    }
-    if (!reply.ok()) return worker_failed(reply);
-    if (!reply.body["logs"].is_string())
-      return worker_failed({.error = "the answer is not that of a Ray dashboard"});
-    const std::string& all = reply.body["logs"].str();
-    const std::string position = std::to_string(all.size());
+  void on_dashboard_text(std::string_view piece) {
+    dashboard_text_ += piece;
+    if (dashboard_text_.size() <= kMostDashboardMiB << 20) return;
+    output_failed(fmt::format("it is larger than {} MiB", kMostDashboardMiB));
+    request_ = {};
+  }
+
+  void on_dashboard_end() {
+    const std::string position = std::to_string(dashboard_text_.size());
     if (position == seen_) return nothing_new();
-    const auto seen = static_cast<std::size_t>(parse_integer(seen_).value_or(0));
-    const std::string fresh = all.substr(seen <= all.size() ? seen : 0);
+    const std::string fresh =
+        dashboard_text_.substr(seen_bytes() <= dashboard_text_.size() ? seen_bytes() : 0);
     responder_->send(
         {200, headers(position), std::string(query_.tail ? last_lines(fresh, *query_.tail) : fresh)});
   }
 
-  void on_pods(const kube::Reply& reply) {
-    if (!reply.ok()) return worker_failed(reply);
-    const Json pod = pod_to_read(reply.body["items"].items(), copy_);
-    if (!pod)
-      return missing("is waiting for its pod on " + worker_, "has ended, and has no pod left on " + worker_);
+  void output_failed(const std::string& error) {
+    if (over_ && saved_tail(copy_, source_.run)) return no_output(error);
+    worker_failed({.error = error});
+  }
+
+  // Neither a pod nor a dashboard has the output.
+  void no_output(const std::string& so_far) {
+    if (!over_) return refuse(kTooEarly, title() + " " + so_far);
+    const auto tail = saved_tail(copy_, source_.run);
+    if (!seen_.empty()) return send_unseen(tail);
+    if (!source_.goes_with_cluster) return send_remains({}, "has ended, and has no pod left on " + worker_);
+    const bool dropped = tail_was_dropped(copy_);
+    const bool just_ended =
+        std::chrono::abs(api().clock().wall() - adapter::end_time(copy_)) < kTimeToSaveTail;
+    if (!tail && !dropped && just_ended && keep_time(job_, *options_) > 0s)
+      return refuse(kTooEarly, title() + " has ended, and its output is being saved");
+    send_remains(tail,
+                 fmt::format("has ended, and its output has gone with its Ray cluster on {}; {}", worker_,
+                             dropped ? "its saved tail was dropped to make room for those of later jobs"
+                                     : "none of it was saved in time"));
+  }
+
+  // For a follower. A pod's stream has given it everything, but a dashboard is asked only now and then.
+  void send_unseen(const std::optional<LogTail>& tail) {
+    if (!tail || source_.dashboard.empty() || tail->size <= seen_bytes()) return nothing_new();
+    const std::size_t unseen = tail->size - seen_bytes();
+    if (unseen > tail->text.size()) return send_remains(tail, "");
+    send_last(tail->text.substr(tail->text.size() - unseen));
+  }
+
+  void send_remains(const std::optional<LogTail>& tail, const std::string& otherwise) {
+    const std::string_view lines = lines_in_status(job_);
+    if (!tail && lines.empty()) return refuse(kGone, title() + " " + otherwise);
+    send_last(show_tail(tail, lines, query_.tail));
+  }
+
+  void send_last(std::string text) { responder_->send({200, headers_with(kLastCursor), std::move(text)}); }
+
+  void on_pod(const Json& pod) {
     pod_ = kube::key(pod);
     container_ = container_to_read(pod, source_);
     position_ = position_of(pod, container_);
@@ -182,10 +192,9 @@ class Reading : public std::enable_shared_from_this<Reading> {
   }
 
   void relay() {
-    kube::Request request = kube::get(kube::kPods, pod_);
-    request.subresource = "log";
+    kube::Request request = log_request(pod_, container_);
     request.timeout = kLongestStream;
-    request.query = {{"container", container_}, {"follow", query_.follow ? "true" : "false"}};
+    request.query.emplace_back("follow", query_.follow ? "true" : "false");
     const bool stamped = !last_read_ || begun_;
     if (stamped) request.query.emplace_back("timestamps", "true");
     if (const auto since = resume_.since()) {
@@ -229,7 +238,8 @@ class Reading : public std::enable_shared_from_this<Reading> {
 
   void on_log_refused(const kube::Reply& reply) {
     // The container is yet to start, or has gone since the pods were listed.
-    if (reply.code != 400 && reply.code != 404) return worker_failed(reply);
+    if (reply.code != 400 && reply.code != 404) return output_failed(reply.error);
+    if (over_ && source_.goes_with_cluster) return no_output(reply.error);
     missing(fmt::format("has no log on {} yet: {}", worker_, reply.error),
             fmt::format("has ended, and has no log on {}: {}", worker_, reply.error));
   }
@@ -273,20 +283,22 @@ class Reading : public std::enable_shared_from_this<Reading> {
 
   std::string title() const { return query_.kind.kind + " " + query_.key.name; }
 
+  std::size_t seen_bytes() const { return static_cast<std::size_t>(parse_integer(seen_).value_or(0)); }
+
   http::Headers headers(const std::string& position) const {
+    return headers_with(source_.run + "/" + position);
+  }
+
+  static http::Headers headers_with(const std::string& cursor) {
     return {{"Content-Type", "text/plain; charset=utf-8"},
             {"X-Content-Type-Options", "nosniff"},
-            {kCursorHeader, source_.run + "/" + position}};
+            {kCursorHeader, cursor}};
   }
 
   void refuse(int code, const std::string& message) { responder_->send(failure(code, message)); }
 
   void missing(const std::string& so_far, const std::string& for_good) {
     refuse(over_ ? kGone : kTooEarly, title() + " " + (over_ ? for_good : so_far));
-  }
-
-  void no_dashboard(const std::string& so_far) {
-    missing(so_far, "has ended, and its output has gone with its Ray cluster on " + worker_);
   }
 
   void nothing_new() {
@@ -301,12 +313,14 @@ class Reading : public std::enable_shared_from_this<Reading> {
   LogQuery query_;
   std::shared_ptr<http::Responder> responder_;
 
+  const dispatcher::Options* options_ = nullptr;
+  Json job_;
   bool over_ = false;
   std::string worker_;
   Json copy_;
   LogSource source_;
   std::string seen_;  // The position in this run that the reader's cursor names.
-  std::string dashboard_answer_;
+  std::string dashboard_text_;
   kube::Key pod_;
   std::string container_;
   std::string position_;

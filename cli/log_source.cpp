@@ -21,7 +21,12 @@ Result<LogSource> ray_job_source(const Json& job) {
     return LogSource{short_hash(kube::uid(job)), "batch.kubernetes.io/job-name=" + kube::name(job)};
   }
   const std::string run = short_hash(kube::uid(job) + cluster + id);
-  if (mode == "SidecarMode") return LogSource{run, head_of(cluster), "ray-job-submitter"};
+  if (mode == "SidecarMode") {
+    return LogSource{.run = run,
+                     .pod_labels = head_of(cluster),
+                     .container = "ray-job-submitter",
+                     .goes_with_cluster = true};
+  }
 
   // In every other mode no pod shows the output.
   const std::string& service = status["rayClusterStatus"]["head"]["serviceName"].str();
@@ -32,7 +37,9 @@ Result<LogSource> ray_job_source(const Json& job) {
   return LogSource{
       .run = run,
       .dashboard = fmt::format("/api/v1/namespaces/{}/services/{}:dashboard/proxy/api/jobs/{}/logs",
-                               kube::ns(job), service, id)};
+                               kube::ns(job), service, id),
+      .ray_cluster = cluster,
+      .goes_with_cluster = true};
 }
 
 }  // namespace
@@ -42,12 +49,15 @@ const std::vector<kube::Resource>& logged_kinds() {
   return kinds;
 }
 
+bool is_marked_for(const Json& job, const Json& copy) {
+  return copy["kind"] == job["kind"] && kube::ns(copy) == kube::ns(job) &&
+         kube::annotation(copy, dispatcher::kJobUidMark) == kube::uid(job);
+}
+
 const dispatcher::Copy* current_copy(const Json& job, const std::vector<dispatcher::Copy>& copies) {
   const auto attempt = dispatcher::attempt_of(job);
   const auto found = std::ranges::find_if(copies, [&](const dispatcher::Copy& copy) {
-    return attempt && copy.cluster->name == attempt->cluster && copy.object["kind"] == job["kind"] &&
-           kube::ns(copy.object) == kube::ns(job) &&
-           kube::annotation(copy.object, dispatcher::kJobUidMark) == kube::uid(job);
+    return attempt && copy.cluster->name == attempt->cluster && is_marked_for(job, copy.object);
   });
   return found == copies.end() ? nullptr : &*found;
 }
@@ -90,6 +100,13 @@ std::string container_to_read(const Json& pod, const LogSource& source) {
   const std::string& chosen = kube::annotation(pod, "kubectl.kubernetes.io/default-container");
   const Json& containers = pod["spec"]["containers"];
   return containers.find("name", chosen) ? chosen : containers.item(0)["name"].str();
+}
+
+kube::Request log_request(const kube::Key& pod, const std::string& container) {
+  kube::Request request = kube::get(kube::kPods, pod);
+  request.subresource = "log";
+  request.query = {{"container", container}};
+  return request;
 }
 
 bool is_running(const Json& pod, const std::string& container) {

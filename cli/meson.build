@@ -20,10 +20,15 @@ cli_sources = files(
   'kueue_gates.cpp',
   'leave.cpp',
   'log_api.cpp',
+  'log_budget.cpp',
+  'log_dashboard.cpp',
+  'log_keeper.cpp',
   'log_reading.cpp',
   'log_registration.cpp',
   'log_resume.cpp',
+  'log_search.cpp',
   'log_source.cpp',
+  'log_tail.cpp',
   'logs.cpp',
   'membership.cpp',
   'metrics.cpp',
@@ -41,7 +46,7 @@ cli_sources = files(
   'version.cpp',
   'webhook.cpp',
 )
-cli_dependencies = [permissions_dep, http_dep, dispatcher_dep, dependency('prometheus-cpp-core')]
+cli_dependencies = [permissions_dep, http_dep, dispatcher_dep, dependency('prometheus-cpp-core'), dependency('zlib')]
 cli_lib = static_library('cli', cli_sources, dependencies: cli_dependencies,
                          cpp_args: '-DRAYFERRY_VERSION="@0@"'.format(meson.project_version()))
 cli_dep = declare_dependency(link_with: cli_lib, dependencies: cli_dependencies)
@@ -51,7 +56,7 @@ parse_lib = static_library('parse', 'parse.cpp', dependencies: [base_dep, depend
                            override_options: unoptimised)
 
 unit_tests += {'cli': {
-  'sources': files('admin_test.cpp', 'kueue_gates_test.cpp', 'log_registration_test.cpp', 'log_test.cpp',
-                   'settings_test.cpp', 'story_test.cpp', 'table_test.cpp', 'webhook_test.cpp'),
+  'sources': files('admin_test.cpp', 'kueue_gates_test.cpp', 'log_registration_test.cpp', 'log_tail_test.cpp',
+                   'log_test.cpp', 'settings_test.cpp', 'story_test.cpp', 'table_test.cpp', 'webhook_test.cpp'),
   'dependencies': [cli_dep],
 }}

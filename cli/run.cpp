@@ -8,6 +8,7 @@
 #include "cli/commands.h"
 #include "cli/kueue_gates.h"
 #include "cli/log_api.h"
+#include "cli/log_keeper.h"
 #include "cli/log_registration.h"
 #include "cli/metrics.h"
 #include "cli/session.h"
@@ -77,11 +78,20 @@ class Daemon {
     auto controller = dispatcher::Controller::create(
         session_.environment(), {.identity = identity_,
                                  .leader_elect = settings_.leader_elect,
-                                 .on_progress = std::bind_front(&Metrics::count, &metrics_)});
+                                 .on_progress = std::bind_front(&Metrics::count, &metrics_),
+                                 .on_situation = [this](const auto& situation) {
+                                   if (tails_) tails_->notice(situation);
+                                 }});
     if (!controller) return Error{controller.error()};
     controller_ = std::move(*controller);
     if (settings_.tls_listen.empty()) return {};
     log_api_.emplace(controller_->fleet());
+    tails_.emplace(
+        loop_, settings_.options,
+        TailKeeper::Hooks{
+            .api_of = [this](const std::string& worker) { return controller_->fleet().api(worker); },
+            .leading = [this] { return controller_->leading(); },
+            .is_ours = [this](const Json& copy) { return settings_.options.owns(copy); }});
     auto error = listen({settings_.tls_listen, settings_.tls_dir}, std::bind_front(&Daemon::serve_tls, this));
     if (!error && !settings_.log_api_namespace.empty()) register_log_api(servers_.back()->port());
     return error;
@@ -202,6 +212,7 @@ class Daemon {
   Metrics metrics_;
   std::unique_ptr<dispatcher::Controller> controller_;
   std::optional<LogApi> log_api_;
+  std::optional<TailKeeper> tails_;
   std::optional<LogRegistration> registration_;
   std::vector<std::unique_ptr<http::Server>> servers_;
   std::deque<Review> reviews_;

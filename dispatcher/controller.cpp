@@ -118,6 +118,7 @@ struct Controller::State {
       workload = situation.workload;
       rank = rank_of(workload);
       runner->describe(situation);
+      if (options.on_situation) options.on_situation(situation);
       situation.first_in = [&](const std::string& lane) { return line.is_first(subject, rank, lane); };
       situation.outranked = [&](const std::vector<std::string>& clusters) {
         return line.is_outranked(rank, clusters);

@@ -23,6 +23,8 @@ struct ControllerOptions {
   std::string identity;  // Unique to this process.
   bool leader_elect = true;
   std::function<void(const Progress&)> on_progress;
+  // Shown what each decision about a job is based on, before anything is done about it.
+  std::function<void(const Situation&)> on_situation;
   // Lets the simulation take a safeguard out of each plan, to show that it would notice.
   std::function<void(Plan&)> tamper;
 };

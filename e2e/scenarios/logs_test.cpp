@@ -87,13 +87,43 @@ void check_refusal(const fleet::Outcome& outcome, int status, std::string_view r
 }
 
 const Json kKept = Json().set("rayferry.io/keep-finished", "1h");
+const Json kNotKept = Json().set("rayferry.io/keep-finished", "0s");
+
+// An API server relays to no service on loopback, so the relay answers in the dashboard's place.
+void show_at_dashboard(Logs& s, const std::string& text) {
+  s.relay(s.w1).set_rule([=](const http::Request& request) {
+    return contains(request.target, "/proxy/") ? relay::Fault::serve(Json().set("logs", text).dump())
+                                               : relay::Fault::pass();
+  });
+}
+
+bool dashboard_was_read(Logs& s) {
+  return std::ranges::count(s.relay(s.w1).seen(), relay::Fault::Kind::kAnswer, &relay::Seen::fault) > 0;
+}
+
+bool has_ended(const Logs& s, const Json& job) { return kube::is_true(s.workload(job), "Finished"); }
+
+void await_end_of_ray_cluster(const Logs& s, const Json& job, const Json& copy) {
+  EVENTUALLY(has_ended(s, job) && !s.w1.get(kube::kRayClusters, copy["status"]["rayClusterName"].str()));
+}
+
+// As the operator would, with a message of Ray's.
+void fail_with_lines(const Logs& s, const Json& copy, const std::string& lines) {
+  Json status = R"({"jobDeploymentStatus": "Failed", "jobStatus": "FAILED", "reason": "AppFailed"})"_json;
+  status.set("endTime", format_time(fleet::loop().wall()))
+      .set("message",
+           "Job entrypoint command failed with exit code 1, last available logs (truncated to "
+           "20,000 chars):\n" +
+               lines);
+  s.w1.patch_status(kube::kRayJobs, kube::name(copy), status);
+}
 
 TEST_SUITE("local") {
   TEST_CASE(
       "logs waits for a job to start, follows it to its end, and still reads it while the copy is kept") {
     const Logs s({.w1 = {.cpu = "2"}});
     ray::Kubelet kubelet(s.local(s.w1));
-    const Json first = s.submit({.name = "first", .cpu = "2"});
+    const Json first = s.submit({.name = "first", .cpu = "2", .annotations = kNotKept});
     s.running(first);
     const Json job = s.submit_in("K8sJobMode", {.annotations = kKept});
     fleet::Process reader = s.follow("rayjob/job");
@@ -119,6 +149,96 @@ TEST_SUITE("local") {
 
     EVENTUALLY(!on(s.w1, first));
     EVENTUALLY(contains(s.logs({"first"}).err, "rayferry.io/keep-finished"));
+  }
+
+  TEST_CASE(
+      "logs asks the worker for a finished copy that is in no cache, and believes only that job's own") {
+    Logs s({.relayed = {"w1"}});
+    ray::Kubelet kubelet(s.local(s.w1));
+    const Json job = s.submit_in("K8sJobMode", {.annotations = kNotKept});
+    const Json copy = s.running(job);
+    Json pod = ray::output_pod(copy).erase({"metadata", "ownerReferences"});
+    kubelet.run(pod)->write("kept\n");
+    EVENTUALLY(s.logs({"job"}).out == "kept\n");
+    finish(s.w1, job);
+    EVENTUALLY(completed(s, job) && !on(s.w1, job));
+    EVENTUALLY(contains(s.logs({"job"}).err, "has gone with its output; the copy was to be kept for 0s"));
+
+    const auto logs_with = [&](const Json& found) {
+      s.relay(s.w1).set_rule([=](const http::Request& request) {
+        return split_target(request.target).path.ends_with("/rayjobs/job") ? relay::Fault::serve(found.dump())
+                                                                           : relay::Fault::pass();
+      });
+      return s.logs({"job"});
+    };
+    CHECK(logs_with(copy).out == "kept\n");
+    check_refusal(logs_with(Json(copy).set({"metadata", "labels", kOrigin}, "other")), 1, "has gone");
+    check_refusal(logs_with(Json(copy).set({"metadata", "annotations", "rayferry.io/job-uid"}, "other")), 1,
+                  "has gone");
+  }
+
+  TEST_CASE("logs shows the saved tail of a sidecar's output once its pod has gone") {
+    const Logs s;
+    ray::Kubelet kubelet(s.local(s.w1));
+    const Json job = s.submit_in("SidecarMode", {.annotations = kKept});
+    const Json copy = s.running(job);
+    const Json pod = ray::output_pod(copy);
+    kubelet.run(pod)->write("one\ntwo\n");
+    EVENTUALLY(s.logs({"job"}).out == "one\ntwo\n");
+    finish(s.w1, job, "fail");
+    EVENTUALLY(kube::label(on(s.w1, job), "rayferry.io/log-tail") == "failed");
+    s.w1.remove(kube::kPods, kube::name(pod));
+    EVENTUALLY(has_ended(s, job) && !on(s.w1, pod));
+    EVENTUALLY(s.logs({"job"}).out == "one\ntwo\n");
+    const fleet::Outcome followed = s.logs({"-f", "job", "--tail=1"});
+    CHECK(followed.status == 0);
+    CHECK(followed.out == "two\n");
+    CHECK(!contains(on(s.manager, job).dump(), "log-tail"));
+  }
+
+  TEST_CASE("logs shows the tail that was saved while a dashboard lasted, and then the lines in the status") {
+    Logs s({.relayed = {"w1"}});
+    std::string text;
+    for (int line = 0; line < 50'000; ++line) text += fmt::format("step {}\n", line);
+    show_at_dashboard(s, text);
+    const Json job = s.submit_in("HTTPMode", {.annotations = kKept});
+    const Json copy = s.running(job);
+    EVENTUALLY(dashboard_was_read(s));
+    s.relay(s.w1).set_rule(nullptr);
+    fail_with_lines(s, copy, "step 49999\nZeroDivisionError\n");
+    await_end_of_ray_cluster(s, job, copy);
+    EVENTUALLY(kube::label(on(s.w1, job), "rayferry.io/log-tail") == "failed");
+    const std::string shown = s.logs({"job"}).out;
+    CHECK(shown.starts_with("[rayferry: earlier output was not saved]\nstep "));
+    CHECK((text + "ZeroDivisionError\n").ends_with(cut(shown, "\n").second));
+    CHECK(shown.size() > 32 << 10);
+  }
+
+  TEST_CASE("logs says that nothing was saved, or shows the lines in a failed job's status") {
+    const Logs s;
+    const Json quiet = s.submit_in("HTTPMode", {.name = "quiet", .annotations = kKept});
+    const Json failing = s.submit_in("HTTPMode", {.name = "failing", .annotations = kNotKept});
+    const Json copy = s.running(quiet);
+    finish(s.w1, quiet);
+    fail_with_lines(s, s.running(failing), "ZeroDivisionError\n");
+    EVENTUALLY(has_ended(s, failing) && !on(s.w1, failing));
+    CHECK(s.logs({"failing"}).out.ends_with("in the job's status]\nZeroDivisionError\n"));
+    await_end_of_ray_cluster(s, quiet, copy);
+    const fleet::Outcome outcome = s.logs({"quiet"});
+    CHECK(outcome.status == 1);
+    CHECK(contains(outcome.err, "has gone with its Ray cluster on w1; none of it was saved in time"));
+  }
+
+  TEST_CASE("logs says how to grant the right to read a dashboard's token") {
+    Logs s({.relayed = {"w1"}});
+    Json job = s.job().set({"spec", "submissionMode"}, "HTTPMode");
+    s.running(s.manager.create(job.set({"spec", "rayClusterSpec", "authOptions", "mode"}, "token")));
+    s.relay(s.w1).set_rule([&](const http::Request& request) {
+      return contains(request.target, s.id + "/secrets") ? relay::Fault::answer(403) : relay::Fault::pass();
+    });
+    check_refusal(s.logs({"job"}), 1,
+                  "demands a token, and rayferry may not list Secrets there; ask an admin to run "
+                  "'rayferry join w1 --with secrets'");
   }
 
   TEST_CASE("logs follows a job into its next attempt") {
@@ -190,7 +310,6 @@ TEST_SUITE("local") {
     check_refusal(s.logs({"job"}), 1, "deactivated, and will not start; see 'rayferry explain'");
   }
 
-  // An API server relays to no service on loopback, so the relay answers in the dashboard's place.
   TEST_CASE("logs reads Ray's dashboard where no pod has the output, with its token") {
     Logs s({.relayed = {"w1"}});
     Json job = s.job().set({"spec", "submissionMode"}, "HTTPMode");
