@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "cli/log_search.h"
 #include "dispatcher/record.h"
+#include "dispatcher/retention.h"
 
 namespace rayferry::cli {
 namespace {

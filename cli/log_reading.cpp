@@ -10,6 +10,7 @@
 #include "cli/permissions.h"
 #include "dispatcher/copies.h"
 #include "dispatcher/record.h"
+#include "dispatcher/retention.h"
 #include "dispatcher/workload.h"
 #include "kube/wire.h"
 
@@ -103,7 +104,8 @@ class Reading : public std::enable_shared_from_this<Reading> {
 
   void on_copy(const kube::Reply& reply) {
     if (!reply.ok() && reply.code != 404) return worker_failed(reply);
-    if (options_->owns(reply.body) && is_marked_for(job_, reply.body)) return read_copy(reply.body);
+    const bool ours = options_->owns(reply.body) && !dispatcher::is_foreign(reply.body, fleet_.manager());
+    if (ours && is_marked_for(job_, reply.body)) return read_copy(reply.body);
     if (!query_.after.empty()) return nothing_new();
     send_remains(
         {}, fmt::format("has ended, and its copy on {} has gone with its output; the copy was to be "

@@ -8,7 +8,6 @@
 #include "base/clock.h"
 #include "base/lines.h"
 #include "base/text.h"
-#include "dispatcher/wishes.h"
 
 namespace rayferry::cli {
 namespace {
@@ -73,10 +72,6 @@ void LogTail::append(std::string_view piece) {
   text += piece;
   size += piece.size();
   if (text.size() > 2 * kMostTailBytes) cut_tail(*this, kMostTailBytes);
-}
-
-Duration keep_time(const Json& job, const dispatcher::Options& options) {
-  return dispatcher::Wishes::of(job).keep_finished.value_or(options.keep_finished);
 }
 
 Duration pause_between_reads(int earlier_reads, std::size_t bytes) {

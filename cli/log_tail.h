@@ -29,8 +29,6 @@ struct LogTail {
   void append(std::string_view piece);
 };
 
-// How long the job's copy stays once it has finished.
-Duration keep_time(const Json& job, const dispatcher::Options& options);
 // The longer the job has run and the more there was to read, the longer the pause.
 Duration pause_between_reads(int earlier_reads, std::size_t bytes);
 

@@ -14,6 +14,7 @@
 #include "cli/session.h"
 #include "cli/settings.h"
 #include "cli/webhook.h"
+#include "dispatcher/copies.h"
 
 namespace rayferry::cli {
 namespace {
@@ -91,7 +92,11 @@ class Daemon {
         TailKeeper::Hooks{
             .api_of = [this](const std::string& worker) { return controller_->fleet().api(worker); },
             .leading = [this] { return controller_->leading(); },
-            .is_ours = [this](const Json& copy) { return settings_.options.owns(copy); }});
+            .is_ours =
+                [this](const Json& copy) {
+                  return settings_.options.owns(copy) &&
+                         !dispatcher::is_foreign(copy, controller_->fleet().manager());
+                }});
     auto error = listen({settings_.tls_listen, settings_.tls_dir}, std::bind_front(&Daemon::serve_tls, this));
     if (!error && !settings_.log_api_namespace.empty()) register_log_api(servers_.back()->port());
     return error;

@@ -75,7 +75,7 @@ void start_again(Decision& d, const Cluster& worker, const Json& workload_copy) 
 void update_job_copy(Decision& d, const Cluster& worker, const Json& copy) {
   Json wanted = d.kind->with_edits_of(copy, d.job);
   const bool unmarked = kube::annotation(copy, kProofMark) != proof_of(d.job, d.attempt->id, worker) ||
-kube::annotation(copy, kAttemptMark) != d.attempt->id ||
+                        kube::annotation(copy, kAttemptMark) != d.attempt->id ||
                         !kube::has_finalizer(copy, kResultFinalizer) ||
                         (d.kind->deletes_itself && !kube::has_finalizer(copy, kForegroundFinalizer));
   if (unmarked) wanted = claimed(marked(*d.kind, wanted, d.job, d.attempt->id, worker), *d.manager);
@@ -215,6 +215,10 @@ void follow_attempt(Decision& d) {
 void update_workload_copy(Decision& d, const Cluster& worker, const Json& workload_copy) {
   const bool unclaimed = kube::label(workload_copy, kManagerLabel) != d.manager->identity;
   Json wanted = unclaimed ? claimed(workload_copy, *d.manager) : workload_copy;
+  // A job that is restored from a backup has a new UID.
+  const std::string& job_uid = kube::annotation(workload_copy, kJobUidMark);
+  const bool inherited = !job_uid.empty() && job_uid != kube::uid(d.job) && d.attempt;
+  if (inherited) wanted.set({"metadata", "annotations", kJobUidMark}, kube::uid(d.job));
   for (const char* field : {"priority", "priorityClassRef"}) {
     const Json& value = d.workload["spec"][field];
     if (value != wanted["spec"][field])
@@ -222,7 +226,7 @@ void update_workload_copy(Decision& d, const Cluster& worker, const Json& worklo
   }
   if (wanted == workload_copy) return;
   d.add(on_worker(Action::kUpdate, worker, kube::update(kube::kWorkloads, workload_copy, wanted),
-                  unclaimed ? "the copy is adopted" : "the priority has changed"));
+                  unclaimed || inherited ? "the copy is adopted" : "the priority has changed"));
 }
 
 }  // namespace rayferry::dispatcher

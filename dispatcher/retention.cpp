@@ -4,8 +4,12 @@
 
 namespace rayferry::dispatcher {
 
+Duration keep_time(const Json& job, const Options& options) {
+  return Wishes::of(job).keep_finished.value_or(options.keep_finished);
+}
+
 WallTime kept_until(const adapter::Kind& kind, const Json& job, const Options& options) {
-  Duration keep = Wishes::of(job).keep_finished.value_or(options.keep_finished);
+  Duration keep = keep_time(job, options);
   if (keep == 0s || kind.is_invalid(job)) return {};
   // The copy carries out the job's own time to live, which it cannot do once it has gone.
   if (kind.deletes_itself) {
