@@ -202,7 +202,7 @@ bool Runner::note_search(Work& work, const Step& step, const kube::Reply& reply)
     rest = work.rests.insert(rest, {.setback = {step.target()}, .action = Action::kSearch, .stale = true});
   rest->until =
       environment_.clock.now() + jittered(backoff(rest->setback.failures++, 500ms, 8s), environment_.clock);
-  const bool answered = (reply.ok() && reply.body["items"].is_array()) || reply.refused();
+  const bool answered = (reply.ok() && kube::is_list(reply.body)) || reply.refused();
   rest->setback.reply.error = answered ? "" : "no list";
   if (!answered) return false;
   rest->found.clear();

@@ -11,10 +11,6 @@ constexpr int kPageSize = 500;
 constexpr int kMaxPages = 2000;
 constexpr int kMaxRestarts = 2;
 
-bool is_list(const Json& page) {
-  return page["items"].is_array() || (!page["items"] && page["kind"].str().ends_with("List"));
-}
-
 struct Pager : std::enable_shared_from_this<Pager> {
   Api* api = nullptr;
   std::weak_ptr<void> api_alive;

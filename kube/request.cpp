@@ -29,6 +29,10 @@ Request get_selected(const Resource& resource, const Selection& selection) {
   return request;
 }
 
+bool is_list(const Json& body) {
+  return body["items"].is_array() || (!body["items"] && body["kind"].str().ends_with("List"));
+}
+
 Request get_path(std::string path) { return {.path = std::move(path)}; }
 
 Request create(const Resource& resource, Json object) {

@@ -38,6 +38,8 @@ struct Selection {
 
 Request get(const Resource& resource, Key key);
 Request get_selected(const Resource& resource, const Selection& selection);
+// Whether that is the answer to it. An empty list may have null for its items.
+bool is_list(const Json& body);
 Request get_path(std::string path);
 Request create(const Resource& resource, Json object);
 // Server-side apply, with force.

@@ -186,6 +186,13 @@ http::Response ApiServer::read_list(const Call& call, const Filter& filter) {
     metadata.set("continue", fmt::format("{}-{}", id, offset + limit));
   }
   http::Response response = json_response(200, list_text(call.collection.served, metadata, page));
+  // A real server has no array in an empty list of metadata.
+  if (page.empty() &&
+      http::header(call.request.headers, "Accept").find("as=PartialObject") != std::string::npos) {
+    response.body =
+        Json::object({{"kind", "PartialObjectMetadataList"}, {"metadata", metadata}, {"items", nullptr}})
+            .dump();
+  }
   if (!metadata["continue"]) snapshots_.erase(found);
   return response;
 }
