@@ -40,7 +40,7 @@ Kind kubeflow(const std::string& version, const std::string& kind, const std::st
           .inactive = {{"status.replicaStatuses.*.active", 0}},
           .finished = conditions({"Succeeded", "Failed"}),
           // Otherwise a parameter server would run on for as long as the finished copy is kept.
-          .forced = {{{"spec.runPolicy.cleanPodPolicy", {"None"}}, "Running"}}};
+          .lasting = {{{"spec.runPolicy.cleanPodPolicy", {"None", nullptr}}, "Running"}}};
 }
 
 }  // namespace

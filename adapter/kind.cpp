@@ -24,6 +24,10 @@ std::string plain(std::string_view text) {
   return result;
 }
 
+bool has_setting(const Json& job, const Sign& sign) {
+  return std::ranges::count(sign.values, sign.field.of(job)) > 0;
+}
+
 }  // namespace
 
 bool Sign::holds_for(const Json& object) const {
@@ -43,14 +47,17 @@ bool Kind::is_over(const Json& job) const { return shows(job, finished) || is_in
 bool Kind::is_decided(const Json& job) const {
   return conclude != nullptr && !is_over(job) && conclude(job, {});
 }
+bool Kind::leaves_pods_running(const Json& job) const {
+  return std::ranges::any_of(lasting, [&](const auto& setting) { return has_setting(job, setting.first); });
+}
 bool Kind::can_be_suspended(const Json& job) const { return !shows(job, ignores_suspend); }
 std::string Kind::host_of(const Json& job) const { return host.of(job).str(); }
 
 Json Kind::portable(Json job) const {
   job.erase("status").erase_at(managed_by.steps());
   for (const Field& field : dropped) job = field.replaced(std::move(job), nullptr);
-  for (const auto& [sign, value] : forced) {
-    if (!sign.field.of(job) || sign.holds_for(job)) job.edit_at(sign.field.steps()) = value;
+  for (const auto& [sign, value] : lasting) {
+    if (has_setting(job, sign)) job.edit_at(sign.field.steps()) = value;
   }
   if (host_of(job).empty()) {
     job.edit_at(suspend.steps()) = true;

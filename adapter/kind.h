@@ -37,8 +37,8 @@ struct Kind {
   std::vector<Sign> ignores_suspend;  // Only deletion stops it.
   std::vector<Field> dropped;         // Left off the copy.
   std::vector<Field> forwarded;       // Edits on the manager reach the running copy.
-  // The copy has these values where the job has none, or one of the sign's.
-  std::vector<std::pair<Sign, Json>> forced;
+  // Settings that leave pods running after the end, which may include null, and what the copy has instead.
+  std::vector<std::pair<Sign, Json>> lasting;
   Field host;                   // Names an existing RayCluster to run on.
   Field pause;                  // With this the job's author stops it, where `suspend` is Kueue's.
   bool runs_elastic = false;    // It scales without Kueue's workload slices.
@@ -76,6 +76,7 @@ struct Kind {
   // It is not over, but nothing can change its outcome any more, so it too must never run again.
   bool is_decided(const Json& job) const;
   bool is_paused(const Json& job) const { return pause.plain() && pause.of(job).boolean(); }
+  bool leaves_pods_running(const Json& job) const;
   bool can_be_suspended(const Json& job) const;
   // The RayCluster that it runs on; empty for a job that brings its own pods.
   std::string host_of(const Json& job) const;

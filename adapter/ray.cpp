@@ -66,6 +66,8 @@ Kind ray_job() {
       .ignores_suspend = {{state, {"Waiting"}}},
       .dropped = {"spec.rayClusterSpec.managedBy"},
       .forwarded = {"spec.jobId", R"(metadata.annotations.ray\.io/ray-job-submission-id)"},
+      .lasting = {{{"spec.deletionStrategy.onSuccess.policy", {"DeleteWorkers"}}, "DeleteCluster"},
+                  {{"spec.deletionStrategy.onFailure.policy", {"DeleteWorkers"}}, "DeleteCluster"}},
       .host = R"(spec.clusterSelector.ray\.io/cluster)",
       .runs_elastic = true,
       .deletes_itself = true,

@@ -51,6 +51,8 @@ void record_adoption(Decision& d, const std::string& worker, const Json& copy) {
   if (attempt.id.empty()) attempt.id = kube::uid(d.job) + "-" + kube::version(d.job);
   // A job that should have a Workload and has none gets an attempt that ends at once.
   if (!d.workload && d.kind->host_of(d.job).empty()) attempt.workload = kube::name(d.job);
+  // Its pods name the Workload copy that it was made for.
+  attempt.offer = kube::annotation(copy, kPrebuiltWorkload);
   Step step = d.write_record(Action::kRecord, attempt, "an attempt with no record is adopted");
   d.add(d.workload ? d.if_workload_unchanged(kube::key(d.workload), std::move(step)) : std::move(step));
   d.stand(Phase::kPlaced, "");

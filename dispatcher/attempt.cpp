@@ -169,6 +169,7 @@ void follow_attempt(Decision& d) {
   const Json workload_copy = workload_copy_of(d, attempt);
   d.stand(attempt.ending.empty() ? Phase::kPlaced : Phase::kEnding, attempt.ending);
   d.plan.standing.cluster = worker.name;
+  if (change_entry(d, worker)) return;
 
   remove_all_but(
       d,

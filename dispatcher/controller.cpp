@@ -89,9 +89,15 @@ struct Controller::State {
     drain_soon();
   }
 
+  void wake_waiting() {
+    for (const auto& [subject, memo] : memos) {
+      if (memo.phase == Phase::kWaiting) wake(subject);
+    }
+  }
+
   void wake_for_clusters(const std::set<std::string>& clusters) {
     if (clusters.empty()) return;
-    if (!kept) kept.emplace(environment, *fleet);
+    if (!kept) kept.emplace(environment, *fleet, [this] { wake_waiting(); });
     kept->clusters_changed();
     const bool all = clusters.contains("");
     for (const auto& [subject, memo] : memos) {
@@ -118,6 +124,7 @@ struct Controller::State {
       workload = situation.workload;
       rank = rank_of(workload);
       runner->describe(situation);
+      situation.awaits_kept_copies = kept && !kept->listed();
       if (options.on_situation) options.on_situation(situation);
       situation.first_in = [&](const std::string& lane) { return line.is_first(subject, rank, lane); };
       situation.outranked = [&](const std::vector<std::string>& clusters) {

@@ -113,7 +113,8 @@ Json make_workload_copy(const Json& workload, const Json& job, const Cluster& cl
 
 Json make_job_copy(const adapter::Kind& kind, const Json& job, const Json& workload,
                    const std::string& attempt_id, const Cluster& cluster, const Options& options) {
-  Json copy = kind.portable(adapter::before_admission(job, workload["spec"]["podSets"]));
+  Json copy = kind.portable(
+      adapter::without_workload_name(adapter::before_admission(job, workload["spec"]["podSets"])));
   if (kind.resize != nullptr && workload) {
     if (Json resized = kind.resize(copy, workload["spec"]["podSets"].item(0)["count"].integer(1)))
       copy = resized;

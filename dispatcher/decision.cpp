@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "adapter/pods.h"
 #include "base/text.h"
 #include "dispatcher/copies.h"
 #include "dispatcher/workload.h"
@@ -152,7 +153,9 @@ Step Decision::write_check(Action action, std::string_view state, const std::str
 }
 
 Step Decision::write_record(Action action, const Attempt& changed, std::string why) const {
-  return {action, "", kube::update(kind->resource, job, with_attempt(job, changed)), changed.cluster,
+  // Kueue does not start a job whose pods name another Workload, as those of a job that was saved do.
+  const Json startable = !attempt && kind->is_suspended(job) ? adapter::without_workload_name(job) : job;
+  return {action, "", kube::update(kind->resource, job, with_attempt(startable, changed)), changed.cluster,
           std::move(why)};
 }
 

@@ -86,6 +86,8 @@ Json workload_copy_of(const Decision& d, const Attempt& attempt);
 // outage.cpp: an attempt whose worker cannot be seen.
 // The cluster that has the attempt's copies, which is not always where its entry now leads.
 const Cluster& worker_of_attempt(Decision& d);
+// Goes on through another entry for that cluster, if the attempt's own is of no use. False if there is none.
+bool change_entry(Decision& d, const Cluster& worker);
 Attempt located_on(const Decision& d, Attempt attempt, const Cluster& worker);
 // Says since when the worker is out of reach, and what happens next.
 void report_outage(Decision& d, const Cluster& worker);

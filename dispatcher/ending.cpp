@@ -45,7 +45,11 @@ std::optional<Step> end_for_workload_copy(const Decision& d, const Cluster& work
                                             message_of(workload_copy, "Finished")));
   }
   if (holds_quota(workload_copy)) return std::nullopt;
-  return end(is_deactivated(workload_copy) ? Blame::kBroken : Blame::kWorker,
+  // Each attempt has a new Workload copy, so the worker's Kueue never reaches its own limit on these.
+  const std::string& cause = kube::condition(workload_copy, "Evicted")["reason"].str();
+  const bool broken =
+      is_deactivated(workload_copy) || cause == "PodsReadyTimeout" || cause == "AdmissionCheck";
+  return end(broken ? Blame::kBroken : Blame::kWorker,
              fmt::format("it was evicted on {}: {}", worker.name, message_of(workload_copy, "Evicted")));
 }
 
@@ -123,7 +127,7 @@ bool end_if_broken(Decision& d, const Cluster& worker, const Json& copy, const J
   } else if (const std::string why = withdrawal(d, worker, copy); !why.empty()) {
     step = ending(d, Blame::kManager, why, started);
     if (d.attempt_is_gated()) step = d.if_workload_unchanged(workload_key(d), std::move(*step));
-  } else if (worker.active() && worker.settings.out_of_service) {
+  } else if (worker.active() && (worker.settings.out_of_service || d.attempt->abandoned)) {
     step = ending(d, Blame::kManager, "an admin has abandoned " + worker.name, started);
   } else if (worker.knows(d.kind->name())) {
     step = d.attempt_is_gated() ? end_for_workload_copy(d, worker, workload_copy, started)

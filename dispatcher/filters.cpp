@@ -97,10 +97,7 @@ class Filter {
   std::string banned(const Cluster& worker) {
     for (const Setback& setback : d_.setbacks) {
       if (setback.target.cluster == worker.name && travelling_kinds_.contains(setback.target.kind)) {
-        if (setback.reply.already_exists()) {
-          return fmt::format("it has a {} {} of its own, with other data", setback.target.kind,
-                             setback.target.key.name);
-        }
+        if (setback.reply.already_exists()) return setback.reply.error;
         return fmt::format("it did not take the {} {}", setback.target.kind, setback.target.key.name);
       }
     }

@@ -24,7 +24,7 @@ void finish_invalid_workload(Decision& d) {
 const Copy* copy_to_keep(Decision& d, WallTime until) {
   const auto found = std::ranges::find_if(d.copies, [&](const Copy& copy) {
     if (until <= d.wall || copy.is_workload() || kube::deleting(copy.object) ||
-        !is_copy_of(copy.object, d.job, d.workload))
+        !is_copy_of(copy.object, d.job, d.workload) || d.kind->leaves_pods_running(copy.object))
       return false;
     // Only the copy that has given the job its result has the log of that result.
     if (d.attempt && kube::uid(copy.object) != kube::uid(job_copy_of(d, *d.attempt))) return false;

@@ -28,6 +28,10 @@ Json trim_workload(const Json& workload) {
              : workload;
 }
 
+bool are_known_to_differ(const Cluster& a, const Cluster& b) {
+  return !a.identity.empty() && !b.identity.empty() && a.identity != b.identity;
+}
+
 Json trim_finished(const adapter::Kind& kind, const Json& job) {
   Json result = stub(job, {"labels", "creationTimestamp", "deletionTimestamp"});
   for (const auto& [key, value] : job["metadata"]["annotations"].members()) {
@@ -237,7 +241,9 @@ struct Fleet::State {
       if (is_foreign(object, manager) && !is_recorded_in(job, object)) continue;
       // Two entries may lead to one cluster, and each looks after what was made through it.
       const auto maker = workers.find(kube::annotation(object, kClusterMark));
-      if (maker != workers.end() && &maker->second != &worker && maker->second.site() != nullptr) continue;
+      if (maker != workers.end() && &maker->second != &worker && maker->second.site() != nullptr &&
+          !are_known_to_differ(maker->second.cluster(), worker.cluster()))
+        continue;
       copies.push_back({&worker.cluster(), std::move(object)});
     }
   }

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "dispatcher/copies.h"
 #include "dispatcher/retention.h"
 
@@ -11,6 +13,7 @@ namespace {
 constexpr Duration kTick = 30s;
 // Expired copies are looked for every ten minutes.
 constexpr int kTicksPerSweep = 20;
+constexpr Duration kTimeForFirstList = 5s;
 constexpr int kPageSize = 500;
 
 kube::Request next_page(kube::Request request, const std::string& token) {
@@ -21,9 +24,20 @@ kube::Request next_page(kube::Request request, const std::string& token) {
 
 }  // namespace
 
-KeptCopies::KeptCopies(const Environment& environment, Fleet& fleet)
-    : environment_(environment), fleet_(fleet) {
+KeptCopies::KeptCopies(const Environment& environment, Fleet& fleet, std::function<void()> on_listed)
+    : environment_(environment), fleet_(fleet), on_listed_(std::move(on_listed)) {
   timer_ = environment_.clock.after(kTick, [this] { tick(); });
+  first_list_timer_ = environment_.clock.after(kTimeForFirstList, [this] { end_first_list(); });
+}
+
+bool KeptCopies::has_seen_all() const {
+  const auto connecting = [](const Cluster* worker) { return worker->health.state == Health::kConnecting; };
+  return std::ranges::all_of(workers_, [](const auto& each) { return each.second.requests.empty(); }) &&
+         std::ranges::none_of(fleet_.workers(), connecting);
+}
+
+void KeptCopies::end_first_list() {
+  if (on_listed_) std::exchange(on_listed_, nullptr)();
 }
 
 void KeptCopies::clusters_changed() {
@@ -90,11 +104,13 @@ void KeptCopies::send_next(const std::string& name) {
       worker.requests.clear();
       return;
     }
+    if (request.verb == kube::Verb::kMergePatch) fleet_.absorb(name, request, reply);
     if (const std::string& token = reply.body["metadata"]["continue"].str(); !token.empty())
       worker.requests.push_back(next_page(request, token));
     if (request.verb == kube::Verb::kGet) look_at(worker, request.resource, reply.body);
     for (const Json& copy : reply.body["items"].items()) look_at(worker, request.resource, copy);
     send_next(name);
+    if (!listed() && has_seen_all()) end_first_list();
   });
 }
 

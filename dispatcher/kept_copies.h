@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <map>
 
 #include "dispatcher/fleet.h"
@@ -11,8 +12,10 @@ namespace rayferry::dispatcher {
 // time is up or whose job has gone, and brings them back into the watch, where a decision deals with them.
 class KeptCopies {
  public:
-  KeptCopies(const Environment& environment, Fleet& fleet);
+  KeptCopies(const Environment& environment, Fleet& fleet, std::function<void()> on_listed);
 
+  // Whether the workers have been looked through since the start, or are taking too long.
+  bool listed() const { return !on_listed_; }
   // To be called whenever a cluster's health may have changed. One that has come back is looked through.
   void clusters_changed();
   // Its requests under way will not be answered.
@@ -29,6 +32,8 @@ class KeptCopies {
   };
 
   void tick();
+  bool has_seen_all() const;
+  void end_first_list();
   void list(const Cluster& cluster, const std::string& labels);
   void send_next(const std::string& name);
   void look_at(Worker& worker, const kube::Resource& resource, const Json& listed);
@@ -36,9 +41,11 @@ class KeptCopies {
 
   const Environment& environment_;
   Fleet& fleet_;
+  std::function<void()> on_listed_;
   std::map<std::string, Worker> workers_;  // Only those that are active.
   int ticks_ = 0;
   Handle timer_;
+  Handle first_list_timer_;
 };
 
 // Brings one back into the watch.

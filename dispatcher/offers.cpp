@@ -18,6 +18,8 @@ constexpr Duration kTimeToConnect = 2s;
 bool has(const Names& names, const std::string& name) { return std::ranges::count(names, name) > 0; }
 
 bool awaits_first_answers(Decision& d) {
+  // A job from before this process may have been restored from a backup, and have a result on a kept copy.
+  if (d.awaits_kept_copies && kube::created(d.job) + 1s + (d.now - d.watching_since) < d.wall) return true;
   const Duration left = d.watching_since + kTimeToConnect - d.now;
   const auto connecting = [](const Cluster* worker) { return worker->health.state == Health::kConnecting; };
   if (left <= 0s || std::ranges::none_of(d.route->clusters, connecting)) return false;

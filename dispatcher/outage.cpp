@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "dispatcher/decision.h"
 
 namespace rayferry::dispatcher {
@@ -9,6 +11,11 @@ bool is_elsewhere(const Attempt& attempt, const Cluster& worker) {
   if (!attempt.cluster_identity.empty() && !worker.identity.empty())
     return attempt.cluster_identity != worker.identity;
   return !attempt.cluster_address.empty() && attempt.cluster_address != worker.address;
+}
+
+// The attempt's entry has been deleted, or pointed at another cluster.
+bool leads_nowhere(const Decision& d, const Cluster& worker) {
+  return &worker == &d.displaced || worker.health.reason == "Deleted";
 }
 
 std::string what_next(const Decision& d, const Cluster& worker) {
@@ -36,6 +43,18 @@ const Cluster& worker_of_attempt(Decision& d) {
   return d.displaced;
 }
 
+bool change_entry(Decision& d, const Cluster& worker) {
+  if (!leads_nowhere(d, worker) || d.route == nullptr || d.attempt->cluster_identity.empty()) return false;
+  const auto twin = std::ranges::find_if(d.route->clusters, [&](const Cluster* other) {
+    return other->active() && !other->is_manager() && other->identity == d.attempt->cluster_identity;
+  });
+  if (twin == d.route->clusters.end()) return false;
+  Attempt attempt = *d.attempt;
+  attempt.cluster = (*twin)->name;
+  d.add(d.write_record(Action::kRecord, attempt, "its cluster is now reached through this entry"));
+  return true;
+}
+
 Attempt located_on(const Decision& d, Attempt attempt, const Cluster& worker) {
   if (!worker.identity.empty()) attempt.cluster_identity = worker.identity;
   if (worker.identity.empty() || attempt.cluster_address.empty()) attempt.cluster_address = worker.address;
@@ -55,7 +74,7 @@ void report_outage(Decision& d, const Cluster& worker) {
   if (!attempt.unreachable_since)
     attempt.unreachable_since = d.wall - (d.now - std::max(worker.lost_since, d.watching_since));
   // A worker's own words are left out, since they change with each try.
-  const bool own_words = &worker == &d.displaced || worker.health.reason == "Deleted";
+  const bool own_words = leads_nowhere(d, worker);
   attempt.awaits = fmt::format("{} has been unreachable since {}{}; {}", worker.name,
                                format_time(*attempt.unreachable_since),
                                own_words ? " (" + worker.health.message + ")" : "", what_next(d, worker));

@@ -1,6 +1,7 @@
+#include <fmt/core.h>
+
 #include <algorithm>
 
-#include "adapter/pods.h"
 #include "dispatcher/copies.h"
 #include "dispatcher/decision.h"
 #include "dispatcher/workload.h"
@@ -9,24 +10,47 @@ namespace rayferry::dispatcher {
 namespace {
 
 bool is_alive_or_has_result(const Decision& d, const Copy& copy) {
-  if (copy.is_workload() || d.route == nullptr || d.route->find(copy.cluster->name) == nullptr) return false;
+  if (copy.is_workload()) return false;
   if (!kube::deleting(copy.object)) return true;
   return d.kind->is_over(copy.object) && kube::has_finalizer(copy.object, kResultFinalizer);
 }
 
-// The job has been created again from a backup, under a new UID. Our finalizer shows that the copy's result
-// has yet to be delivered, which tells this from a finished job that is submitted again.
-const Copy* copy_of_predecessor(const Decision& d) {
-  const auto saved = d.resubmitted || d.attempt ? std::nullopt : inherited_attempt(d.job);
-  if (!saved || !saved->ending.empty()) return nullptr;
+// The record of a job that may have been created again from a backup, under a new UID.
+std::optional<Attempt> attempt_of_predecessor(const Decision& d) {
+  auto saved = d.resubmitted || d.attempt ? std::nullopt : inherited_attempt(d.job);
+  if (!saved || !saved->ending.empty() || saved->fingerprint != d.kind->fingerprint_of(d.job))
+    return std::nullopt;
+  return saved;
+}
+
+// Our finalizer shows that the copy's result has yet to be delivered, which tells a restored job from a
+// finished one that is submitted again.
+const Copy* copy_of_predecessor(const Decision& d, const Attempt& saved) {
   const auto found = std::ranges::find_if(d.copies, [&](const Copy& copy) {
-    return is_alive_or_has_result(d, copy) && copy.cluster->name == saved->cluster &&
-           kube::annotation(copy.object, kAttemptMark) == saved->id &&
+    return is_alive_or_has_result(d, copy) && copy.cluster->name == saved.cluster &&
+           kube::annotation(copy.object, kAttemptMark) == saved.id &&
            kube::annotation(copy.object, kJobUidMark) != kube::uid(d.job) &&
-           kube::has_finalizer(copy.object, kResultFinalizer) &&
-           saved->fingerprint == d.kind->fingerprint_of(d.job);
+           kube::has_finalizer(copy.object, kResultFinalizer);
   });
   return found == d.copies.end() ? nullptr : &*found;
+}
+
+bool take_over(Decision& d, const Attempt& saved) {
+  if (const Copy* copy = copy_of_predecessor(d, saved)) {
+    const Json ours = claimed(marked(*d.kind, copy->object, d.job, saved.id, *copy->cluster), *d.manager);
+    d.add(d.if_job_unchanged(on_worker(Action::kUpdate, *copy->cluster,
+                                       kube::update(d.kind->resource, copy->object, ours),
+                                       "the job has been restored under a new UID")));
+    return true;
+  }
+  const Cluster* worker = d.route == nullptr ? nullptr : d.route->find(saved.cluster);
+  if (worker == nullptr || worker->knows(d.kind->name()) || d.is_given_up(*worker)) return false;
+  d.wait("OldCopy",
+         fmt::format("the job has the record of a run on {0}, which is out of reach; it waits until {0} "
+                     "returns or an admin runs 'rayferry abandon {0}'; if it is a new job, remove its "
+                     "annotation {1}",
+                     worker->name, kAttempt));
+  return true;
 }
 
 // The copy is of an attempt that began after the backup was made.
@@ -46,16 +70,16 @@ Step record_of(const Decision& d, const Copy& copy) {
                   .workload_uid = kube::uid(d.workload),
                   .adopted = true,
                   .offer = kube::annotation(copy.object, kPrebuiltWorkload)};
-  const Json job = d.attempt || !d.kind->is_suspended(d.job) ? d.job : adapter::without_workload_name(d.job);
-  const Json recorded = with_attempt(job, located_on(d, attempt, *copy.cluster));
-  Step step{Action::kRecord, "", kube::update(d.kind->resource, d.job, recorded), attempt.cluster,
-            "a copy that the manager had forgotten is adopted"};
+  Step step = d.write_record(Action::kRecord, located_on(d, attempt, *copy.cluster),
+                             "a copy that the manager had forgotten is adopted");
   return d.workload ? d.if_workload_unchanged(kube::key(d.workload), std::move(step)) : step;
 }
 
 // The record is of an earlier attempt, whose copy must be seen to have gone.
 bool replace_record(Decision& d, const Copy& copy) {
-  if (!d.attempt->ending.empty() || d.kind->is_inactive(d.job) || job_copy_of(d, *d.attempt)) return false;
+  // A copy that is not running may have come of a late create, and the recorded one may be on its way.
+  const bool recorded_has_run = d.attempt->ending.empty() && !d.kind->is_inactive(d.job);
+  if (job_copy_of(d, *d.attempt) || (d.kind->is_inactive(copy.object) && !recorded_has_run)) return false;
   const Cluster& earlier = worker_of_attempt(d);
   if (earlier.knows(d.kind->name()) && &earlier != copy.cluster) {
     d.add(
@@ -70,19 +94,12 @@ bool replace_record(Decision& d, const Copy& copy) {
 
 bool take_up_restored(Decision& d) {
   if (!d.managed) return false;
-  if (const Copy* copy = copy_of_predecessor(d)) {
-    const std::string& id = kube::annotation(copy->object, kAttemptMark);
-    const Json ours = claimed(marked(*d.kind, copy->object, d.job, id, *copy->cluster), *d.manager);
-    d.add(d.if_job_unchanged(on_worker(Action::kUpdate, *copy->cluster,
-                                       kube::update(d.kind->resource, copy->object, ours),
-                                       "the job has been restored under a new UID")));
-    return true;
-  }
+  if (const auto saved = attempt_of_predecessor(d); saved && take_over(d, *saved)) return true;
   const Copy* copy = forgotten_copy(d);
-  if (copy == nullptr) return false;
-  if (d.attempt) return replace_record(d, *copy);
-  const bool needs_no_quota = d.kind->is_over(copy->object) || !d.kind->host_of(d.job).empty();
-  if (needs_no_quota || holds_quota(d.workload)) {
+  if (copy == nullptr || (d.attempt && d.kind->is_over(job_copy_of(d, *d.attempt)))) return false;
+  const bool has_result = d.kind->is_over(copy->object);
+  if (d.attempt && !has_result) return replace_record(d, *copy);
+  if (has_result || !d.kind->host_of(d.job).empty() || holds_quota(d.workload)) {
     d.add(record_of(d, *copy));
     return true;
   }

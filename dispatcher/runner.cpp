@@ -1,5 +1,7 @@
 #include "dispatcher/runner.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "dispatcher/copies.h"
@@ -122,7 +124,13 @@ void Runner::compare(Calls::iterator call, const kube::Reply& refusal) {
           ->send(kube::get_selected(create.resource, named), [this, call, refusal](const kube::Reply& reply) {
             const Json& own = reply.body["items"].item(0);
             if (!own) return finish(call, {.error = "the worker's own could not be read"});
-            finish(call, have_same_data(own, call->step.request.body) ? kube::Reply{kFine} : refusal);
+            // Another manager would change or delete its object while our job uses it.
+            const bool foreign = is_foreign(own, fleet_.manager());
+            const kube::Request& wanted = call->step.request;
+            if (!foreign && have_same_data(own, wanted.body)) return finish(call, {kFine});
+            finish(call, {refusal.code, refusal.body,
+                          fmt::format("it has a {} {} {}", wanted.resource.kind, wanted.key.name,
+                                      foreign ? "from another manager" : "of its own, with other data")});
           });
 }
 

@@ -63,6 +63,8 @@ struct Situation {
   Copy erased;
   // This process has seen an earlier job of this name being deleted, so the present one was not restored.
   bool resubmitted = false;
+  // The finished copies that are not watched have yet to be looked through.
+  bool awaits_kept_copies = false;
   // Never null: a name that stands for no worker gives one that is inactive.
   std::function<const Cluster*(const std::string& name)> cluster;
   // The manager's object in the job's namespace, if it is a job or may travel.

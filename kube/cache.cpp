@@ -59,6 +59,14 @@ void Cache::wrote(const Json& object) {
   put(at, object);
 }
 
+void Cache::left(const Json& object) {
+  const Key at = key(object);
+  const Json cached = get(at);
+  if (uid(cached) != uid(object) || !newer(version(object), version(cached))) return;
+  leads_[at] = {list_, version(object)};
+  erase(at, nullptr);
+}
+
 void Cache::removed(const Key& key, const std::string& uid, const Json& last) {
   const Json cached = get(key);
   if (uid.empty() || kube::uid(cached) != uid) return;

@@ -45,6 +45,8 @@ class Cache {
   void bookmark(std::string version) { position_ = std::move(version); }
 
   void wrote(const Json& object);
+  // The write has taken it out of the selection. Unlike one that was removed, it may come back.
+  void left(const Json& object);
   // `last` is the object's final content, if known.
   void removed(const Key& key, const std::string& uid, const Json& last);
 

@@ -72,6 +72,17 @@ TEST_CASE_FIXTURE(Observed, "an own deletion holds against the old object, but n
   CHECK(changes() == ">2 2> >6");
 }
 
+TEST_CASE_FIXTURE(Observed, "an object that an own write took out of the selection can come back") {
+  cache.changed(object_at("a", 2));
+  cache.begin_list();
+  cache.left(object_at("a", 4));
+  cache.listed(object_at("a", 3));
+  cache.end_list("4");
+  cache.changed(object_at("a", 5));
+  cache.left(object_at("a", 4));
+  CHECK(changes() == ">2 2> >5");
+}
+
 TEST_CASE_FIXTURE(Observed, "a list under way does not undo own writes") {
   list({object_at("a", 2), object_at("b", 3)}, 3);
   cache.begin_list();

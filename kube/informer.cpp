@@ -76,7 +76,7 @@ void Informer::absorb(const Request& request, const Reply& reply) {
     cache.wrote(body);
   } else if (request.verb == Verb::kMergePatch && state_->labels &&
              !state_->labels->matches(body["metadata"]["labels"])) {
-    cache.removed(request.key, uid(body), nullptr);
+    cache.left(body);
   }
 }
 

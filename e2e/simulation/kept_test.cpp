@@ -26,6 +26,16 @@ TEST_CASE("a finished copy stays with no quota, pods or Secret, and costs the co
   CHECK(s.processes.front().controller().fleet().subjects_on("w1").empty());
 }
 
+TEST_CASE("a copy whose spec would leave pods running is not made, and not kept if it is found") {
+  const Json policy = Json().set({"spec", "deletionStrategy", "onFailure", "policy"}, "DeleteWorkers");
+  Scene s;
+  s.run(standin::ray_job({}).set({"spec", "deletionStrategy"}, policy["spec"]["deletionStrategy"]));
+  CHECK(s.copy()["spec"]["deletionStrategy"] == R"({"onFailure": {"policy": "DeleteCluster"}})"_json);
+  s.patch("w1", s.copy(), policy);
+  s.annotate("w1", standin::kOutcome, "fail");
+  s.await([&] { return s.result() == "Failed" && !s.copy(); });
+}
+
 TEST_CASE("a kept copy goes when its time is up") {
   Scene s({.options = {.keep_finished = 2h}});
   run_to_end(s);

@@ -80,26 +80,116 @@ TEST_CASE("a job that is restored under a new UID takes up its running copy, or 
   }
 }
 
+TEST_CASE("a job that is restored under a new UID waits for its worker, if that is out of reach") {
+  Scene s;
+  s.run(standin::ray_job({}));
+  recreate(s, saved(s.original()));
+  s.start();
+  s.cut_off("w1");
+  s.clock.advance(10min);
+  CHECK(contains(s.check_message(), "rayferry abandon w1"));
+  SUBCASE("the worker returns") {
+    s.reconnect("w1");
+    s.await([&] { return standin::is_active(s.original()); });
+    CHECK(s.starts() == "w1");
+  }
+  SUBCASE("it is abandoned") {
+    s.annotate_entry("w1", dispatcher::kOutOfService, "true");
+    s.await([&] { return s.starts() == "w1 w2"; });
+  }
+}
+
+TEST_CASE("a job that is restored before its queue keeps its copy") {
+  Scene s;
+  s.run(standin::ray_job({}));
+  const Json queue = s.manager().get(kube::kLocalQueues, {"default", kQueue});
+  const Json job = saved(s.original());
+  s.stop_rayferry();
+  s.remove(kManager, s.submitted);
+  s.remove(kManager, queue);
+  s.clock.advance(1s);
+  s.submitted = s.manager().put(kube::kRayJobs, job, "user");
+  s.start();
+  s.clock.advance(1min);
+  s.manager().put(kube::kLocalQueues, saved(queue));
+  s.await([&] { return standin::is_active(s.original()); });
+  CHECK(s.starts() == "w1");
+}
+
+TEST_CASE("a manager that is put back to before the start takes up the result on a kept copy") {
+  Scene s;
+  s.stop_rayferry();
+  s.annotate_entry("w1", dispatcher::kCordoned, "true");
+  s.submitted = s.submit_as(annotated(kube::kRayJobs, {{standin::kOutcome, "succeed"}}));
+  s.start();
+  s.set_stop_policy("w2", "Hold");
+  s.clock.advance(5s);
+  const std::vector<Json> backup{s.original(), s.own_workload()};
+  s.set_stop_policy("w2", "None");
+  s.await([&] { return s.result() == "Succeeded"; });
+  s.clock.advance(1min);
+
+  s.stop_rayferry();
+  s.annotate_entry("w1", dispatcher::kCordoned, nullptr);
+  s.restore(backup);
+  s.start().network.set_faults("w2", {.latency = 100ms});
+  s.await([&] { return s.result() == "Succeeded"; });
+  CHECK(s.starts() == "w2");
+}
+
+TEST_CASE("a manager that is put back to an earlier attempt takes up a later one's result, however late") {
+  Scene s;
+  s.run(standin::ray_job({}));
+  const std::vector<Json> backup{s.original(), s.own_workload()};
+  s.set_stop_policy("w1", "HoldAndDrain");
+  s.await([&] { return s.starts() == "w1 w2"; });
+  s.clock.advance(10s);
+  s.stop_rayferry();
+  s.annotate("w2", standin::kOutcome, "succeed");
+  s.restore(backup);
+  s.start();
+  s.cut_off("w2");
+  s.kueue_links.set_faults(kManager, {.latency = 10s});
+  s.await([&] { return contains(s.record(), "ending"); });
+  s.reconnect("w2");
+  s.await([&] { return s.result() == "Succeeded"; });
+  CHECK(s.starts() == "w1 w2");
+}
+
 TEST_CASE("a job that is submitted again under an old name is a new run") {
   Scene s;
   s.run(standin::ray_job({}));
-  const Json spec = s.submitted["spec"];
   SUBCASE("the earlier one has finished") {
     s.annotate("w1", standin::kOutcome, "succeed");
     s.await([&] { return s.result() == "Succeeded"; });
     s.clock.advance(5s);
-    recreate(s, saved(s.original()).set("spec", spec));
+    recreate(s, saved(s.original()));
     s.start();
   }
   SUBCASE("it has another entrypoint") {
-    recreate(s, saved(s.original()).set("spec", Json(spec).set("entrypoint", "python other.py")));
+    recreate(s, saved(s.original()).set({"spec", "entrypoint"}, "python other.py"));
     s.start();
   }
   SUBCASE("rayferry has seen the earlier one being deleted") {
-    const Json again = saved(s.original()).set("spec", spec);
+    const Json again = saved(s.original());
     s.remove(kManager, s.submitted);
     s.submitted = s.manager().put(kube::kRayJobs, again, "user");
   }
+  s.await([&] { return s.runs.size() == 2 && standin::is_active(s.original()); });
+  CHECK(s.runs[0].stopped);
+  s.clock.advance(1min);
+  CHECK(s.holds_quota());
+}
+
+TEST_CASE("a job that has lost both its record and its Workload still waits for its old pods") {
+  Scene s;
+  s.run(annotated(kube::kRayClusters, {{standin::kGrace, "30s"}}));
+  s.stop_rayferry();
+  s.annotate(kManager, dispatcher::kAttempt, nullptr);
+  s.kueue_links.set_faults(kManager, {.latency = 1s});
+  s.patch(kManager, s.own_workload(), R"({"metadata": {"finalizers": null}})"_json);
+  s.remove(kManager, s.own_workload());
+  s.start({.leader_elect = false});
   s.await([&] { return s.runs.size() == 2; });
   CHECK(s.runs[0].stopped);
 }
@@ -138,6 +228,17 @@ TEST_CASE("a worker whose own ConfigMap has other data is passed over, and one w
 
   s.cluster("w2").put(kube::kConfigMaps, own);
   s.await([&] { return s.starts() == "w2"; });
+}
+
+TEST_CASE("a ConfigMap that another manager has sent is not shared, since that may change or delete it") {
+  Scene s({.workers = {{"w1"}}});
+  s.manager().put(kube::kConfigMaps, code_config_map());
+  s.cluster("w1").put(
+      kube::kConfigMaps,
+      code_config_map().set({"metadata", "labels"}, Json::object({{"rayferry.io/manager", kOtherManager}})));
+  s.submitted = s.submit_as(using_code(standin::ray_job({})));
+  s.await([&] { return contains(s.check_message(), "w1: it has a ConfigMap code from another manager"); });
+  CHECK(s.starts() == "");
 }
 
 TEST_CASE("an immutable ConfigMap that is made again reaches the next job") {
@@ -189,6 +290,21 @@ TEST_CASE("a job whose copy is deleted again and again meets growing pauses, and
 
   s.patch(kManager, s.own_workload(), R"({"spec": {"active": true}})"_json);
   s.await([&] { return s.runs.size() == 9; }, 11min);
+}
+
+TEST_CASE("a job whose pods never get ready on its worker is rejected in the end") {
+  Scene s({.workers = {{"w1"}}});
+  s.submitted = s.submit_as(standin::ray_job({}));
+  for (std::size_t starts = 1; starts <= 8; ++starts) {
+    s.await([&] { return s.runs.size() == starts; }, 11min);
+    s.clock.advance(1s);
+    const kube::Condition timeout{"Evicted", true, "PodsReadyTimeout", "Exceeded the PodsReady timeout"};
+    s.patch(
+        "w1", s.own_workload("w1"),
+        Json().set("status", kube::with_condition(s.own_workload("w1"), timeout, s.clock.wall())["status"]));
+  }
+  s.await([&] { return contains(s.rejection(), "8 attempts in a row have failed"); });
+  CHECK(contains(s.rejection(), "PodsReady timeout"));
 }
 
 }  // namespace

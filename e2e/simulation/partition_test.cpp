@@ -67,6 +67,29 @@ TEST_CASE("a kubeconfig that is pointed at another cluster starts nothing again"
   s.await([&] { return s.result() == "Succeeded"; });
 }
 
+TEST_CASE("a job goes on through another entry for its cluster, when its own no longer leads there") {
+  Scene s;
+  s.run(standin::ray_job({}));
+  s.point("w2", "w1");
+  SUBCASE("it is deleted") { s.remove(kManager, s.manager().get(kube::kMultiKueueClusters, {"", "w1"})); }
+  SUBCASE("it is pointed elsewhere") { s.point("w1", "w2"); }
+  s.clock.advance(1min);
+  s.annotate("w1", standin::kOutcome, "succeed");
+  s.await([&] { return s.result() == "Succeeded"; });
+  CHECK(s.starts() == "w1");
+}
+
+TEST_CASE("a job that was abandoned with its worker is stopped if the worker joins again") {
+  Scene s;
+  s.run(standin::ray_job({}));
+  auto attempt = dispatcher::attempt_of(s.original()).value_or(dispatcher::Attempt{});
+  attempt.abandoned = true;
+  s.annotate(kManager, dispatcher::kAttempt,
+             kube::annotation(dispatcher::with_attempt(s.original(), attempt), dispatcher::kAttempt));
+  s.await([&] { return s.runs.size() == 2; });
+  CHECK(s.runs[0].stopped);
+}
+
 TEST_CASE("two entries for one cluster count as one worker") {
   Scene s;
   s.point("w2", "w1");
