@@ -27,9 +27,10 @@ bool may_be_admitted(const Json& workload_copy) {
 
 Step search_for_pods(const Decision& d, const Cluster& worker) {
   const kube::Key workload = d.offer_key(worker);
-  return search(worker, kube::kPods,
-                {workload.ns, std::string(kPodSetLabel), "status.phase!=Succeeded,status.phase!=Failed", true},
-                {R"(metadata.annotations.kueue\.x-k8s\.io/workload)", {workload.name}});
+  return search(
+      worker, kube::kPods,
+      {workload.ns, std::string(kPodSetLabel), "status.phase!=Succeeded,status.phase!=Failed", true},
+      {R"(metadata.annotations.kueue\.x-k8s\.io/workload)", {workload.name}});
 }
 
 // Empty if nothing does.

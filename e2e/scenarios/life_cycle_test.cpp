@@ -1,5 +1,6 @@
 #include <set>
 
+#include "base/url.h"
 #include "e2e/scenarios/steps.h"
 
 // A job's way from the manager to a worker, and its status's way back.
@@ -447,7 +448,7 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("the nominees are not rewritten for a new order, and are never more than twenty") {
-    Scenario s({.w1 = {.cpu = "0"}, .w2 = {.cpu = "0"}});
+    Scenario s({.w1 = {.cpu = "0"}, .w2 = {.cpu = "0"}, .relayed = {"w2"}});
     const Json job = s.submit();
     EVENTUALLY(offered_to_both(s, job));
     const Json first = nominees(s, job);
@@ -455,6 +456,12 @@ TEST_SUITE("local") {
     s.settle();
     CHECK(nominees(s, job) == first);
 
+    // Entries whose identity may not be read count as different workers.
+    s.relay(s.w2).set_rule([](const http::Request& request) {
+      return split_target(request.target).path.ends_with("/namespaces/kube-system")
+                 ? relay::Fault::answer(403)
+                 : relay::Fault::pass();
+    });
     // A config lists at most twenty, and its selector adds the rest.
     for (int i = 0; i < 20; ++i) {
       s.manager.create(standin::multikueue_cluster("alias-" + std::to_string(i), s.secret_key(s.w2).name)

@@ -118,9 +118,11 @@ void fail_with_lines(const Logs& s, const Json& copy, const std::string& lines) 
   s.w1.patch_status(kube::kRayJobs, kube::name(copy), status);
 }
 
+// A test that makes the job's pods or token itself would get in the real KubeRay's way.
 TEST_SUITE("local") {
   TEST_CASE(
-      "logs waits for a job to start, follows it to its end, and still reads it while the copy is kept") {
+      "logs waits for a job to start, follows it to its end, and still reads it while the copy is kept" *
+      needs_stand_in()) {
     const Logs s({.w1 = {.cpu = "2"}});
     ray::Kubelet kubelet(s.local(s.w1));
     const Json first = s.submit({.name = "first", .cpu = "2", .annotations = kNotKept});
@@ -151,8 +153,8 @@ TEST_SUITE("local") {
     EVENTUALLY(contains(s.logs({"first"}).err, "rayferry.io/keep-finished"));
   }
 
-  TEST_CASE(
-      "logs asks the worker for a finished copy that is in no cache, and believes only that job's own") {
+  TEST_CASE("logs asks the worker for a finished copy that is in no cache, and believes only that job's own" *
+            needs_stand_in()) {
     Logs s({.relayed = {"w1"}});
     ray::Kubelet kubelet(s.local(s.w1));
     const Json job = s.submit_in("K8sJobMode", {.annotations = kNotKept});
@@ -177,7 +179,7 @@ TEST_SUITE("local") {
                   "has gone");
   }
 
-  TEST_CASE("logs shows the saved tail of a sidecar's output once its pod has gone") {
+  TEST_CASE("logs shows the saved tail of a sidecar's output once its pod has gone" * needs_stand_in()) {
     const Logs s;
     ray::Kubelet kubelet(s.local(s.w1));
     const Json job = s.submit_in("SidecarMode", {.annotations = kKept});
@@ -229,7 +231,7 @@ TEST_SUITE("local") {
     CHECK(contains(outcome.err, "has gone with its Ray cluster on w1; none of it was saved in time"));
   }
 
-  TEST_CASE("logs says how to grant the right to read a dashboard's token") {
+  TEST_CASE("logs says how to grant the right to read a dashboard's token" * needs_stand_in()) {
     Logs s({.relayed = {"w1"}});
     Json job = s.job().set({"spec", "submissionMode"}, "HTTPMode");
     s.running(s.manager.create(job.set({"spec", "rayClusterSpec", "authOptions", "mode"}, "token")));
@@ -241,7 +243,7 @@ TEST_SUITE("local") {
                   "'rayferry join w1 --with secrets'");
   }
 
-  TEST_CASE("logs follows a job into its next attempt") {
+  TEST_CASE("logs follows a job into its next attempt" * needs_stand_in()) {
     const Logs s;
     ray::Kubelet kubelet(s.local(s.w1));
     const Json job = s.submit_in("SidecarMode");
@@ -263,7 +265,8 @@ TEST_SUITE("local") {
     CHECK(reader.output() == "first attempt\nsecond attempt\n");
   }
 
-  TEST_CASE("logs goes on, with each line once, when the kubelet ends a running container's stream") {
+  TEST_CASE("logs goes on, with each line once, when the kubelet ends a running container's stream" *
+            needs_stand_in()) {
     const Logs s;
     ray::Kubelet kubelet(s.local(s.w1));
     const Json job = s.submit_in("K8sJobMode", {.annotations = kKept});
@@ -310,7 +313,7 @@ TEST_SUITE("local") {
     check_refusal(s.logs({"job"}), 1, "deactivated, and will not start; see 'rayferry explain'");
   }
 
-  TEST_CASE("logs reads Ray's dashboard where no pod has the output, with its token") {
+  TEST_CASE("logs reads Ray's dashboard where no pod has the output, with its token" * needs_stand_in()) {
     Logs s({.relayed = {"w1"}});
     Json job = s.job().set({"spec", "submissionMode"}, "HTTPMode");
     job = s.manager.create(job.set({"spec", "rayClusterSpec", "authOptions", "mode"}, "token"));
@@ -341,7 +344,8 @@ TEST_SUITE("local") {
     CHECK(reader.output() == "one\ntwo\n");
   }
 
-  TEST_CASE("logs does not ask Ray's dashboard while its token or its Ray cluster is missing") {
+  TEST_CASE("logs does not ask Ray's dashboard while its token or its Ray cluster is missing" *
+            needs_stand_in()) {
     Logs s({.relayed = {"w1"}});
     Json job = s.job().set({"spec", "submissionMode"}, "HTTPMode");
     job = s.manager.create(job.set({"spec", "rayClusterSpec", "authOptions", "mode"}, "token"));
@@ -360,7 +364,7 @@ TEST_SUITE("local") {
     EVENTUALLY(contains(s.notes(), "has no Ray cluster on w1"));
   }
 
-  TEST_CASE("logs reads a batch Job and a RayCluster, and a terminal gets only text") {
+  TEST_CASE("logs reads a batch Job and a RayCluster, and a terminal gets only text" * needs_stand_in()) {
     const Logs s;
     ray::Kubelet kubelet(s.local(s.w1));
     const Json job = s.submit({.name = "batch"}, kube::kBatchJobs);
@@ -381,7 +385,8 @@ TEST_SUITE("local") {
     CHECK(fleet::run(in_terminal).out == "red \\x1b]0;title\\x07\\xff\r\n");
   }
 
-  TEST_CASE("a user is refused another namespace's logs, by the manager and by rayferry itself") {
+  TEST_CASE("a user is refused another namespace's logs, by the manager and by rayferry itself" *
+            needs_stand_in()) {
     const Logs s;
     ray::Kubelet kubelet(s.local(s.w1));
     kubelet.run(ray::output_pod(s.running(s.submit_in("K8sJobMode"))))->write("private\n");
@@ -434,7 +439,8 @@ TEST_SUITE("local") {
     CHECK(listed.err.empty());
   }
 
-  TEST_CASE("a standby serves logs, lets go of a reader who leaves, and does not hang on a dead worker") {
+  TEST_CASE("a standby serves logs, lets go of a reader who leaves, and does not hang on a dead worker" *
+            needs_stand_in()) {
     Logs s({.relayed = {"w1"}, .run = {.leader_elect = true}});
     ray::Kubelet kubelet(s.local(s.w1));
     const auto log = kubelet.run(ray::output_pod(s.running(s.submit_in("K8sJobMode"))));
@@ -464,7 +470,7 @@ TEST_SUITE("local") {
     standby.stop();
   }
 
-  TEST_CASE("a reader is not left hanging when the worker's credentials are replaced") {
+  TEST_CASE("a reader is not left hanging when the worker's credentials are replaced" * needs_stand_in()) {
     const Logs s;
     ray::Kubelet kubelet(s.local(s.w1));
     kubelet.run(ray::output_pod(s.running(s.submit_in("K8sJobMode"))))->write("one\n");

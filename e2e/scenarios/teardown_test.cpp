@@ -43,7 +43,8 @@ TEST_SUITE("local") {
     const Scenario s(ranked({.workers = {"w1"}, .run = {.flags = {"--listen", loopback(port)}}}));
     const Json job = s.submit();
     running(s, job);
-    s.w1.edit(kube::kRayJobs, "job", [](Json& copy) { copy = kube::with_finalizer(copy, "example.com/backup"); });
+    s.w1.edit(kube::kRayJobs, "job",
+              [](Json& copy) { copy = kube::with_finalizer(copy, "example.com/backup"); });
     const auto counts = [&](const std::string& copies) {
       return contains(http_get(port, "/metrics").body, "rayferry_stuck_copies{cluster=\"w1\"} " + copies);
     };

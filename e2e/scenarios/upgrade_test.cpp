@@ -36,7 +36,7 @@ TEST_SUITE("released") {
     annotate(s.w1, ending, standin::kHold, nullptr);
     EVENTUALLY(runs_after(s, ending, "w1 w1"));
     for (const Json& copy : {on(s.w1, needy), s.workload_copy(s.w1, needy), on(s.w1, code)})
-      EVENTUALLY(kube::label(on(s.w1, copy), "rayferry.io/manager") != "");
+      EVENTUALLY(!kube::label(on(s.w1, copy), "rayferry.io/manager").empty());
     EVENTUALLY(contains(kube::annotation(on(s.manager, needy), "rayferry.io/attempt"), "clusterUid"));
     s.manager.patch(kube::kConfigMaps, "code", R"({"data": {"key": "new"}})"_json);
     EVENTUALLY(on(s.w1, code)["data"]["key"] == "new");

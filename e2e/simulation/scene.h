@@ -37,6 +37,7 @@ struct Scene : World {
   // The cluster of each start, with spaces between.
   std::string starts() const {
     std::vector<std::string> clusters;
+    clusters.reserve(runs.size());
     for (const Run& each : runs) clusters.push_back(each.cluster);
     return join(clusters, " ");
   }
