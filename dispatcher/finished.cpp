@@ -37,8 +37,12 @@ const Copy* copy_to_keep(Decision& d, WallTime until) {
 
 // From now on the copy needs nothing of the manager, and may delete itself.
 void keep(Decision& d, const Copy& copy, WallTime until) {
-  Json kept = claimed(kube::without_finalizer(copy.object, kResultFinalizer), *d.manager);
-  if (until - d.wall > kLongestWatched && !kube::annotation(kept, kJobUidMark).empty()) {
+  Json kept = copy.object;
+  // One that MultiKueue made does not name its job yet.
+  if (kube::annotation(kept, kJobUidMark).empty())
+    kept = marked(*d.kind, kept, d.job, d.attempt ? d.attempt->id : "", *copy.cluster);
+  kept = claimed(kube::without_finalizer(kept, kResultFinalizer), *d.manager);
+  if (until - d.wall > kLongestWatched) {
     kept.set({"metadata", "labels", kKeptUntilLabel}, kept_until_label(until));
   } else {
     kept.erase({"metadata", "annotations", kNeedsMark});

@@ -1,6 +1,7 @@
 #include "e2e/fleet/dashboard.h"
 
 #include "base/text.h"
+#include "e2e/standin/objects.h"
 #include "e2e/standin/script.h"
 
 namespace rayferry::fleet {
@@ -12,6 +13,8 @@ http::Response reply_with(const Json& body) { return {.status = 200, .body = bod
 Json submitted_as(const std::vector<Json>& ray_jobs, std::string_view host, std::string_view id) {
   const std::string_view ns = cut(cut(host, ".").second, ".").first;
   for (const Json& job : ray_jobs) {
+    // A job whose copy runs on the same cluster shows that copy's status.
+    if (job["spec"]["managedBy"] == standin::kMultiKueue) continue;
     // KubeRay may ask before our watch has shown the address.
     const std::string& address = job["status"]["dashboardURL"].str();
     if (kube::ns(job) == ns && job["status"]["jobId"].str() == id && (address.empty() || address == host))

@@ -36,7 +36,7 @@ const std::vector<Write> kWrites{
     {"start", Life::kPlain, "w1", "POST", "/rayjobs", ""},
     {"mirror", Life::kPlain, "manager", "PATCH", "/rayjobs/", "RUNNING"},
     {"result", Life::kPlain, "manager", "PATCH", "/rayjobs/", "Complete"},
-    {"remove", Life::kPlain, "w1", "DELETE", "/rayjobs/", ""},
+    {"remove", Life::kEvicted, "w1", "DELETE", "/rayjobs/", ""},
     {"release", Life::kPlain, "w1", "PATCH", "/rayjobs/", "finalizers"},
     {"vacate", Life::kPlain, "w1", "DELETE", "/workloads/", ""},
     {"end", Life::kEvicted, "manager", "PATCH", "/rayjobs/", "ending"},

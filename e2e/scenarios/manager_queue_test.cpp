@@ -59,14 +59,15 @@ TEST_SUITE("local") {
 
     finish(s.manager, copy);
     EVENTUALLY(completed(s, first));
-    EVENTUALLY(!local_copy(s, first) && s.manager.list(kube::kWorkloads).size() == 2);
+    EVENTUALLY(is_done_with(s.manager, copy) && s.manager.list(kube::kWorkloads).size() == 2);
     // The room shows in the queue's status later still, and a job that came sooner would burst.
     EVENTUALLY(s.manager.get(kube::kClusterQueues, s.id + "-local")["status"]["reservingWorkloads"] == 0);
     s.settle();
     const Json third = s.submit({.name = "third"});
     EVENTUALLY(local_copy(s, third));
     s.manager.remove(kube::kRayJobs, "third");
-    EVENTUALLY(!local_copy(s, third));
+    s.manager.remove(kube::kRayJobs, "first");
+    EVENTUALLY(!local_copy(s, third) && !local_copy(s, first));
   }
 
   TEST_CASE("the manager's copies of jobs with the longest names are valid, and distinct") {
@@ -95,7 +96,7 @@ TEST_SUITE("local") {
     job = s.manager.create(job.set({"spec", "rayClusterSpec", "headGroupSpec", "template", "spec", "volumes"},
                                    R"([{"name": "code", "configMap": {"name": "code"}}])"_json));
 
-    EVENTUALLY(completed(s, job) && !local_copy(s, job));
+    EVENTUALLY(completed(s, job) && is_done_with(s.manager, local_copy(s, job)));
     s.settle();
     CHECK(s.workload(job)["status"]["clusterName"] == "home");
     CHECK(kube::version(on(s.manager, code)) == kube::version(code));
