@@ -47,7 +47,7 @@ TEST_SUITE("local") {
         R"({"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingAdmissionPolicy", "spec": {
       "matchConstraints": {"resourceRules": [{"apiGroups": ["ray.io"], "apiVersions": ["v1"],
                                               "operations": ["UPDATE"], "resources": ["rayservices"]}]},
-      "validations": [{"expression": "object.spec.rayClusterConfig.suspend"}]}})"_json;
+      "validations": [{"expression": "object.spec.rayClusterConfig.suspend == true"}]}})"_json;
     Json binding =
         R"({"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingAdmissionPolicyBinding",
       "spec": {"validationActions": ["Deny"]}})"_json;
