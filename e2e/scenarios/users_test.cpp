@@ -128,7 +128,7 @@ TEST_SUITE("local") {
     User(s).story("job", "Waiting", "check budget is Pending");
   }
 
-  TEST_CASE("explain shows an admin what holds a copy back, with the controller down") {
+  TEST_CASE("explain shows an admin what holds a copy back, with the controller down" * needs_stand_in()) {
     Scenario s({.workers = {"w1"}});
     const User user(s);
     s.manager.create(standin::object(kube::kConfigMaps, {"", "code"}));
