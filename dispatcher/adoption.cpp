@@ -68,6 +68,13 @@ void account_for(Decision& d) {
         "the job may be running on " + worker->name +
             ", which is out of reach; it waits until that returns or an admin runs 'rayferry abandon'");
   }
+  for (const std::string& name : d.route->missing) {
+    if (d.is_given_up(*d.cluster(name))) continue;
+    return d.wait("OldCopy",
+                  "the job may be running on " + name +
+                      ", which has no MultiKueueCluster; it waits until an admin adds that, or takes "
+                      "the name off the MultiKueueConfig");
+  }
   const std::string why = "no worker has a copy of the job";
   d.stand(Phase::kEnding, why);
   remove_all_but(

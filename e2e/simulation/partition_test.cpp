@@ -90,6 +90,20 @@ TEST_CASE("a job that was abandoned with its worker is stopped if the worker joi
   CHECK(s.runs[0].stopped);
 }
 
+TEST_CASE("a job that has lost its record waits for a worker whose entry has been deleted") {
+  Scene s;
+  s.run(standin::job_of_kind(kube::kRayClusters, {}));
+  s.remove(kManager, s.manager().get(kube::kMultiKueueClusters, {"", "w1"}));
+  s.patch(kManager, s.submitted,
+          Json().set("spec", standin::job_of_kind(kube::kRayClusters, {.cpu = "2"})["spec"]));
+  s.clock.advance(10s);
+  s.annotate(kManager, dispatcher::kAttempt, nullptr);
+  s.clock.advance(5min);
+  CHECK(s.starts() == "w1");
+  CHECK(contains(s.original().dump() + Json::array(s.manager().list(kube::kEvents)).dump(),
+                 "has no MultiKueueCluster"));
+}
+
 TEST_CASE("two entries for one cluster count as one worker") {
   Scene s;
   s.point("w2", "w1");
