@@ -132,7 +132,12 @@ void Judge::on_commit(const std::string& cluster, const memory::Change& change) 
 
 // A job that was created again from its saved annotations takes up its predecessor's copy.
 void Judge::hand_over(const Json& copy, Job& heir) {
-  heir.copies.insert(jobs_.at(job_uid(copy)).copies.extract(kube::uid(copy)));
+  const auto taken = heir.copies.insert(jobs_.at(job_uid(copy)).copies.extract(kube::uid(copy))).position;
+  // The predecessor's deletion is a cause to start again, if it has already cost the copy its Workload.
+  const std::string& workload = kube::annotation(copy, dispatcher::kPrebuiltWorkload);
+  if (!workload.empty() &&
+      !world_.cluster(taken->second.cluster).get(kube::kWorkloads, {kube::ns(copy), workload}))
+    ++heir.disturbances;
   for (Run& run : world_.runs) {
     if (kube::uid(run.job) == kube::uid(copy))
       run.job.set({"metadata", "annotations", kJobUidMark}, kube::uid(heir.object));
