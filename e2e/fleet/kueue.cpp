@@ -66,7 +66,7 @@ Json review(const Json& request) {
 }
 
 void serve_review(const http::Request& request, const std::shared_ptr<http::Responder>& responder) {
-  auto body = Json::parse(request.body);
+  auto body = Json::parse(request.body, kube::kManagedFields);
   if (!body) return responder->send({.status = 400, .body = body.error()});
   const Json response = review((*body)["request"]);
   responder->send({.status = 200,

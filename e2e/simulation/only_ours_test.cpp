@@ -99,6 +99,18 @@ TEST_CASE("a job that is restored under a new UID waits for its worker, if that 
   }
 }
 
+TEST_CASE("the manager's own copy of a restored job, which has the old name, goes with that job") {
+  Scene s({.workers = {{"here", {}, Json().set(dispatcher::kManagerQueue, "local")}}});
+  s.run(annotated(kube::kRayJobs, {{standin::kOutcome, "succeed"}, {standin::kRunFor, "2m"}}));
+  recreate(s, saved(s.original()));
+  s.start();
+  s.await([&] { return s.result() == "Succeeded"; });
+  s.clock.advance(10s);
+  CHECK(s.runs.size() == 1);
+  s.remove(kManager, s.submitted);
+  s.await([&] { return s.manager().list(kube::kRayJobs).empty(); }, 1min);
+}
+
 TEST_CASE("a job that is restored before its queue keeps its copy") {
   Scene s;
   s.run(standin::ray_job({}));
