@@ -51,6 +51,7 @@ void record_adoption(Decision& d, const std::string& worker, const Json& copy) {
   if (attempt.id.empty()) attempt.id = kube::uid(d.job) + "-" + kube::version(d.job);
   // A job that should have a Workload and has none gets an attempt that ends at once.
   if (!d.workload && d.kind->host_of(d.job).empty()) attempt.workload = kube::name(d.job);
+  if (d.cluster(worker)->is_manager()) attempt.copy = kube::name(copy);
   // Its pods name the Workload copy that it was made for.
   attempt.offer = kube::annotation(copy, kPrebuiltWorkload);
   Step step = d.write_record(Action::kRecord, attempt, "an attempt with no record is adopted");
@@ -109,6 +110,10 @@ bool adopt(Decision& d) {
   } else if (!cluster_name(d.workload).empty()) {
     // An attempt clears this name before it drops its record.
     record_adoption(d, cluster_name(d.workload), {});
+  } else if (d.removed_record && !d.is_past(d.removed_record->id)) {
+    // Its copy has gone, but its pods may not have.
+    d.add(d.write_record(Action::kRecord, *d.removed_record, "a record that was removed is put back"));
+    d.stand(Phase::kEnding, "no worker has a copy of the job");
   } else if (!d.kind->is_inactive(d.job) || (d.check_is("Ready") && holds_quota(d.workload))) {
     account_for(d);
   } else {

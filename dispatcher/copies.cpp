@@ -1,5 +1,7 @@
 #include "dispatcher/copies.h"
 
+#include "dispatcher/record.h"
+
 #include <algorithm>
 #include <array>
 
@@ -80,6 +82,8 @@ const std::string& prebuilt_workload(const Json& job) {
 
 kube::Key job_copy_key(const Json& job, const Cluster& cluster) {
   if (!cluster.is_manager()) return kube::key(job);
+  if (const auto attempt = attempt_of(job); attempt && !attempt->copy.empty())
+    return {kube::ns(job), attempt->copy};
   return {kube::ns(job), with_suffix(kube::name(job), "-" + short_hash(kube::uid(job)), kMostRayNameBytes)};
 }
 

@@ -42,8 +42,7 @@ void keep(Decision& d, const Copy& copy, WallTime until) {
   if (kube::annotation(kept, kJobUidMark).empty())
     kept = marked(*d.kind, kept, d.job, d.attempt ? d.attempt->id : "", *copy.cluster);
   kept = claimed(kube::without_finalizer(kept, kResultFinalizer), *d.manager);
-  // An unwatched copy is found by its name, which on the manager follows from a UID that a restore changes.
-  if (until - d.wall > kLongestWatched && kube::key(kept) == job_copy_key(d.job, *copy.cluster)) {
+  if (until - d.wall > kLongestWatched) {
     kept.set({"metadata", "labels", kKeptUntilLabel}, kept_until_label(until));
   } else {
     kept.erase({"metadata", "annotations", kNeedsMark});

@@ -350,6 +350,7 @@ Situation Fleet::situation(const Subject& subject) const {
   if (situation.kind != nullptr) situation.job = state->site->get(subject.kind, subject.key);
   state->add_copies(subject, situation.copies, situation.job);
   situation.resubmitted = state->index.of(subject).job_was_deleted;
+  situation.removed_record = state->index.removed_record(subject);
   situation.erased = state->index.of(subject).erased;
   for (const std::string& name : state->index.of(subject).workloads) {
     const kube::Key key{subject.key.ns, name};

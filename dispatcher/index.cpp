@@ -50,7 +50,19 @@ void Index::job_changed(const adapter::Kind& kind, const Json& before, const Jso
   }
   if (const std::string host = kind.host_of(after); !host.empty()) guests_[{job.key.ns, host}].insert(job);
   if (kind.resource == kube::kRayClusters) host_changed(after ? after : before);
+  // rayferry itself removes a record only from an inactive job.
+  if (kube::uid(before) != kube::uid(after) || !kube::annotation(after, kAttempt).empty() ||
+      kind.is_inactive(after) || kind.is_over(after)) {
+    removed_records_.erase(job);
+  } else if (auto attempt = attempt_of(before)) {
+    removed_records_[job] = std::move(*attempt);
+  }
   wake_(job);
+}
+
+std::optional<Attempt> Index::removed_record(const Subject& job) const {
+  const auto found = removed_records_.find(job);
+  return found == removed_records_.end() ? std::nullopt : std::optional(found->second);
 }
 
 void Index::job_deleted(const Subject& job) {

@@ -36,6 +36,8 @@ class Index {
   const std::map<Subject, Links>& all() const { return links_; }
   const Links& of(const Subject& subject) const;
   bool is_needed(const Subject& travelled, const std::string& worker) const;
+  // See Situation::removed_record.
+  std::optional<Attempt> removed_record(const Subject& job) const;
   bool has_guests() const { return !guests_.empty(); }
   // An offer that MultiKueue made has no mark, and is known only by its Workload's name.
   Subject resolve(const Subject& subject) const;
@@ -51,6 +53,7 @@ class Index {
   std::map<Subject, Links> links_;
   std::map<kube::Key, const Subject*> owners_;  // Of the manager's Workloads; keys of `links_`.
   std::map<Subject, std::multiset<std::pair<std::string, Subject>>> needers_;  // Worker and job.
+  std::map<Subject, Attempt> removed_records_;
   std::map<kube::Key, std::set<Subject>> guests_;  // By the RayCluster that they select.
 };
 

@@ -47,10 +47,11 @@ std::optional<Attempt> decode(const Json& entry) {
                   .cluster_identity = entry["clusterUid"].str(),
                   .cluster_address = entry["clusterAddress"].str(),
                   .fingerprint = entry["fingerprint"].str(),
+                  .copy = entry["copy"].str(),
                   .offer = entry["offer"].str()};
   const auto is_name = [](const std::string& name) { return name.empty() || kube::is_object_name(name); };
   if (attempt.id.empty() || attempt.cluster.empty() || !is_name(attempt.cluster) ||
-      !is_name(attempt.workload) || !is_name(attempt.offer)) {
+      !is_name(attempt.workload) || !is_name(attempt.offer) || !is_name(attempt.copy)) {
     return std::nullopt;
   }
   return attempt;
@@ -73,6 +74,7 @@ Json encode(const Attempt& attempt, const Json& job) {
                                   {"clusterUid", &attempt.cluster_identity},
                                   {"clusterAddress", &attempt.cluster_address},
                                   {"fingerprint", &attempt.fingerprint},
+                                  {"copy", &attempt.copy},
                                   {"offer", &attempt.offer}}) {
     if (!text->empty()) entry.set(key, *text);
   }

@@ -43,6 +43,7 @@ struct Attempt {
   std::string cluster_address;
   // With this a job that is restored from a backup is known again. It is cleared once the job has its result.
   std::string fingerprint;
+  std::string copy;   // The name of an adopted job copy on the manager, which follows from an earlier UID.
   std::string offer;  // The name of the Workload copy, if it was made for an earlier Workload.
 };
 

@@ -69,6 +69,7 @@ Step record_of(const Decision& d, const Copy& copy) {
                   .workload = kube::name(d.workload),
                   .workload_uid = kube::uid(d.workload),
                   .adopted = true,
+                  .copy = copy.cluster->is_manager() ? kube::name(copy.object) : "",
                   .offer = kube::annotation(copy.object, kPrebuiltWorkload)};
   Step step = d.write_record(Action::kRecord, located_on(d, attempt, *copy.cluster),
                              "a copy that the manager had forgotten is adopted");

@@ -6,6 +6,7 @@
 
 #include "dispatcher/cluster.h"
 #include "dispatcher/options.h"
+#include "dispatcher/record.h"
 #include "dispatcher/routes.h"
 #include "dispatcher/sizes.h"
 #include "dispatcher/subject.h"
@@ -61,6 +62,8 @@ struct Situation {
   std::vector<Copy> copies;
   // A job copy as it was when it last showed a decided outcome, if it no longer does.
   Copy erased;
+  // The record that this process has seen somebody remove from the job while that was active.
+  std::optional<Attempt> removed_record;
   // This process has seen an earlier job of this name being deleted, so the present one was not restored.
   bool resubmitted = false;
   // The finished copies that are not watched have yet to be looked through.

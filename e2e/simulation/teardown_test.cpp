@@ -18,6 +18,24 @@ TEST_CASE("the next attempt waits until the pods of the last have gone") {
   }
 }
 
+TEST_CASE("the next attempt waits for the old pods even if the job's author removes the record meanwhile") {
+  Scene s;
+  s.run(annotated(kube::kRayJobs, {{standin::kGrace, "25s"}}));
+  // The job's status is not written, so it still looks active when its copy has gone.
+  const auto fail_status = [](const http::Request& request) {
+    return contains(request.target, "/rayjobs/job/status") ? memory::Fate::kErrorBefore
+                                                           : memory::Fate::kServed;
+  };
+  s.processes.front().network.set_faults(kManager, {.script = fail_status});
+  s.judge.disturbed(s.submitted);
+  s.remove(kManager, s.own_workload());
+  s.await([&] { return !s.copy(); });
+  s.annotate(kManager, dispatcher::kAttempt, nullptr);
+  s.reconnect(kManager);
+  s.await([&] { return s.runs.size() == 2; });
+  CHECK(s.judge.breach() == "");
+}
+
 TEST_CASE("a pod that lingers is named and holds no quota, and the job goes on once it is removed") {
   Scene s;
   s.run(annotated(kube::kBatchJobs, {{standin::kGrace, "100h"}}));
