@@ -17,18 +17,21 @@ add_project_arguments(cxx.get_supported_arguments('-Wno-missing-field-initialize
 
 root = include_directories('.')
 fmt = dependency('fmt')
+version_define = '-DRAYFERRY_VERSION="@0@"'.format(meson.project_version())
 # Test code gains nothing from optimisation, and builds three times faster without.
 unoptimised = ['optimization=0']
 
-# Each folder adds its tests: name -> {'sources': files, 'dependencies': list}.
+# Each folder adds its tests: NAME -> sources. They become the program NAME_test, which links NAME_dep.
 unit_tests = {}
 
 subdir('base')
 subdir('kubeconfig')
 subdir('http')
 subdir('kube')
+subdir('kueue')
 subdir('adapter')
 subdir('dispatcher')
+subdir('server')
 subdir('cli')
 
 rayferry = executable('rayferry', 'cli/main.cpp', dependencies: cli_dep, link_with: parse_lib, install: true)
@@ -39,14 +42,10 @@ install_subdir('docs', install_dir: get_option('datadir') / 'doc/rayferry')
 install_data('LICENSE', rename: 'copyright', install_dir: get_option('datadir') / 'doc/rayferry')
 
 if get_option('tests')
-  # It is one header. Debian describes it only to cmake, which this build does not need.
-  cxx.has_header('doctest/doctest.h', required: true)
-  doctest = declare_dependency()
-  doctest_main = static_library('doctest_main', 'e2e/doctest_main.cpp', dependencies: doctest,
-                                override_options: unoptimised)
+  subdir('testing')
   subdir('e2e')
-  foreach name, unit : unit_tests
-    test(name, executable(name + '_test', unit['sources'], dependencies: [unit['dependencies'], doctest],
+  foreach name, sources : unit_tests
+    test(name, executable(name + '_test', sources, dependencies: [get_variable(name + '_dep'), testing_dep],
                           link_with: doctest_main, override_options: unoptimised))
   endforeach
 endif

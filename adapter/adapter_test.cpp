@@ -3,6 +3,7 @@
 #include "adapter/kind.h"
 #include "adapter/pods.h"
 #include "base/yaml.h"
+#include "testing/result.h"
 
 namespace rayferry::adapter {
 namespace {
@@ -92,7 +93,7 @@ kind: Widget
 inactive: {status.active: 0}
 finished: {status.conditions.type=Done.status: True}
 )"));
-  REQUIRE(widget.error() == "");
+  REQUIRE(error_of(widget) == "");
   CHECK(widget->resource.plural == "widgets");
   CHECK(widget->is_over(yaml("status: {conditions: [{type: Done, status: 'True'}]}")));
   CHECK_FALSE(widget->is_inactive(yaml("status: {active: 2}")));
@@ -118,7 +119,7 @@ TEST_CASE("a Job that has not asked for partial admission keeps its parallelism"
 
 TEST_CASE("a bad row is refused with its key") {
   const auto error = [](const std::string& rest) {
-    return parse_kind(yaml("{kind: Widget, " + rest + "}")).error();
+    return error_of(parse_kind(yaml("{kind: Widget, " + rest + "}")));
   };
   CHECK(error("api-version: v1").starts_with("api-version:"));
   CHECK(error("api-version: a.b/v1, suspend: spec.*").starts_with("suspend:"));

@@ -2,7 +2,7 @@
 
 #include "adapter/built_in.h"
 #include "base/text.h"
-#include "kube/object.h"
+#include "kube/meta/object.h"
 
 namespace rayferry::adapter {
 namespace {

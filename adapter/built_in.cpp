@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "adapter/built_in.h"
-#include "kube/object.h"
+#include "kube/meta/object.h"
 
 namespace rayferry::adapter {
 namespace {

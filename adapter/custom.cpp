@@ -3,7 +3,7 @@
 
 #include "adapter/kind.h"
 #include "base/text.h"
-#include "kube/selector.h"
+#include "kube/meta/selector.h"
 
 namespace rayferry::adapter {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "adapter/pods.h"
 #include "base/text.h"
-#include "kube/object.h"
+#include "kube/meta/object.h"
 
 namespace rayferry::adapter {
 namespace {

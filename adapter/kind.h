@@ -6,10 +6,10 @@
 #include <utility>
 #include <vector>
 
-#include "adapter/field.h"
+#include "adapter/field_path.h"
 #include "base/chrono.h"
 #include "base/result.h"
-#include "kube/resource.h"
+#include "kube/meta/resource.h"
 
 namespace rayferry::adapter {
 

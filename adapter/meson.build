@@ -1,7 +1,16 @@
-adapter_lib = static_library(
-  'adapter', 'batch_job.cpp', 'built_in.cpp', 'custom.cpp', 'field.cpp', 'kind.cpp', 'pods.cpp', 'ray.cpp',
-  dependencies: kube_dep,
+adapter_sources = files(
+  'batch_job.cpp',
+  'built_in.cpp',
+  'custom.cpp',
+  'field_path.cpp',
+  'kind.cpp',
+  'pods.cpp',
+  'ray/kinds.cpp',
 )
-adapter_dep = declare_dependency(link_with: adapter_lib, dependencies: kube_dep)
+adapter_dependencies = [kube_dep]
+adapter_lib = static_library('adapter', adapter_sources, dependencies: adapter_dependencies)
+adapter_dep = declare_dependency(link_with: adapter_lib, dependencies: adapter_dependencies)
 
-unit_tests += {'adapter': {'sources': files('adapter_test.cpp'), 'dependencies': [adapter_dep]}}
+unit_tests += {'adapter': files(
+  'adapter_test.cpp',
+)}

@@ -4,8 +4,8 @@
 
 #include "base/digest.h"
 #include "base/text.h"
-#include "kube/object.h"
-#include "kube/quantity.h"
+#include "kube/meta/object.h"
+#include "kube/meta/quantity.h"
 
 namespace rayferry::adapter {
 namespace {
@@ -94,7 +94,7 @@ void list_values(const std::string& path, const Json& node, std::vector<std::str
     if (!kueues.contains(key) && !default_submitter) list_values(path + "." + key, value, lines);
   }
   if (!node || node.is_array() || node.is_object() || node == "" || node == 0 || node == false) return;
-  const auto amount = contains(path, ".resources.") ? kube::parse_quantity(node) : Error{};
+  const auto amount = contains(path, ".resources.") ? kube::parse_quantity(node) : Error{"no quantity"};
   lines.push_back(path + "=" + (amount ? kube::format_quantity(*amount) : node.dump()));
 }
 

@@ -3,7 +3,8 @@
 #include <doctest/doctest.h>
 
 #include "base/clock.h"
-#include "base/dice.h"
+#include "testing/dice.h"
+#include "testing/result.h"
 
 namespace rayferry {
 namespace {
@@ -19,8 +20,8 @@ TEST_CASE("durations are written as in Go") {
 
 TEST_CASE("a malformed duration is refused") {
   for (const char* text : {"", "15", "-1s", "1d", "s", "1..5s", "1 s", "1e3s"}) CHECK(!parse_duration(text));
-  CHECK(parse_duration("soon\n").error() == "\"soon\\n\" is not a duration such as 90s or 1h30m");
-  CHECK(parse_duration("9999999999999999999999h").error() == "a duration cannot exceed 100 years");
+  CHECK(error_of(parse_duration("soon\n")) == "\"soon\\n\" is not a duration such as 90s or 1h30m");
+  CHECK(error_of(parse_duration("9999999999999999999999h")) == "a duration cannot exceed 100 years");
 }
 
 TEST_CASE("timestamps are read in any zone and written in UTC") {

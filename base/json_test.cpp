@@ -7,8 +7,9 @@
 #include <bit>
 #include <cmath>
 
-#include "base/dice.h"
 #include "base/yaml.h"
+#include "testing/dice.h"
+#include "testing/result.h"
 
 namespace rayferry {
 namespace {
@@ -50,7 +51,7 @@ Json any_value(Dice& dice, int depth, bool with_nulls = true) {
 
 Json yaml(std::string_view text) {
   const auto value = parse_yaml(text);
-  REQUIRE_MESSAGE(value, value.error());
+  REQUIRE_MESSAGE(value, error_of(value));
   return *value;
 }
 
@@ -133,10 +134,10 @@ TEST_CASE("an omitted member is left out only under its parent") {
 
 TEST_CASE("nesting is bounded") {
   CHECK(Json::parse(nested(Json::kMaxDepth)));
-  CHECK(Json::parse(nested(1'000'000)).error() == "JSON is nested deeper than 256 levels");
+  CHECK(error_of(Json::parse(nested(1'000'000))) == "JSON is nested deeper than 256 levels");
   CHECK(parse_yaml(nested(Json::kMaxDepth)));
-  CHECK(parse_yaml(nested(5000)).error() == "line 1: nested deeper than 256 levels");
-  CHECK(parse_yaml("- &a " + nested(200) + "\n- " + nested(200, "*a")).error() ==
+  CHECK(error_of(parse_yaml(nested(5000))) == "line 1: nested deeper than 256 levels");
+  CHECK(error_of(parse_yaml("- &a " + nested(200) + "\n- " + nested(200, "*a"))) ==
         "line 2: nested deeper than 256 levels");
 }
 
@@ -209,23 +210,23 @@ TEST_CASE("own keys win over merged ones, and earlier merges over later") {
 TEST_CASE("empty YAML documents are skipped") {
   CHECK(*parse_yaml_documents("---\na: 1\n---\n# none\n---\nb: 2\n") ==
         R"([{"a": 1}, {"b": 2}])"_json.items());
-  CHECK(parse_yaml("a: 1\n---\nb: 2").error() == "expected one YAML document, found 2");
+  CHECK(error_of(parse_yaml("a: 1\n---\nb: 2")) == "expected one YAML document, found 2");
 }
 
 TEST_CASE("bad YAML is refused with its line") {
-  CHECK(parse_yaml("a: 1\nb: 2\na: 3").error() == "line 3: the key \"a\" is already set on line 1");
-  CHECK(parse_yaml("&a [*a]").error() == "line 1: an alias refers to a value that contains it");
-  CHECK(parse_yaml("<<: 1").error() == "line 1: << takes a mapping or a list of mappings");
-  CHECK(parse_yaml("[a]: 1").error() == "line 1: a key must be text");
-  CHECK(parse_yaml("a: caf\xe9").error() == "line 1: the text is not UTF-8");
-  CHECK(parse_yaml("a: \"\\q\"").error() == "line 1: not YAML: unknown escape character");
-  CHECK(parse_yaml(",").error() == "line 1: not YAML: unexpected character");
+  CHECK(error_of(parse_yaml("a: 1\nb: 2\na: 3")) == "line 3: the key \"a\" is already set on line 1");
+  CHECK(error_of(parse_yaml("&a [*a]")) == "line 1: an alias refers to a value that contains it");
+  CHECK(error_of(parse_yaml("<<: 1")) == "line 1: << takes a mapping or a list of mappings");
+  CHECK(error_of(parse_yaml("[a]: 1")) == "line 1: a key must be text");
+  CHECK(error_of(parse_yaml("a: caf\xe9")) == "line 1: the text is not UTF-8");
+  CHECK(error_of(parse_yaml("a: \"\\q\"")) == "line 1: not YAML: unknown escape character");
+  CHECK(error_of(parse_yaml(",")) == "line 1: not YAML: unexpected character");
 }
 
 TEST_CASE("a syntax error points at what an editor or a paste left behind") {
-  CHECK(parse_yaml("```yaml\na: 1\n```\n").error().ends_with("(line 1 is a Markdown fence)"));
-  CHECK(parse_yaml("a:\u00a01\nb: 2\n").error().ends_with("(line 1 holds a no-break space)"));
-  CHECK(parse_yaml("a:\n- b: 1\n\tc: 2\n").error().ends_with("(line 3 is indented with a tab)"));
+  CHECK(error_of(parse_yaml("```yaml\na: 1\n```\n")).ends_with("(line 1 is a Markdown fence)"));
+  CHECK(error_of(parse_yaml("a:\u00a01\nb: 2\n")).ends_with("(line 1 holds a no-break space)"));
+  CHECK(error_of(parse_yaml("a:\n- b: 1\n\tc: 2\n")).ends_with("(line 3 is indented with a tab)"));
 }
 
 TEST_CASE("a quote that is never closed does not swallow the rest of the file") {
@@ -238,7 +239,7 @@ TEST_CASE("a quote that is never closed does not swallow the rest of the file") 
 TEST_CASE("aliases cannot expand without bound") {
   std::string text = "- &a0 lol\n";
   for (int i = 0; i < 64; ++i) text += fmt::format("- &a{0} [*a{1}, *a{1}]\n", i + 1, i);
-  CHECK(parse_yaml(text).error().ends_with("aliases expand to more than 16 MiB"));
+  CHECK(error_of(parse_yaml(text)).ends_with("aliases expand to more than 16 MiB"));
 }
 
 TEST_CASE("YAML is written in block style, with quotes only where they matter") {

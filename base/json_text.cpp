@@ -225,7 +225,7 @@ std::size_t first_invalid_byte(std::string_view text) {
 }
 
 Error not_json(std::size_t at, std::string_view why) {
-  return {fmt::format("not JSON at byte {}: {}", at, why)};
+  return Error{fmt::format("not JSON at byte {}: {}", at, why)};
 }
 
 template <typename Writer>

@@ -6,6 +6,8 @@ base_lib = static_library(
 )
 base_dep = declare_dependency(link_with: base_lib, include_directories: root, dependencies: fmt)
 
-unit_tests += {
-  'base': {'sources': files('chrono_test.cpp', 'json_test.cpp', 'text_test.cpp'), 'dependencies': [base_dep]},
-}
+unit_tests += {'base': files(
+  'chrono_test.cpp',
+  'json_test.cpp',
+  'text_test.cpp',
+)}

@@ -4,11 +4,12 @@
 #include <doctest/doctest.h>
 
 #include "base/base64.h"
-#include "base/dice.h"
 #include "base/file.h"
 #include "base/json.h"
 #include "base/log.h"
 #include "base/url.h"
+#include "testing/dice.h"
+#include "testing/result.h"
 
 namespace rayferry {
 namespace {
@@ -78,9 +79,9 @@ TEST_CASE("property: any bytes survive encoding, and print as valid text") {
 
 TEST_CASE("a file that cannot be read is named, with the cause") {
   CHECK(read_file("/proc/self/status")->starts_with("Name:"));
-  CHECK(read_file("/no/such\nfile").error() == "/no/such\\nfile: No such file or directory");
-  CHECK(read_file("/").error() == "/: Is a directory");
-  CHECK(read_file("/dev/zero").error() == "/dev/zero: larger than 16 MiB");
+  CHECK(error_of(read_file("/no/such\nfile")) == "/no/such\\nfile: No such file or directory");
+  CHECK(error_of(read_file("/")) == "/: Is a directory");
+  CHECK(error_of(read_file("/dev/zero")) == "/dev/zero: larger than 16 MiB");
 }
 
 TEST_CASE("a value cannot forge a log line or a field") {

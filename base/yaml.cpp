@@ -277,7 +277,7 @@ std::string likely_cause(std::string_view text) {
 }
 
 Error at_line(const YAML::Mark& mark, std::string_view cause) {
-  return {fmt::format("line {}: {}", std::max(mark.line, 0) + 1, cause)};
+  return Error{fmt::format("line {}: {}", std::max(mark.line, 0) + 1, cause)};
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
 #include "base/log.h"
-#include "cli/commands.h"
-#include "cli/parse.h"
+#include "cli/commands/commands.h"
+#include "cli/support/parse.h"
 
 int main(int argc, char** argv) {
   using namespace rayferry;

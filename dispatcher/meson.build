@@ -1,19 +1,48 @@
-dispatcher_lib = static_library(
-  'dispatcher',
-  # The decision: pure functions.
-  'adoption.cpp', 'attempt.cpp', 'cluster.cpp', 'conditions.cpp', 'copies.cpp', 'decide.cpp', 'decision.cpp',
-  'ending.cpp', 'filters.cpp', 'finished.cpp', 'hosted.cpp', 'leftovers.cpp', 'offers.cpp', 'outage.cpp', 'outcome.cpp',
-  'plan.cpp', 'quirks.cpp', 'quota.cpp', 'ranked.cpp', 'record.cpp', 'restore.cpp', 'retention.cpp', 'room.cpp',
-  'routes.cpp', 'teardown.cpp', 'travel.cpp', 'wishes.cpp', 'workload.cpp',
-  # What feeds it.
-  'access.cpp', 'fleet.cpp', 'index.cpp', 'site.cpp', 'sizes.cpp', 'worker.cpp',
-  # What obeys it.
-  'controller.cpp', 'kept_copies.cpp', 'line.cpp', 'runner.cpp',
-  dependencies: [adapter_dep, kubeconfig_dep],
+dispatcher_sources = files(
+  'controller/controller.cpp',
+  'controller/executor.cpp',
+  'controller/kept_copies.cpp',
+  'fleet/access.cpp',
+  'fleet/cluster_cache.cpp',
+  'fleet/fleet.cpp',
+  'fleet/index.cpp',
+  'fleet/worker.cpp',
+  'model/attempt.cpp',
+  'model/cluster.cpp',
+  'model/copies.cpp',
+  'model/job_settings.cpp',
+  'model/plan.cpp',
+  'model/retention.cpp',
+  'model/routes.cpp',
+  'placement/filters.cpp',
+  'placement/pending_queue.cpp',
+  'placement/ranked.cpp',
+  'quota/fit.cpp',
+  'quota/job_sizes.cpp',
+  'quota/quota_cache.cpp',
+  'reconcile/adoption.cpp',
+  'reconcile/attempt.cpp',
+  'reconcile/conditions.cpp',
+  'reconcile/decide.cpp',
+  'reconcile/decision.cpp',
+  'reconcile/finished.cpp',
+  'reconcile/host.cpp',
+  'reconcile/offers.cpp',
+  'reconcile/orphans.cpp',
+  'reconcile/outage.cpp',
+  'reconcile/propagation.cpp',
+  'reconcile/quirks.cpp',
+  'reconcile/restore.cpp',
+  'reconcile/result.cpp',
+  'reconcile/teardown.cpp',
+  'reconcile/termination.cpp',
 )
-dispatcher_dep = declare_dependency(link_with: dispatcher_lib, dependencies: [adapter_dep, kubeconfig_dep])
+dispatcher_dependencies = [adapter_dep, kubeconfig_dep, kueue_dep]
+dispatcher_lib = static_library('dispatcher', dispatcher_sources, dependencies: dispatcher_dependencies)
+dispatcher_dep = declare_dependency(link_with: dispatcher_lib, dependencies: dispatcher_dependencies)
 
-unit_tests += {'dispatcher': {
-  'sources': files('decide_test.cpp', 'order_test.cpp', 'quota_test.cpp'),
-  'dependencies': [dispatcher_dep],
-}}
+unit_tests += {'dispatcher': files(
+  'controller/queues_test.cpp',
+  'quota/quota_cache_test.cpp',
+  'reconcile/decide_test.cpp',
+)}

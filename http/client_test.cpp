@@ -1,5 +1,5 @@
 #include "http/pool.h"
-#include "http/test_rig.h"
+#include "testing/http_rig.h"
 
 namespace rayferry::http::testing {
 namespace {

@@ -69,7 +69,7 @@ const Proof* Credentials::current() {
   if (uses_plugin_ && (!grant_ || (grant_->expiry && *grant_->expiry <= clock_.wall()))) return nullptr;
   if (clock_.now() - loaded_at_ >= kRereadInterval) {
     if (const auto error = load())
-      log::warn("keeping the last good credentials", {{"error", error->message}});
+      log::warn("keeping the last good credentials", {{"error", error->value()}});
   }
   return &proof_;
 }
@@ -90,7 +90,7 @@ Result<Proof> Credentials::accept(Result<Grant> grant) {
   const auto error = load();
   if (!error) return proof_;
   grant_.reset();
-  return Error{"the credential plugin's answer cannot be used: " + error->message};
+  return Error{"the credential plugin's answer cannot be used: " + error->value()};
 }
 
 bool Credentials::reject(const Proof& proof) {

@@ -6,7 +6,8 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "http/certificate.h"
-#include "http/test_rig.h"
+#include "testing/http_rig.h"
+#include "testing/result.h"
 
 namespace rayferry::http::testing {
 namespace {
@@ -122,7 +123,7 @@ TEST_CASE_FIXTURE(Authenticating, "material that cannot be used is refused by it
     connection.token.file = files.write("token", "");
     expected = "tokenFile: " + connection.token.file + ": the file is empty";
   }
-  CHECK(loop->client(connection).error() == expected);
+  CHECK(error_of(loop->client(connection)) == expected);
 }
 
 TEST_CASE_FIXTURE(Authenticating, "requests share one run of a plugin, and one more after a 401") {
@@ -198,7 +199,7 @@ TEST_CASE_FIXTURE(Authenticating, "a plugin that hangs is given up, and blocks n
   use_plugin("exec sleep 600");
   std::string error;
   const Handle run =
-      run_plugin(reactor(), *connection.exec, 20ms, [&](Result<Grant> grant) { error = grant.error(); });
+      run_plugin(reactor(), *connection.exec, 20ms, [&](Result<Grant> grant) { error = error_of(grant); });
   await([&] { return !error.empty(); });
   CHECK(contains(error, "did not finish in"));
 }

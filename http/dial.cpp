@@ -49,7 +49,7 @@ class Dial final : Socket::Owner {
     if (!connection_.proxy) return secure_server();
     if (stage_ == Stage::kConnecting && connection_.proxy->scheme == "https") {
       // As in client-go, the proxy is trusted on the same terms as the server.
-      const auto context = tls_ ? Result(tls_) : client_context("", true, {});
+      const auto context = tls_ ? Result<TlsContext>(tls_) : client_context("", true, {});
       return secure(Stage::kSecuringProxy, *context, connection_.proxy->host);
     }
     stage_ = Stage::kTunnelling;

@@ -1,7 +1,7 @@
 #include "http/dial.h"
 
-#include "http/test_rig.h"
 #include "http/tunnel.h"
+#include "testing/http_rig.h"
 
 namespace rayferry::http::testing {
 namespace {

@@ -1,7 +1,7 @@
 #include <csignal>
 #include <future>
 
-#include "http/test_rig.h"
+#include "testing/http_rig.h"
 
 namespace rayferry::http::testing {
 namespace {

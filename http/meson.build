@@ -6,11 +6,11 @@ http_lib = static_library(
 )
 http_dep = declare_dependency(link_with: http_lib, dependencies: kubeconfig_dep)
 
-# Compiled into each test that needs it.
-http_test_rig = declare_dependency(sources: files('test_rig.cpp', '../e2e/pki/pki.cpp'),
-                                   dependencies: [http_dep, dependency('openssl')])
-unit_tests += {'http': {
-  'sources': files('client_test.cpp', 'credentials_test.cpp', 'dial_test.cpp', 'loop_test.cpp',
-                   'server_test.cpp', 'wire_test.cpp'),
-  'dependencies': [http_test_rig],
-}}
+unit_tests += {'http': files(
+  'client_test.cpp',
+  'credentials_test.cpp',
+  'dial_test.cpp',
+  'loop_test.cpp',
+  'server_test.cpp',
+  'wire_test.cpp',
+)}

@@ -275,7 +275,7 @@ class Listener final : public Server {
  private:
   void admit(Socket peer) {
     const auto error = load_certificate();
-    if (error && !stale_) log::warn("keeping the last good certificate", {{"error", error->message}});
+    if (error && !stale_) log::warn("keeping the last good certificate", {{"error", error->value()}});
     stale_ = error.has_value();
     site_.sessions.insert(std::make_shared<Session>(site_, std::move(peer), tls_));
   }
@@ -305,7 +305,7 @@ Result<std::unique_ptr<Server>> make_server(Reactor& reactor, const Listen& list
 
   auto server = std::make_unique<Listener>(reactor, listen.tls_dir, std::move(handler));
   if (const auto error = server->load_certificate()) return *error;
-  if (const auto error = server->listen(reactor, host, port)) return refusal(error->message);
+  if (const auto error = server->listen(reactor, host, port)) return refusal(error->value());
   return {std::move(server)};
 }
 

@@ -1,6 +1,7 @@
 #include <filesystem>
 
-#include "http/test_rig.h"
+#include "testing/http_rig.h"
+#include "testing/result.h"
 
 namespace rayferry::http::testing {
 namespace {
@@ -139,7 +140,7 @@ TEST_CASE_FIXTURE(Rig, "a certificate swapped in by symlink is served, and half 
 }
 
 TEST_CASE_FIXTURE(Rig, "a server that cannot start says why") {
-  const auto refusal = [&](const Listen& listen) { return loop->serve(listen, handler).error(); };
+  const auto refusal = [&](const Listen& listen) { return error_of(loop->serve(listen, handler)); };
   CHECK(refusal({"8080"}) == "cannot listen on 8080: expected HOST:PORT");
   CHECK(contains(refusal({"127.0.0.1:65536"}), "port"));
   CHECK(contains(refusal({"127.0.0.1:"}), "port"));

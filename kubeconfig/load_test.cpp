@@ -9,9 +9,10 @@
 #include <fstream>
 #include <map>
 
-#include "base/dice.h"
 #include "base/text.h"
 #include "base/yaml.h"
+#include "testing/dice.h"
+#include "testing/result.h"
 
 namespace rayferry::kubeconfig {
 namespace {
@@ -35,7 +36,7 @@ std::string with_cluster(std::string_view fields) { return config(fmt::format("{
 std::string with_user(std::string_view fields) { return config(kServer, fields); }
 
 Connection good(const Result<Connection>& result) {
-  REQUIRE_MESSAGE(result, result.error());
+  REQUIRE_MESSAGE(result, error_of(result));
   return *result;
 }
 
@@ -63,7 +64,7 @@ struct Machine {
 TEST_CASE_FIXTURE(Machine, "the flag comes first, then KUBECONFIG, the pod, and the home folder") {
   const std::string account = "/var/run/secrets/kubernetes.io/serviceaccount";
   env["HOME"] = "/home";
-  CHECK(load(host, "", "").error() ==
+  CHECK(error_of(load(host, "", "")) ==
         "no kubeconfig: /home/.kube/config does not exist; pass --kubeconfig or set KUBECONFIG");
   files = {{"/home/.kube/config", with_server("home")},
            {"/listed", with_server("listed")},
@@ -79,11 +80,11 @@ TEST_CASE_FIXTURE(Machine, "the flag comes first, then KUBECONFIG, the pod, and 
                                                .token = {.file = account + "/token"},
                                                .default_namespace = "team"});
   env["KUBECONFIG"] = "/gone";
-  CHECK(load(host, "", "").error() == "KUBECONFIG: none of its files exists: /gone");
+  CHECK(error_of(load(host, "", "")) == "KUBECONFIG: none of its files exists: /gone");
   env["KUBECONFIG"] = "/listed";
   CHECK(good(load(host, "", "")).server.host == "listed");
   CHECK(good(load(host, "/flag", "")).server.host == "flag");
-  CHECK(load(host, "/gone", "").error() == "/gone: No such file or directory");
+  CHECK(error_of(load(host, "/gone", "")) == "/gone: No such file or directory");
 }
 
 TEST_CASE_FIXTURE(Machine, "in a list the first file wins a whole entry, and paths start at their own file") {
@@ -167,7 +168,7 @@ TEST_CASE_FIXTURE(Machine, "the environment's proxy applies except on loopback a
     CHECK_MESSAGE(good(read(with_server(proxied))).proxy, std::string(proxied));
   }
   env["HTTPS_PROXY"] = "ftp://me:s3cret@proxy";
-  CHECK(read(config()).error() == "HTTPS_PROXY: the scheme must be http, https or socks5");
+  CHECK(error_of(read(config())) == "HTTPS_PROXY: the scheme must be http, https or socks5");
   env["NO_PROXY"] = "*";
   CHECK(!good(read(config())).proxy);
   CHECK(good(read(with_cluster("proxy-url: 'socks5://own'"))).proxy == Url{"socks5", "own", 1080});
@@ -204,8 +205,8 @@ TEST_CASE_FIXTURE(Machine, "a mistake names the file, the field and the cause, a
       {with_user("exec: {apiVersion: client.authentication.k8s.io/v1, command: a}"),
        user + "exec.interactiveMode: must be Never or IfAvailable, since a plugin gets no terminal"},
   };
-  for (const auto& [text, error] : cases) CHECK(read(text).error() == "/k/config: " + error);
-  CHECK(read(config(), "z").error() == R"(/k/config: contexts: there is no context "z" (found: "x"))");
+  for (const auto& [text, error] : cases) CHECK(error_of(read(text)) == "/k/config: " + error);
+  CHECK(error_of(read(config(), "z")) == R"(/k/config: contexts: there is no context "z" (found: "x"))");
 }
 
 TEST_CASE_FIXTURE(Machine, "a Secret is refused for each unsafe setting, before any file is read") {
@@ -233,7 +234,7 @@ TEST_CASE_FIXTURE(Machine, "a Secret is refused for each unsafe setting, before 
     const Vetted vetted = load_untrusted(host, refused.first, "Secret w");
     CAPTURE(refused.first);
     CHECK(vetted.insecure);
-    CHECK(vetted.connection.error().find(refused.second + ": a worker's kubeconfig may not") !=
+    CHECK(error_of(vetted.connection).find(refused.second + ": a worker's kubeconfig may not") !=
           std::string::npos);
   }
   CHECK(reads == 0);
@@ -277,12 +278,11 @@ TEST_CASE("only a file that really lies in the trusted folder may use paths and 
   CHECK(load_worker_file(host, trusted + "/config", "").insecure);
   CHECK(load_worker_file(host, trusted + "/plain", trusted).insecure);
   for (const char* outside : {"/ok2/config", "/ok/../ok2/config", "/ok/out", "/ok2/in", "/ok/gone/../out"}) {
-    CHECK(load_worker_file(host, root + outside, trusted).connection.error() ==
+    CHECK(error_of(load_worker_file(host, root + outside, trusted).connection) ==
           root + outside + ": not read, since it is outside --trusted-kubeconfig-dir " + trusted);
   }
-  CHECK(load_worker_file(host, trusted + "/pipe", "").connection.error().ends_with("not a regular file"));
-  CHECK(load_worker_file(host, trusted + "/gone", trusted)
-            .connection.error()
+  CHECK(error_of(load_worker_file(host, trusted + "/pipe", "").connection).ends_with("not a regular file"));
+  CHECK(error_of(load_worker_file(host, trusted + "/gone", trusted).connection)
             .ends_with("No such file or directory"));
   fs::remove_all(root);
 }
@@ -312,7 +312,7 @@ TEST_CASE_FIXTURE(Machine,
     const std::size_t size = dice.below(4);
     text.replace(place, size,
                  dice.text(3, {"\n", " ", ": ", "\"", "[", "*", "&a ", "\x1b", "\n      tokenFile: /t\n"}));
-    const std::string error = load_untrusted(host, text, "s").connection.error();
+    const std::string error = error_of(load_untrusted(host, text, "s").connection);
     CAPTURE(error);
     REQUIRE(printable(error) == error);
     REQUIRE(error.find("s3cret") == std::string::npos);

@@ -4,4 +4,6 @@ kubeconfig_lib = static_library(
 )
 kubeconfig_dep = declare_dependency(link_with: kubeconfig_lib, dependencies: base_dep)
 
-unit_tests += {'kubeconfig': {'sources': files('load_test.cpp'), 'dependencies': [kubeconfig_dep]}}
+unit_tests += {'kubeconfig': files(
+  'load_test.cpp',
+)}

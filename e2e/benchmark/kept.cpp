@@ -1,12 +1,14 @@
 #include <fmt/core.h>
 
-#include "dispatcher/names.h"
+#include "adapter/ray/resources.h"
+#include "dispatcher/model/names.h"
 #include "e2e/benchmark/light_fleet.h"
 #include "e2e/benchmark/measure.h"
 #include "e2e/benchmark/parts.h"
 #include "e2e/benchmark/work.h"
-#include "e2e/fleet/wait.h"
-#include "e2e/standin/jobs.h"
+#include "e2e/fakes/jobs.h"
+#include "e2e/harness/fleet/wait.h"
+#include "kueue/names.h"
 
 namespace rayferry::benchmark {
 namespace {
@@ -25,8 +27,8 @@ Json finished_job(int number, WallTime end) {
 }
 
 Json finished_workload(const Json& job) {
-  Json workload = standin::controlled_by(standin::object(kube::kWorkloads, standin::workload_key(job)), job);
-  workload.set({"spec", "podSets"}, standin::pod_sets(job)).set({"spec", "queueName"}, kQueue);
+  Json workload = fakes::controlled_by(fakes::object(kueue::kWorkloads, fakes::workload_key(job)), job);
+  workload.set({"spec", "podSets"}, fakes::pod_sets(job)).set({"spec", "queueName"}, kQueue);
   workload.edit({"status", "admissionChecks"}).push(Json::object({{"name", kQueue}, {"state", "Ready"}}));
   return kube::with_condition(workload, {"Finished", true, "Succeeded"}, fleet::loop().wall());
 }
@@ -34,12 +36,12 @@ Json finished_workload(const Json& job) {
 Json kept_copy(const Json& job, const std::string& manager, WallTime until) {
   Json copy = Json(job).erase({"spec", "managedBy"});
   copy.edit({"metadata", "labels"})
-      .set(dispatcher::kOriginLabel, "rayferry")
+      .set(kueue::kOriginLabel, "rayferry")
       .set(dispatcher::kManagerLabel, manager)
       .set(dispatcher::kKeptUntilLabel, std::to_string(until.time_since_epoch() / 1s));
   copy.edit({"metadata", "annotations"})
-      .set(dispatcher::kJobMark, "RayJob/" + kube::name(job))
-      .set(dispatcher::kJobUidMark, kube::uid(job));
+      .set(dispatcher::kJobAnnotation, "RayJob/" + kube::name(job))
+      .set(dispatcher::kJobUidAnnotation, kube::uid(job));
   return copy;
 }
 
@@ -68,14 +70,15 @@ Json with_kept_copies(int jobs) {
   const WallTime end = std::chrono::floor<std::chrono::seconds>(fleet::loop().wall() + 1h);
   announce(fmt::format("{} finished jobs", jobs));
   for (int number = 0; number < jobs; ++number)
-    manager.put(kube::kWorkloads, finished_workload(manager.put(kube::kRayJobs, finished_job(number, end))));
+    manager.put(kueue::kWorkloads,
+                finished_workload(manager.put(adapter::kRayJobs, finished_job(number, end))));
   Json result = Json::object({{"part", "kept"}, {"jobs", jobs}, {"without", memory_at_rest(clusters)}});
 
   announce("and their copies");
   const std::string identity = kube::uid(manager.get(kube::kNamespaces, {"", "kube-system"}));
   auto worker = clusters.workers().begin();
-  for (const Json& job : manager.list(kube::kRayJobs)) {
-    worker->server().put(kube::kRayJobs, kept_copy(job, identity, end + 168h));
+  for (const Json& job : manager.list(adapter::kRayJobs)) {
+    worker->server().put(adapter::kRayJobs, kept_copy(job, identity, end + 168h));
     if (++worker == clusters.workers().end()) worker = clusters.workers().begin();
   }
   return result.set("with", memory_at_rest(clusters));

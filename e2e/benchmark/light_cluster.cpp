@@ -2,16 +2,18 @@
 
 #include <fmt/core.h>
 
+#include "adapter/ray/resources.h"
 #include "e2e/benchmark/work.h"
-#include "e2e/standin/jobs.h"
-#include "e2e/standin/workload.h"
+#include "e2e/fakes/jobs.h"
+#include "e2e/fakes/workload.h"
+#include "kueue/names.h"
 
 namespace rayferry::benchmark {
 namespace {
 
-using kube::kRayJobs;
-using kube::kWorkloads;
+using adapter::kRayJobs;
 using kube::Verb;
+using kueue::kWorkloads;
 
 constexpr std::string_view kWorkloadPrefix = "rayjob-";
 const kube::Condition kAdmitted{"Admitted", true, "Admitted", "The workload is admitted"};
@@ -48,8 +50,8 @@ const Json& managed_fields(const Json& object) {
 }
 
 Json adopted(Json workload, const Json& job) {
-  return standin::controlled_by(std::move(workload), job)
-      .set({"metadata", "labels", standin::kJobUidLabel}, kube::uid(job));
+  return fakes::controlled_by(std::move(workload), job)
+      .set({"metadata", "labels", fakes::kJobUidLabel}, kube::uid(job));
 }
 
 }  // namespace
@@ -61,11 +63,11 @@ std::string job_name(const Json& object) {
 LightCluster::LightCluster(Clock& clock, const std::string& name, int slots, std::vector<std::string> checks)
     : server_(clock, {.name = name, .history = checks.empty() ? 100U : 10'000U}) {
   const auto active = [&](Json queue) { return with(std::move(queue), {"Active", true, "Ready"}); };
-  server_.put(kube::kResourceFlavors, standin::resource_flavor("default"));
-  server_.put(kube::kClusterQueues,
-              active(standin::cluster_queue(
+  server_.put(kueue::kResourceFlavors, fakes::resource_flavor("default"));
+  server_.put(kueue::kClusterQueues,
+              active(fakes::cluster_queue(
                   {.name = kQueue, .cpu = cpus(slots), .memory = gibs(slots), .checks = std::move(checks)})));
-  server_.put(kube::kLocalQueues, active(standin::local_queue({"default", kQueue}, kQueue)));
+  server_.put(kueue::kLocalQueues, active(fakes::local_queue({"default", kQueue}, kQueue)));
 
   admission_ = server_.admit([](memory::Change& change) {
     if (change.after) change.after.set({"metadata", "managedFields"}, managed_fields(change.after));
@@ -115,7 +117,7 @@ Json LightCluster::reserved(Json workload) const {
 
 void LightCluster::start(const std::string& job) {
   if (const Json stopped = get(kRayJobs, job))
-    write(Verb::kReplace, kRayJobs, standin::with_suspend(stopped, false));
+    write(Verb::kReplace, kRayJobs, fakes::with_suspend(stopped, false));
 }
 
 void LightCluster::publish(std::size_t reserving, std::size_t pending) {
@@ -127,30 +129,30 @@ void LightCluster::publish(std::size_t reserving, std::size_t pending) {
     };
     const Json totals = Json::array({total("cpu", cpus(held)), total("memory", gibs(held))});
     const Json usage = Json::array({Json::object({{"name", "default"}, {"resources", totals}})});
-    Json queue = server_.get(kube::kClusterQueues, {"", kQueue});
+    Json queue = server_.get(kueue::kClusterQueues, {"", kQueue});
     queue.edit("status")
         .set("admittedWorkloads", static_cast<int>(held))
         .set("reservingWorkloads", static_cast<int>(held))
         .set("pendingWorkloads", static_cast<int>(waiting))
         .set("flavorsReservation", usage)
         .set("flavorsUsage", usage);
-    write(Verb::kReplace, kube::kClusterQueues, queue, "status");
+    write(Verb::kReplace, kueue::kClusterQueues, queue, "status");
   });
 }
 
 LightManager::LightManager(Clock& clock, int slots) : LightCluster(clock, "manager", slots, {kQueue}) {}
 
 void LightManager::submit(Json job) {
-  static const Json kPodSets = standin::pod_sets(job);
-  job = write(Verb::kCreate, kRayJobs, standin::with_suspend(std::move(job), true));
-  Json workload = adopted(standin::object(kWorkloads, {"default", workload_name(kube::name(job))}), job);
+  static const Json kPodSets = fakes::pod_sets(job);
+  job = write(Verb::kCreate, kRayJobs, fakes::with_suspend(std::move(job), true));
+  Json workload = adopted(fakes::object(kWorkloads, {"default", workload_name(kube::name(job))}), job);
   workload.edit("spec")
       .set("active", true)
       .set("podSets", kPodSets)
       .set("priority", 0)
       .set("queueName", kQueue);
   workload =
-      reserved(write(Verb::kCreate, kWorkloads, kube::with_finalizer(workload, standin::kInUseFinalizer)));
+      reserved(write(Verb::kCreate, kWorkloads, kube::with_finalizer(workload, fakes::kInUseFinalizer)));
   if (job["spec"]["managedBy"]) {
     const std::string now = format_time(server().clock().wall());
     workload.edit({"status", "admissionChecks"})
@@ -165,22 +167,22 @@ void LightManager::submit(Json job) {
 
 void LightManager::remove(const std::string& job) {
   const Json workload = get(kWorkloads, workload_name(job));
-  write(Verb::kReplace, kWorkloads, kube::without_finalizer(workload, standin::kInUseFinalizer));
+  write(Verb::kReplace, kWorkloads, kube::without_finalizer(workload, fakes::kInUseFinalizer));
   write(Verb::kDelete, kRayJobs, get(kRayJobs, job));
   write(Verb::kDelete, kWorkloads, workload);
-  if (!standin::is_finished(workload)) publish(--reserving_, 0);
+  if (!fakes::is_finished(workload)) publish(--reserving_, 0);
 }
 
 void LightManager::react(const memory::Change& change) {
   if (change.resource != kWorkloads && change.resource != kRayJobs) return;
   const std::string job = job_name(change.after);
   const Json workload = get(kWorkloads, workload_name(job));
-  if (!workload || standin::is_finished(workload)) return;
+  if (!workload || fakes::is_finished(workload)) return;
   if (state_of(change.after) == "Complete") {
     const Json finished = write(Verb::kReplace, kWorkloads, with(workload, kFinished), "status");
-    write(Verb::kReplace, kWorkloads, kube::without_finalizer(finished, standin::kInUseFinalizer));
+    write(Verb::kReplace, kWorkloads, kube::without_finalizer(finished, fakes::kInUseFinalizer));
     publish(--reserving_, 0);
-  } else if (!standin::is_admitted(workload) &&
+  } else if (!fakes::is_admitted(workload) &&
              workload["status"]["admissionChecks"].item(0)["state"].str() == "Ready") {
     write(Verb::kReplace, kWorkloads, with(workload, kAdmitted), "status");
     start(job);
@@ -205,8 +207,8 @@ void LightWorker::react(const memory::Change& change) {
 }
 
 void LightWorker::run(const Json& job) {
-  const Json workload = get(kWorkloads, standin::prebuilt_workload(job));
-  if (!standin::is_admitted(workload)) return;
+  const Json workload = get(kWorkloads, fakes::prebuilt_workload(job));
+  if (!fakes::is_admitted(workload)) return;
   write(Verb::kReplace, kWorkloads, adopted(workload, job));
   start(kube::name(job));
   change_status(kRayJobs, kube::name(job), [&](Json started) {

@@ -6,7 +6,7 @@
 #include <set>
 #include <string>
 
-#include "e2e/memory/api_server.h"
+#include "testing/memory/api_server.h"
 
 // In-memory clusters whose Kueue and KubeRay know one queue and one shape of job. They act on the stored
 // objects directly, so each request that such a cluster gets is rayferry's.

@@ -2,19 +2,21 @@
 
 #include <fmt/core.h>
 
-#include "dispatcher/names.h"
+#include "adapter/ray/resources.h"
+#include "dispatcher/model/names.h"
 #include "e2e/benchmark/measure.h"
 #include "e2e/benchmark/work.h"
-#include "e2e/fleet/fleet.h"
-#include "e2e/memory/faults.h"
-#include "e2e/memory/status.h"
+#include "e2e/harness/fleet/fleet.h"
+#include "kueue/names.h"
+#include "testing/memory/faults.h"
+#include "testing/memory/status.h"
 
 namespace rayferry::benchmark {
 namespace {
 
+using adapter::kRayJobs;
 using fleet::loop;
-using kube::kRayJobs;
-using kube::kWorkloads;
+using kueue::kWorkloads;
 
 constexpr const char* kProbe = "probe";
 constexpr int kManagerSlots = 10'000'000;
@@ -46,12 +48,12 @@ LightFleet::LightFleet(int workers, int slots_per_worker)
     LightWorker& worker = workers_.emplace_back(loop(), name, slots_per_worker);
     const std::string kubeconfig =
         open(worker, [this, &worker](const auto& change) { on_worker(worker, change); });
-    manager.put(kube::kSecrets, standin::kubeconfig_secret({fleet::kKueueNamespace, name}, kubeconfig));
-    manager.put(kube::kMultiKueueClusters, standin::multikueue_cluster(name, name));
+    manager.put(kube::kSecrets, fakes::kubeconfig_secret({fleet::kKueueNamespace, name}, kubeconfig));
+    manager.put(kueue::kMultiKueueClusters, fakes::multikueue_cluster(name, name));
   }
-  manager.put(kube::kMultiKueueConfigs, standin::multikueue_config(kQueue, names));
-  manager.put(kube::kAdmissionChecks,
-              standin::admission_check(kQueue, std::string(dispatcher::kOurController), kQueue));
+  manager.put(kueue::kMultiKueueConfigs, fakes::multikueue_config(kQueue, names));
+  manager.put(kueue::kAdmissionChecks,
+              fakes::admission_check(kQueue, std::string(dispatcher::kOurController), kQueue));
   tick();
 }
 

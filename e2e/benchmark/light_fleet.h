@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "e2e/benchmark/light_cluster.h"
-#include "e2e/pki/pki.h"
+#include "testing/pki.h"
 
 namespace rayferry::benchmark {
 

@@ -9,7 +9,7 @@
 #include <iostream>
 
 #include "base/text.h"
-#include "e2e/fleet/wait.h"
+#include "e2e/harness/fleet/wait.h"
 
 namespace rayferry::benchmark {
 namespace {

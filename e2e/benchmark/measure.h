@@ -5,7 +5,7 @@
 
 #include "base/chrono.h"
 #include "base/json.h"
-#include "e2e/fleet/process.h"
+#include "e2e/harness/fleet/process.h"
 
 // Clocks and gauges, and the process that they are put on. Linux only.
 namespace rayferry::benchmark {

@@ -5,7 +5,7 @@
 #include "e2e/benchmark/measure.h"
 #include "e2e/benchmark/parts.h"
 #include "e2e/benchmark/work.h"
-#include "e2e/fleet/wait.h"
+#include "e2e/harness/fleet/wait.h"
 
 namespace rayferry::benchmark {
 namespace {

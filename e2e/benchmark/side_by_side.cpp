@@ -2,21 +2,23 @@
 
 #include <cstdlib>
 
+#include "adapter/ray/resources.h"
 #include "base/file.h"
-#include "dispatcher/names.h"
+#include "dispatcher/model/names.h"
 #include "e2e/benchmark/measure.h"
 #include "e2e/benchmark/parts.h"
 #include "e2e/benchmark/work.h"
-#include "e2e/fleet/fleet.h"
-#include "e2e/standin/workload.h"
-#include "kube/informer.h"
+#include "e2e/fakes/workload.h"
+#include "e2e/harness/fleet/fleet.h"
+#include "kube/client/informer.h"
+#include "kueue/names.h"
 
 namespace rayferry::benchmark {
 namespace {
 
+using adapter::kRayJobs;
 using fleet::loop;
-using kube::kRayJobs;
-using kube::kWorkloads;
+using kueue::kWorkloads;
 
 constexpr int kSinglesPerTurn = 5;
 // Longer than the second for which Kueue gathers changes.
@@ -130,8 +132,8 @@ class Driver {
     auto& [job, life] = *found;
     const auto first = [](std::optional<Instant>& when) { return !when && (when = loop().now()); };
     if (&cluster == &manager_) {
-      if (standin::is_reserved(after)) first(life.reserved);
-      if (standin::is_finished(after)) life.finished = true;
+      if (fakes::is_reserved(after)) first(life.reserved);
+      if (fakes::is_finished(after)) life.finished = true;
       if (state_of(after) == "Running" && first(life.mirrored) && automatic_) complete(job);
       return;
     }
@@ -165,22 +167,22 @@ class Arena {
     const auto queue = [](const fleet::Cluster& cluster, const std::string& name,
                           std::vector<std::string> checks) {
       cluster.create(
-          standin::cluster_queue({.name = name, .cpu = "1M", .memory = "1Pi", .checks = std::move(checks)}));
-      cluster.create(standin::local_queue({"default", name}, name));
+          fakes::cluster_queue({.name = name, .cpu = "1M", .memory = "1Pi", .checks = std::move(checks)}));
+      cluster.create(fakes::local_queue({"default", name}, name));
     };
-    for (const auto& local : fleet_.clusters()) local.cluster().create(standin::resource_flavor("default"));
+    for (const auto& local : fleet_.clusters()) local.cluster().create(fakes::resource_flavor("default"));
     const std::vector<std::string> workers{"w1", "w2"};
     for (const std::string& name : workers) {
       const fleet::Cluster& worker = fleet_.find(name)->cluster();
       for (const char* dispatcher : {kMultiKueue, kRayferry}) queue(worker, dispatcher, {});
-      manager().create(standin::kubeconfig_secret({fleet::kKueueNamespace, name},
-                                                  fleet::must(read_file(worker.kubeconfig_file()))));
-      manager().create(standin::multikueue_cluster(name, name));
+      manager().create(fakes::kubeconfig_secret({fleet::kKueueNamespace, name},
+                                                fleet::must(read_file(worker.kubeconfig_file()))));
+      manager().create(fakes::multikueue_cluster(name, name));
     }
-    manager().create(standin::multikueue_config("fleet", workers));
-    for (const auto& [name, controller] : {std::pair{kMultiKueue, dispatcher::kMultiKueueController},
+    manager().create(fakes::multikueue_config("fleet", workers));
+    for (const auto& [name, controller] : {std::pair{kMultiKueue, kueue::kMultiKueueController},
                                            std::pair{kRayferry, dispatcher::kOurController}}) {
-      manager().create(standin::admission_check(name, std::string(controller), "fleet"));
+      manager().create(fakes::admission_check(name, std::string(controller), "fleet"));
       queue(manager(), name, {name});
     }
   }

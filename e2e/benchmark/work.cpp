@@ -1,6 +1,6 @@
 #include "e2e/benchmark/work.h"
 
-#include "e2e/standin/objects.h"
+#include "e2e/fakes/objects.h"
 
 namespace rayferry::benchmark {
 namespace {
@@ -19,8 +19,8 @@ Json with_ray_workers(Json job) {
 }  // namespace
 
 Json sample_job(const std::string& name, const std::string& queue) {
-  static const Json kJob = with_ray_workers(standin::ray_job({.managed_by = standin::kMultiKueue}));
-  return Json(kJob).set({"metadata", "name"}, name).set({"metadata", "labels", standin::kQueueLabel}, queue);
+  static const Json kJob = with_ray_workers(fakes::ray_job({.managed_by = fakes::kMultiKueue}));
+  return Json(kJob).set({"metadata", "name"}, name).set({"metadata", "labels", fakes::kQueueLabel}, queue);
 }
 
 Json running_status(const std::string& job, WallTime now) {

@@ -3,6 +3,6 @@ fuzz_targets = static_library('fuzz_targets', 'targets.cpp', dependencies: base_
 
 # Needs clang: see hack/fuzz. Takes three files of kube/ to spare an instrumented build of the HTTP layer.
 executable(
-  'fuzz', '../../kube/quantity.cpp', '../../kube/selector.cpp', '../../kube/watch_framer.cpp',
+  'fuzz', '../../kube/meta/quantity.cpp', '../../kube/meta/selector.cpp', '../../kube/client/watch_framer.cpp',
   link_whole: fuzz_targets, dependencies: kubeconfig_dep, link_args: '-fsanitize=fuzzer', build_by_default: false,
 )

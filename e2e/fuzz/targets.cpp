@@ -8,9 +8,9 @@
 #include "base/chrono.h"
 #include "base/text.h"
 #include "base/yaml.h"
-#include "kube/quantity.h"
-#include "kube/selector.h"
-#include "kube/watch_framer.h"
+#include "kube/client/watch_framer.h"
+#include "kube/meta/quantity.h"
+#include "kube/meta/selector.h"
 #include "kubeconfig/address.h"
 #include "kubeconfig/load.h"
 

@@ -1,9 +1,9 @@
 #include <iostream>
 
 #include "base/base64.h"
-#include "e2e/fleet/crds.h"
-#include "e2e/fleet/kueue.h"
-#include "e2e/standin/kueue.h"
+#include "e2e/fakes/kueue.h"
+#include "e2e/harness/fleet/crds.h"
+#include "e2e/harness/fleet/kueue.h"
 
 namespace rayferry::fleet {
 namespace {
@@ -19,7 +19,7 @@ stand-in for Kueue. It serves its webhooks on 127.0.0.1:9443, at any path, until
 Json answered(Json review) {
   const Json request = review["request"];
   const Json& type = request["resource"];
-  const auto admitted = standin::admit(
+  const auto admitted = fakes::admit(
       {type["group"].str(), type["version"].str(), request["kind"]["kind"].str(), type["resource"].str()},
       request["oldObject"], request["object"]);
   Json response = Json::object({{"uid", request["uid"]}, {"allowed", static_cast<bool>(admitted)}});
@@ -46,7 +46,7 @@ void stand_in_for_kueue(const Cluster& cluster, const std::string& tls_dir) {
   const auto server = must(loop().serve({"127.0.0.1:9443", tls_dir}, serve_webhook));
   const auto api = cluster.new_api({.field_manager = "kueue"});
   // The real Kueue waits as long for pods by default.
-  const standin::Kueue kueue(*api, {.kinds = served_job_kinds(cluster), .pods_ready_timeout = 30min});
+  const fakes::Kueue kueue(*api, {.kinds = served_job_kinds(cluster), .pods_ready_timeout = 30min});
   loop().run_until([] { return false; });
 }
 

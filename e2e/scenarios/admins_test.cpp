@@ -1,6 +1,8 @@
+#include "adapter/ray/resources.h"
 #include "base/base64.h"
 #include "base/yaml.h"
-#include "e2e/scenarios/tools.h"
+#include "e2e/harness/tools.h"
+#include "kueue/names.h"
 
 // `status`, `doctor`, `join`, `leave`, `cordon`, `uncordon` and `drain`.
 namespace rayferry::scenarios {
@@ -50,7 +52,7 @@ TEST_SUITE("local") {
     const Scenario s({.workers = {"w1"}});
     const Joiner w2(s, s.w2);
     const auto listed = [&] {
-      return s.manager.get(kube::kMultiKueueConfigs, s.id)["spec"]["clusters"].dump();
+      return s.manager.get(kueue::kMultiKueueConfigs, s.id)["spec"]["clusters"].dump();
     };
     const std::string first = succeed(s, w2.args("join", {"--tier", "0", "--label", "region=east"}));
     CHECK(contains(first, "worker   ClusterRole rayferry-w2 created\n"));
@@ -106,7 +108,7 @@ TEST_SUITE("local") {
     way.release_delayed();
     CHECK(joining.wait() == 0);
     CHECK(contains(s.rayferry.log(), "connected cluster=w2"));
-    CHECK(kube::condition(s.manager.get(kube::kAdmissionChecks, s.id), "Active")["reason"] == "Active");
+    CHECK(kube::condition(s.manager.get(kueue::kAdmissionChecks, s.id), "Active")["reason"] == "Active");
 
     succeed(s, w2.args("leave", {"--force"}));
     way.down();
@@ -141,7 +143,7 @@ TEST_SUITE("local") {
 
     CHECK(contains(succeed(s, w1.args("leave", {"--force"})), "counts as lost"));
     CHECK(entry(s, "w1").is_null());
-    CHECK(s.manager.get(kube::kMultiKueueConfigs, s.id).is_null());
+    CHECK(s.manager.get(kueue::kMultiKueueConfigs, s.id).is_null());
   }
 
   TEST_CASE("drain waits for a cordoned worker's jobs, or requeues them elsewhere") {
@@ -150,7 +152,7 @@ TEST_SUITE("local") {
     CHECK(succeed(s, {"cordon", "w2"}) == "w2 already cordoned\n");
     s.settle();
     const Json brief = s.submit({.name = "brief"});
-    const Json endless = s.submit({.name = "endless"}, kube::kRayClusters);
+    const Json endless = s.submit({.name = "endless"}, adapter::kRayClusters);
     EVENTUALLY(s.starts(brief) == "w1" && s.starts(endless) == "w1");
     CHECK(succeed(s, {"uncordon", "w2"}) == "w2 uncordoned\n");
 
@@ -218,23 +220,23 @@ TEST_SUITE("local") {
     s.w2.edit(kClusterRoles, "rayferry-w2", [](Json& role) {
       std::erase(role.edit("rules").edit_items()[0].edit("verbs").edit_items(), "delete");
     });
-    s.w1.remove(kube::kLocalQueues, kQueue);
+    s.w1.remove(kueue::kLocalQueues, kQueue);
     const Cluster elsewhere = s.manager.in(s.id + "-b");
-    s.manager.create(standin::object(kube::kNamespaces, {"", elsewhere.ns()}));
-    s.manager.create(standin::local_queue({elsewhere.ns(), kQueue}, s.id));
+    s.manager.create(fakes::object(kube::kNamespaces, {"", elsewhere.ns()}));
+    s.manager.create(fakes::local_queue({elsewhere.ns(), kQueue}, s.id));
     // The same cluster as w1, but not through the relay.
     const Json direct = fleet::make_kubeconfig("w1", s.w1.server(), s.w1.ca_pem(),
                                                Json().set("token", Stage::get().site("w1").token()));
-    s.manager.create(standin::kubeconfig_secret({fleet::kKueueNamespace, s.id + "-twin"}, to_yaml(direct)));
-    s.manager.create(standin::multikueue_cluster("w3", s.id + "-twin"));
-    s.manager.create(standin::multikueue_cluster("w4", "no-such-secret"));
+    s.manager.create(fakes::kubeconfig_secret({fleet::kKueueNamespace, s.id + "-twin"}, to_yaml(direct)));
+    s.manager.create(fakes::multikueue_cluster("w3", s.id + "-twin"));
+    s.manager.create(fakes::multikueue_cluster("w4", "no-such-secret"));
     s.set_workers({"w1", "w2", "w5"});
     Json webhook =
         R"({"name": "managed-by.rayferry.io", "admissionReviewVersions": ["v1"], "sideEffects": "None"})"_json;
     s.manager.create(
-        standin::object({"admissionregistration.k8s.io", "v1", "MutatingWebhookConfiguration"}, {"", s.id})
+        fakes::object({"admissionregistration.k8s.io", "v1", "MutatingWebhookConfiguration"}, {"", s.id})
             .set("webhooks", Json::array({webhook.set({"clientConfig", "url"}, s.relay(s.w1).url())})));
-    s.manager.create(standin::object(kube::kConfigMaps, {fleet::kKueueNamespace, s.id})
+    s.manager.create(fakes::object(kube::kConfigMaps, {fleet::kKueueNamespace, s.id})
                          .set({"data", "config.yaml"}, "apiVersion: config.kueue.x-k8s.io/v1beta2"));
 
     const std::string problems = findings(s, "problem", {"--replace-multikueue"});
@@ -289,7 +291,7 @@ TEST_SUITE("upstream-crds") {
   TEST_CASE("status and doctor tell an old KubeRay by its CRDs") {
     const Scenario s({.own_clusters = {{.name = "w2",
                                         .crd_folders = {"kueue-v0.19.2", "kuberay-v1.3.2"},
-                                        .without_crds = {standin::kJobSets}}},
+                                        .without_crds = {fakes::kJobSets}}},
                       .start = false});
     const Json workers = items(s, {"status"});
     CHECK(workers.find("name", "w1")["kuberay"] == "1.7+");

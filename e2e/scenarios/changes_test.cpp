@@ -1,4 +1,7 @@
-#include "e2e/scenarios/steps.h"
+#include "e2e/harness/steps.h"
+
+#include "adapter/ray/resources.h"
+#include "kueue/names.h"
 
 // Every input can change while a job waits or runs. With the sweep off, only the change itself can be what
 // makes the controller act.
@@ -13,7 +16,7 @@ Json cpu_of(const Json& workload) {
 }
 
 void ask_for_cpu(const Scenario& s, const Json& job, const std::string& cpu) {
-  s.manager.edit(kube::kRayJobs, kube::name(job), [&](Json& latest) {
+  s.manager.edit(adapter::kRayJobs, kube::name(job), [&](Json& latest) {
     Json& pod = latest.edit({"spec", "rayClusterSpec", "headGroupSpec", "template", "spec"});
     pod.edit("containers").edit_items().at(0).set({"resources", "requests", "cpu"}, cpu);
   });
@@ -22,8 +25,8 @@ void ask_for_cpu(const Scenario& s, const Json& job, const std::string& cpu) {
 TEST_SUITE("local") {
   TEST_CASE("a change of priority reaches the Workload copies in place, and restarts nothing") {
     const Scenario s(kNoRoom);
-    const Json low = s.manager.create(standin::priority_class(s.id + "-low", 1));
-    const Json high = s.manager.create(standin::priority_class(s.id + "-high", 100));
+    const Json low = s.manager.create(fakes::priority_class(s.id + "-low", 1));
+    const Json high = s.manager.create(fakes::priority_class(s.id + "-high", 100));
     const Json job = s.submit({.priority_class = kube::name(low)});
     EVENTUALLY(offered_to_both(s, job));
     const Json offer = s.workload_copy(s.w1, job);
@@ -33,7 +36,7 @@ TEST_SUITE("local") {
     };
     const auto choose = [&](const Json& priority_class) {
       patch(s.manager, job,
-            Json().set({"metadata", "labels", standin::kPriorityClassLabel}, kube::name(priority_class)));
+            Json().set({"metadata", "labels", fakes::kPriorityClassLabel}, kube::name(priority_class)));
     };
 
     choose(high);
@@ -45,7 +48,7 @@ TEST_SUITE("local") {
     EVENTUALLY(has(s.w1, low, 1));
     patch(s.manager, s.workload(job), R"({"spec": {"priority": 7}})"_json);
     EVENTUALLY(has(s.w1, low, 7));
-    s.w1.patch_status(kube::kRayJobs, kube::name(job), R"({"message": "still busy"})"_json);
+    s.w1.patch_status(adapter::kRayJobs, kube::name(job), R"({"message": "still busy"})"_json);
     EVENTUALLY(on(s.manager, job)["status"]["message"] == "still busy");
     s.settle();
     CHECK(has(s.w1, low, 7));
@@ -62,7 +65,7 @@ TEST_SUITE("local") {
 
     patch(s.manager, gated, R"({"spec": {"preemptionGates": [{"name": "example.com/manager"}]}})"_json);
     patch(s.w1, gated, R"({"spec": {"preemptionGates": [{"name": "example.com/worker"}]}})"_json);
-    s.w2.edit(kube::kWorkloads, kube::name(resized), [](Json& copy) {
+    s.w2.edit(kueue::kWorkloads, kube::name(resized), [](Json& copy) {
       copy.edit({"spec", "podSets"}).edit_items().at(0).set("count", 3);
     });
     EVENTUALLY(s.workload_copy(s.w2, job)["spec"]["podSets"] == resized["spec"]["podSets"]);
@@ -103,8 +106,8 @@ TEST_SUITE("local") {
     s.set_workers({"w1"});
     EVENTUALLY(offered_only_to(s.w1));
 
-    const Json config = s.manager.create(standin::multikueue_config(s.id + "-other", {"w2", "w1"}));
-    s.manager.patch(kube::kAdmissionChecks, s.id,
+    const Json config = s.manager.create(fakes::multikueue_config(s.id + "-other", {"w2", "w1"}));
+    s.manager.patch(kueue::kAdmissionChecks, s.id,
                     Json().set({"spec", "parameters", "name"}, kube::name(config)));
     EVENTUALLY(offered_to_both(s, job));
 
@@ -113,7 +116,7 @@ TEST_SUITE("local") {
     annotate(s.manager, job, "rayferry.io/clusters", nullptr);
     EVENTUALLY(offered_to_both(s, job));
 
-    annotate(s.manager, s.manager.get(kube::kMultiKueueClusters, "w2"), "rayferry.io/cordoned", "true");
+    annotate(s.manager, s.manager.get(kueue::kMultiKueueClusters, "w2"), "rayferry.io/cordoned", "true");
     EVENTUALLY(offered_only_to(s.w1));
   }
 
@@ -122,9 +125,9 @@ TEST_SUITE("local") {
     const Json job = s.submit();
     EVENTUALLY(runs_after(s, job, "w1"));
 
-    s.manager.remove(kube::kMultiKueueConfigs, s.id);
-    EVENTUALLY(!kube::is_true(s.manager.get(kube::kAdmissionChecks, s.id), "Active"));
-    s.manager.patch_status(kube::kRayJobs, kube::name(job), R"({"jobId": "overwritten"})"_json);
+    s.manager.remove(kueue::kMultiKueueConfigs, s.id);
+    EVENTUALLY(!kube::is_true(s.manager.get(kueue::kAdmissionChecks, s.id), "Active"));
+    s.manager.patch_status(adapter::kRayJobs, kube::name(job), R"({"jobId": "overwritten"})"_json);
     EVENTUALLY(on(s.manager, job)["status"]["jobId"] == on(s.w1, job)["status"]["jobId"]);
 
     finish(s.w1, job);
@@ -139,10 +142,10 @@ TEST_SUITE("local") {
         s.manager.create(s.job().erase({"metadata", "labels"}).set({"spec", "suspend"}, true));
     EVENTUALLY(event(s.manager, misdirected, "NotDispatched") && event(s.manager, unqueued, "NotDispatched"));
     CHECK(warned(s.manager, misdirected, kLocalQueue));
-    CHECK(warned(s.manager, unqueued, standin::kQueueLabel));
-    CHECK_FALSE(s.ever_had(s.w1, kube::kWorkloads));
+    CHECK(warned(s.manager, unqueued, fakes::kQueueLabel));
+    CHECK_FALSE(s.ever_had(s.w1, kueue::kWorkloads));
 
-    patch(s.manager, unqueued, Json().set({"metadata", "labels", standin::kQueueLabel}, kQueue));
+    patch(s.manager, unqueued, Json().set({"metadata", "labels", fakes::kQueueLabel}, kQueue));
     EVENTUALLY(runs_after(s, unqueued, "w1"));
   }
 }

@@ -2,10 +2,12 @@
 #include <set>
 
 #include "adapter/kind.h"
+#include "adapter/ray/resources.h"
 #include "base/base64.h"
-#include "e2e/ray/kubelet.h"
-#include "e2e/scenarios/tools.h"
-#include "e2e/standin/jobs.h"
+#include "e2e/fakes/jobs.h"
+#include "e2e/fakes/ray/kubelet.h"
+#include "e2e/harness/tools.h"
+#include "kueue/names.h"
 
 namespace rayferry::scenarios {
 namespace {
@@ -192,7 +194,7 @@ TEST_SUITE("local") {
     const Release release(s, "");
     const Json first_pod = release.pod();
     const Json certificate = s.manager.get(kube::kSecrets, "rayferry")["data"];
-    Json pod = standin::object(kube::kPods, {s.id, "pod"}).set("spec", first_pod["spec"]);
+    Json pod = fakes::object(kube::kPods, {s.id, "pod"}).set("spec", first_pod["spec"]);
     CHECK(try_out(s.manager, kube::kPods, pod).error == "");
     CHECK(contains(try_out(s.manager, kube::kPods, pod.erase({"spec", "securityContext"})).error,
                    "restricted"));
@@ -204,7 +206,7 @@ TEST_SUITE("local") {
     release.run();
     const Json job = s.manager.create(plain_job(s));
     running(s, job);
-    s.w1.purge(kube::kWorkloads);
+    s.w1.purge(kueue::kWorkloads);
     EVENTUALLY(s.starts(job) == "w1 w1");
     finish(s.w1, job);
     EVENTUALLY(completed(s, job) && is_clean(s.w1));
@@ -240,7 +242,7 @@ TEST_SUITE("local") {
     CHECK(s.rayferry.stop() == 0);
     // The manager may take a minute to notice that one is unavailable, and deletes namespaces until then.
     CHECK(!s.manager.get(kApiServices, kLogApiName));
-    s.manager.create(standin::object(kube::kNamespaces, {"", "other"}));
+    s.manager.create(fakes::object(kube::kNamespaces, {"", "other"}));
     s.manager.remove(kube::kNamespaces, "other");
     EVENTUALLY(!s.manager.get(kube::kNamespaces, "other"));
 
@@ -296,8 +298,8 @@ TEST_SUITE("local") {
     const Release release(s, "");
     release.run();
     s.manager.create(
-        standin::object(kube::kConfigMaps, {s.id, "code"}).set({"metadata", "labels"}, wish("copy", "true")));
-    const auto submit = [&](standin::JobSpec spec) {
+        fakes::object(kube::kConfigMaps, {s.id, "code"}).set({"metadata", "labels"}, wish("copy", "true")));
+    const auto submit = [&](fakes::JobSpec spec) {
       return s.manager.create(
           s.job(std::move(spec))
               .set({"spec", "rayClusterSpec", "headGroupSpec", "template", "spec", "volumes"},
@@ -327,8 +329,8 @@ TEST_SUITE("local") {
     s.rayferry.kill();
 
     for (const Cluster* worker : {&s.w1, &s.w2}) {
-      EVENTUALLY(is_clean(*worker) && worker->list(kube::kRayJobs).empty() &&
-                 worker->list(kube::kRayClusters).empty());
+      EVENTUALLY(is_clean(*worker) && worker->list(adapter::kRayJobs).empty() &&
+                 worker->list(adapter::kRayClusters).empty());
       CHECK(!worker->get(kube::kConfigMaps, "code"));
       CHECK(output_of(worker->kubectl({"get", "-A", "-o", "name", "-l", "rayferry.io/made-by",
                                        "clusterroles,clusterrolebindings,secrets,serviceaccounts"})) == "");
@@ -341,7 +343,7 @@ TEST_SUITE("local") {
 
   TEST_CASE("the chart's rights reach to the manager as a worker, and not to other namespaces' Secrets") {
     Scenario s(beside_multikueue({.workers = {}}));
-    s.manager.create(standin::multikueue_cluster("home", "never-read")
+    s.manager.create(fakes::multikueue_cluster("home", "never-read")
                          .set({"metadata", "annotations"}, wish("manager-queue", kLocalQueue)));
     s.set_workers({"home"});
     const Release release(
@@ -361,7 +363,7 @@ TEST_SUITE("local") {
     release.run();
     const Json job = s.manager.create(plain_job(s));
     EVENTUALLY(state(s.manager, job) == "Running");
-    s.manager.remove(kube::kRayJobs, "job");
+    s.manager.remove(adapter::kRayJobs, "job");
     EVENTUALLY(is_clean(s.manager));
     CHECK(may("list", "secrets", fleet::kKueueNamespace));
     CHECK(!may("list", "secrets", "default"));
@@ -406,10 +408,10 @@ TEST_SUITE("local") {
     const Release release(s, "");
     const auto findings = [&] { return s.cli({"doctor"}).out; };
     CHECK(!contains(findings(), "rbac."));
-    s.manager.create(standin::multikueue_cluster("home", "never-read")
+    s.manager.create(fakes::multikueue_cluster("home", "never-read")
                          .set({"metadata", "annotations"}, wish("manager-queue", kLocalQueue)));
     s.manager.create(
-        standin::object(kube::kSecrets, {s.id, "key"}).set({"metadata", "labels"}, wish("copy", "true")));
+        fakes::object(kube::kSecrets, {s.id, "key"}).set({"metadata", "labels"}, wish("copy", "true")));
     const std::string text = findings();
     CHECK(contains(text, "may not create copies. Fix: set rbac.managerAsWorker=true"));
     CHECK(contains(text,
@@ -425,12 +427,12 @@ TEST_SUITE("local") {
     Scenario s(beside_multikueue());
     const Release release(s, "");
     release.run();
-    for (const auto& kind : standin::job_kinds()) CHECK(is_handed_over(s, plain_job(s, "job", kind)));
+    for (const auto& kind : fakes::job_kinds()) CHECK(is_handed_over(s, plain_job(s, "job", kind)));
     CHECK(!is_handed_over(s, s.local_job()));
     CHECK(!is_handed_over(s, plain_job(s).set({"spec", "managedBy"}, "ray.io/kuberay-operator")));
     const Json parent = s.manager.create(plain_job(s, "parent"));
     running(s, parent);
-    CHECK(!is_handed_over(s, standin::controlled_by(plain_job(s, "child", kube::kRayClusters), parent)));
+    CHECK(!is_handed_over(s, fakes::controlled_by(plain_job(s, "child", adapter::kRayClusters), parent)));
 
     const pki::Identity authority = pki::make_authority("next");
     release.edit_webhook([&](Json& client) { client.set("caBundle", to_base64(authority.certificate)); });
@@ -495,7 +497,7 @@ TEST_SUITE("real-kueue") {
   TEST_CASE("the webhook hands over a job that Kueue puts in the default LocalQueue") {
     Scenario s(beside_multikueue());
     for (const Cluster* cluster : {&s.manager, &s.w1})
-      cluster->create(standin::local_queue({s.id, "default"}, s.id));
+      cluster->create(fakes::local_queue({s.id, "default"}, s.id));
     const Release release(s, "");
     release.run();
     const Json unlabelled = plain_job(s).erase({"metadata", "labels"});

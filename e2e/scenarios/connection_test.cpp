@@ -1,9 +1,11 @@
 #include <filesystem>
 #include <set>
 
+#include "adapter/ray/resources.h"
 #include "base/url.h"
 #include "base/yaml.h"
-#include "e2e/scenarios/steps.h"
+#include "e2e/harness/steps.h"
+#include "kueue/names.h"
 
 // How rayferry follows its configuration, and workers that come and go.
 namespace rayferry::scenarios {
@@ -19,7 +21,7 @@ Json with_setting(Json kubeconfig, const std::string& section, const Json& patch
 }
 
 void set_source(const Scenario& s, const Cluster& worker, const Json& source) {
-  s.manager.edit(kube::kMultiKueueClusters, worker.name(), [&](Json& it) {
+  s.manager.edit(kueue::kMultiKueueClusters, worker.name(), [&](Json& it) {
     it.set({"spec", "clusterSource"}, source);
   });
 }
@@ -36,7 +38,7 @@ bool says(const Json& object, std::string_view status_and_reason, std::string_vi
          contains(active["message"].str(), cause);
 }
 
-Json admission_check(const Scenario& s) { return s.manager.get(kube::kAdmissionChecks, s.id); }
+Json admission_check(const Scenario& s) { return s.manager.get(kueue::kAdmissionChecks, s.id); }
 
 bool is_active(const Scenario& s, const Cluster& worker) {
   return says(entry(s, worker.name()), "True/Active");
@@ -73,30 +75,30 @@ TEST_SUITE("any-controller") {
     s.set_workers({"w1", "w2"});
     EVENTUALLY(says(admission_check(s), "False/NoUsableClusters", "w1"));
 
-    s.manager.create(standin::multikueue_cluster("w1", s.secret_key(s.w1).name)
+    s.manager.create(fakes::multikueue_cluster("w1", s.secret_key(s.w1).name)
                          .set({"metadata", "labels", kTestLabel}, s.id));
     EVENTUALLY(says(entry(s, "w1"), "False/BadKubeConfig", s.secret_key(s.w1).name));
     EVENTUALLY(says(admission_check(s), "False/NoUsableClusters",
                     "Missing clusters: [w2], Inactive clusters: [w1]"));
 
-    s.manager.create(standin::object(kube::kSecrets, s.secret_key(s.w1)).set({"data", "other"}, "eA=="));
+    s.manager.create(fakes::object(kube::kSecrets, s.secret_key(s.w1)).set({"data", "other"}, "eA=="));
     EVENTUALLY(says(entry(s, "w1"), "False/BadKubeConfig", "key"));
     s.set_kubeconfig(s.w1, s.worker_kubeconfig(s.w1));
     EVENTUALLY(is_active(s, s.w1) && says(admission_check(s), "True/SomeActiveClusters", "w2"));
 
     s.connect(s.w2);
     EVENTUALLY(says(admission_check(s), "True/Active"));
-    s.manager.remove(kube::kMultiKueueConfigs, s.id);
+    s.manager.remove(kueue::kMultiKueueConfigs, s.id);
     EVENTUALLY(says(admission_check(s), "False/BadConfig"));
   }
 
   TEST_CASE("an object of unexpected shape is reported on that object, and other jobs run") {
     const Scenario s({.w2 = {.cpu = "0"}});
-    const Json bare = s.manager.create(standin::admission_check(s.id + "-bare", standin::kMultiKueue));
+    const Json bare = s.manager.create(fakes::admission_check(s.id + "-bare", fakes::kMultiKueue));
     const Json stray =
-        s.manager.create(standin::admission_check(s.id + "-stray", standin::kMultiKueue, s.id)
+        s.manager.create(fakes::admission_check(s.id + "-stray", fakes::kMultiKueue, s.id)
                              .set({"spec", "parameters", "kind"}, "ProvisioningRequestConfig"));
-    s.manager.apply(standin::kubeconfig_secret(s.secret_key(s.w2), "clusters: 7"));
+    s.manager.apply(fakes::kubeconfig_secret(s.secret_key(s.w2), "clusters: 7"));
     s.manager.create(tiny_workload("ownerless", kQueue));
     const Json odd =
         s.submit({.name = "odd", .annotations = Json().set("rayferry.io/on-worker-lost", "[1, 2]")});
@@ -148,7 +150,7 @@ TEST_SUITE("local") {
     }
     const Json job = s.submit();
     CHECK(s.placed(job).name() == "w2");
-    for (const Change& change : s.history(s.manager, kube::kWorkloads)) {
+    for (const Change& change : s.history(s.manager, kueue::kWorkloads)) {
       CHECK(std::ranges::count(change.after["status"]["nominatedClusterNames"].items(), Json("w1")) == 0);
     }
     CHECK(relay.seen().size() == requests);
@@ -203,7 +205,7 @@ TEST_SUITE("local") {
     jobs.reserve(6);
     for (int i = 0; i < 6; ++i) {
       jobs.push_back(s.submit(
-          {.name = "job-" + std::to_string(i), .annotations = Json().set(standin::kOutcome, "succeed")}));
+          {.name = "job-" + std::to_string(i), .annotations = Json().set(fakes::kOutcome, "succeed")}));
     }
     s.local(s.w1).stop_api_server();
     EVENTUALLY(is_unreachable(s, s.w1) && says(admission_check(s), "False/NoUsableClusters"));
@@ -223,7 +225,7 @@ TEST_SUITE("local") {
     Scenario s({.relayed = {"w1"}});
     const Json job = run_on_w1(s);
     const std::string long_ago = format_time(fleet::loop().wall() - 24h);
-    s.manager.edit_status(kube::kWorkloads, kube::name(s.workload(job)), [&](Json& workload) {
+    s.manager.edit_status(kueue::kWorkloads, kube::name(s.workload(job)), [&](Json& workload) {
       for (const char* list : {"admissionChecks", "conditions"}) {
         for (Json& it : workload.edit({"status", list}).edit_items()) it.set("lastTransitionTime", long_ago);
       }
@@ -261,7 +263,7 @@ TEST_SUITE("local") {
       s.set_kubeconfig(s.w1,
                        with_setting(s.worker_kubeconfig(s.w1), "cluster", Json().set("server", nowhere)));
     }
-    SUBCASE("its MultiKueueCluster is deleted") { s.manager.remove(kube::kMultiKueueClusters, "w1"); }
+    SUBCASE("its MultiKueueCluster is deleted") { s.manager.remove(kueue::kMultiKueueClusters, "w1"); }
     SUBCASE("it is down when rayferry starts") {
       s.rayferry.stop();
       s.relay(s.w1).down();
@@ -284,7 +286,7 @@ TEST_SUITE("local") {
       s.start();
       s.relay(s.w1).set_rule(stall);
     }
-    const Json job = s.submit({.annotations = Json().set(standin::kOutcome, "succeed")});
+    const Json job = s.submit({.annotations = Json().set(fakes::kOutcome, "succeed")});
     EVENTUALLY(succeeded(s, job));
     CHECK(s.starts(job) == "w2");
     EVENTUALLY(is_unreachable(s, s.w1));
@@ -303,7 +305,7 @@ TEST_SUITE("local") {
       if (expire) s.relay(*cluster).set_rule(expire_each_watch_once());
       s.relay(*cluster).cut_all_connections();
     }
-    s.w1.patch_status(kube::kRayJobs, "job", Json().set("message", "after a cut"));
+    s.w1.patch_status(adapter::kRayJobs, "job", Json().set("message", "after a cut"));
     EVENTUALLY(on(s.manager, job)["status"]["message"] == "after a cut");
 
     finish(s.w1, job);
@@ -320,9 +322,9 @@ TEST_SUITE("local") {
 
   TEST_CASE("a worker without the CRD of one kind is active, and takes the others") {
     Scenario s({.workers = {"w2"},
-                .own_clusters = {{.name = "w2", .without_crds = {kube::kRayServices, standin::kJobSets}}},
+                .own_clusters = {{.name = "w2", .without_crds = {adapter::kRayServices, fakes::kJobSets}}},
                 .run = {.flags = {"--kinds", "RayJob,RayService"}}});
-    const Json job = s.submit({.annotations = Json().set(standin::kOutcome, "succeed")});
+    const Json job = s.submit({.annotations = Json().set(fakes::kOutcome, "succeed")});
     EVENTUALLY(succeeded(s, job));
     CHECK(s.starts(job) == "w2");
     CHECK(is_active(s, s.w2));
@@ -342,7 +344,7 @@ TEST_SUITE("local") {
 
   TEST_CASE("quota automation is refused in words, and no ClusterQueue is written") {
     Scenario s({.relayed = {"manager"}});
-    s.manager.patch(kube::kMultiKueueConfigs, s.id, R"({"spec": {"quotaManagement": "Automated"}})"_json);
+    s.manager.patch(kueue::kMultiKueueConfigs, s.id, R"({"spec": {"quotaManagement": "Automated"}})"_json);
     EVENTUALLY(says(admission_check(s), "True/Active", "quota"));
     s.placed(s.submit());
     for (const auto& [request, fault, status] : s.relay(s.manager).seen()) {

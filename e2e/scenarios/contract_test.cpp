@@ -1,6 +1,6 @@
-#include "e2e/memory/contract.h"
+#include "testing/memory/contract.h"
 
-#include "e2e/scenarios/scenario.h"
+#include "e2e/harness/scenario.h"
 
 namespace rayferry::scenarios {
 namespace {

@@ -1,4 +1,7 @@
-#include "e2e/scenarios/tools.h"
+#include "e2e/harness/tools.h"
+
+#include "adapter/ray/resources.h"
+#include "kueue/names.h"
 
 // What holds with no option set: no double run, no other manager's copy harmed, no shared fate.
 namespace rayferry::scenarios {
@@ -31,7 +34,7 @@ TEST_SUITE("local") {
 
     SUBCASE("with abandon") { output_of(s.cli({"abandon", "w1", "--yes"})); }
     SUBCASE("with abandon, after its MultiKueueCluster was deleted") {
-      s.manager.remove(kube::kMultiKueueClusters, "w1");
+      s.manager.remove(kueue::kMultiKueueClusters, "w1");
       EVENTUALLY(contains(s.cli({"doctor"}).out, "stranded"));
       output_of(s.cli({"abandon", "w1", "--yes"}));
       EVENTUALLY(s.starts(job) == "w1 w2");
@@ -73,15 +76,15 @@ TEST_SUITE("local") {
 
     // Here w2 is the second manager, and runs a job of its own on w1.
     const kube::Key secret = s.secret_key(s.w1);
-    s.w2.create(standin::kubeconfig_secret(secret, to_yaml(s.worker_kubeconfig(s.w1))));
-    s.w2.create(standin::multikueue_cluster("w1", secret.name));
-    s.w2.create(standin::multikueue_config(s.id, {"w1"}));
-    s.w2.create(standin::admission_check(s.id, "rayferry.io/dispatcher", s.id));
+    s.w2.create(fakes::kubeconfig_secret(secret, to_yaml(s.worker_kubeconfig(s.w1))));
+    s.w2.create(fakes::multikueue_cluster("w1", secret.name));
+    s.w2.create(fakes::multikueue_config(s.id, {"w1"}));
+    s.w2.create(fakes::admission_check(s.id, "rayferry.io/dispatcher", s.id));
     set_queue(s, s.w2, {.checks = {s.id}});
     RunOptions second = s.rayferry.options;
     second.kubeconfig_file = s.w2.kubeconfig_file();
     s.add_controller(second).start();
-    EVENTUALLY(kube::is_true(s.w2.get(kube::kAdmissionChecks, s.id), "Active"));
+    EVENTUALLY(kube::is_true(s.w2.get(kueue::kAdmissionChecks, s.id), "Active"));
     const Json theirs = s.w2.create(s.job({.name = "theirs"}));
     EVENTUALLY(state(s.w2, theirs) == "Running");
     s.settle();
@@ -98,13 +101,13 @@ TEST_SUITE("local") {
     for (const char* name : {"running", "finished"}) {
       const Json job = s.manager.create(s.job({.name = name}).set({"spec", "submissionMode"}, "K8sJobMode"));
       running(s, job);
-      EVENTUALLY(!standin::is_suspended(on(s.manager, job)));
+      EVENTUALLY(!fakes::is_suspended(on(s.manager, job)));
       backup.push_back(on(s.manager, job).erase("status").erase({"metadata", "resourceVersion"}));
     }
     s.rayferry.stop();
     finish(s.w1, backup.back());
     for (Json& job : backup) {
-      s.manager.remove(kube::kRayJobs, kube::name(job));
+      s.manager.remove(adapter::kRayJobs, kube::name(job));
       EVENTUALLY(!on(s.manager, job) && !s.workload(job));
       job = s.manager.create(job);
     }
@@ -121,11 +124,11 @@ TEST_SUITE("local") {
 
   TEST_CASE("a kept copy goes with its job, though that was deleted while the controller was down") {
     Scenario s(shipped({.workers = {"w1"}}));
-    const Json job = s.submit({.annotations = Json().set(standin::kOutcome, "fail")});
+    const Json job = s.submit({.annotations = Json().set(fakes::kOutcome, "fail")});
     EVENTUALLY(state(s.manager, job) == "Failed" && is_clean(s.w1));
     CHECK(state(s.w1, job) == "Failed");
     s.rayferry.stop();
-    s.manager.remove(kube::kRayJobs, "job");
+    s.manager.remove(adapter::kRayJobs, "job");
     s.rayferry.start();
     EVENTUALLY(!on(s.w1, job));
   }
@@ -136,7 +139,7 @@ TEST_SUITE("local") {
     for (int depth = 0; depth < 300; ++depth) fields = Json().set("f:deeper", fields);
     Json entry =
         R"({"manager": "odd", "operation": "Update", "apiVersion": "batch/v1", "fieldsType": "FieldsV1"})"_json;
-    s.manager.create(standin::batch_job({.name = "odd", .ns = s.id}).set({"spec", "suspend"}, true));
+    s.manager.create(fakes::batch_job({.name = "odd", .ns = s.id}).set({"spec", "suspend"}, true));
     s.manager.patch(kube::kBatchJobs, "odd",
                     Json().set({"metadata", "managedFields"}, Json::array({entry.set("fieldsV1", fields)})));
     REQUIRE(

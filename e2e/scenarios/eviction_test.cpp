@@ -1,4 +1,7 @@
-#include "e2e/scenarios/steps.h"
+#include "e2e/harness/steps.h"
+
+#include "adapter/ray/resources.h"
+#include "kueue/names.h"
 
 // The ways in which an attempt ends without a result, and what follows.
 namespace rayferry::scenarios {
@@ -13,12 +16,12 @@ std::vector<Json> submit_one_of_each(const Scenario& s, const std::vector<kube::
 }
 
 std::string urgent_class(const Scenario& s, const Cluster& cluster) {
-  return kube::name(cluster.create(standin::priority_class(s.id, 100)));
+  return kube::name(cluster.create(fakes::priority_class(s.id, 100)));
 }
 
 bool told_to_stop(const Scenario& s, const Json& job) {
   const std::string name = kube::name(s.workload(job));
-  return first_seen(s, s.w1, kube::kWorkloads,
+  return first_seen(s, s.w1, kueue::kWorkloads,
                     [&](const Json& copy) {
                       return kube::name(copy) == name && kube::is_true(copy, "DeactivationTarget") &&
                              kube::condition(copy, "DeactivationTarget")["reason"] ==
@@ -32,26 +35,26 @@ TEST_SUITE("local") {
       "a job that can be suspended, and is preempted on the manager, keeps its quota until it has stopped") {
     const Scenario s({.manager = {.cpu = "4", .preempts = true}, .w2 = {.cpu = "0"}, .run = kNoSweep});
     const auto victims =
-        submit_one_of_each(s, {kube::kRayJobs, kube::kRayClusters, kube::kBatchJobs, standin::kJobSets});
-    for (const Json& job : victims) annotate(s.w1, job, standin::kHold, "Suspending");
+        submit_one_of_each(s, {adapter::kRayJobs, adapter::kRayClusters, kube::kBatchJobs, fakes::kJobSets});
+    for (const Json& job : victims) annotate(s.w1, job, fakes::kHold, "Suspending");
 
     const Json urgent =
         s.submit({.name = "urgent", .cpu = "4", .priority_class = urgent_class(s, s.manager)});
     for (const Json& job : victims) {
       INFO(kube::name(job));
-      EVENTUALLY(standin::is_suspended(on(s.manager, job)) && standin::is_suspended(on(s.w1, job)));
+      EVENTUALLY(fakes::is_suspended(on(s.manager, job)) && fakes::is_suspended(on(s.w1, job)));
       CHECK(told_to_stop(s, job));
     }
     EVENTUALLY(on(s.manager, victims.front())["status"]["jobDeploymentStatus"] == "Suspending");
     for (const Json& job : victims) CHECK(reserved(s, job));
     CHECK(s.starts(urgent).empty());
 
-    for (const Json& job : victims) annotate(s.w1, job, standin::kHold, nullptr);
+    for (const Json& job : victims) annotate(s.w1, job, fakes::kHold, nullptr);
     EVENTUALLY(runs_after(s, urgent, "w1"));
     for (const Json& job : victims) {
       INFO(kube::name(job));
       EVENTUALLY(gone_from(s, s.w1, job) && gone_from(s, s.w2, job) && names_no_worker(s, job));
-      CHECK_FALSE(standin::is_active(on(s.manager, job)));
+      CHECK_FALSE(fakes::is_active(on(s.manager, job)));
     }
 
     leave_room_only_on(s, s.w2);
@@ -62,12 +65,12 @@ TEST_SUITE("local") {
 
   TEST_CASE("a RayService that is preempted on the manager is deleted on its worker, and runs again later") {
     const Scenario s({.manager = {.cpu = "1", .preempts = true}, .w2 = {.cpu = "0"}, .run = kNoSweep});
-    const Json service = submit_one_of_each(s, {kube::kRayServices}).front();
+    const Json service = submit_one_of_each(s, {adapter::kRayServices}).front();
 
     const Json urgent = s.submit({.name = "urgent", .priority_class = urgent_class(s, s.manager)});
     EVENTUALLY(runs_after(s, urgent, "w1"));
     EVENTUALLY(gone_from(s, s.w1, service) && gone_from(s, s.w2, service) && names_no_worker(s, service));
-    CHECK_FALSE(standin::is_active(on(s.manager, service)));
+    CHECK_FALSE(fakes::is_active(on(s.manager, service)));
 
     leave_room_only_on(s, s.w2);
     finish(s.w1, urgent);
@@ -111,7 +114,7 @@ TEST_SUITE("local") {
     const std::map<std::string, std::function<void(const Json&)>> mishaps{
         {"out-of-sync",
          [&](const Json& job) {
-           s.w1.edit(kube::kRayJobs, kube::name(job), [](Json& copy) {
+           s.w1.edit(adapter::kRayJobs, kube::name(job), [](Json& copy) {
              Json& pod = copy.edit({"spec", "rayClusterSpec", "headGroupSpec", "template", "spec"});
              pod.edit("containers").edit_items().at(0).set({"resources", "requests", "cpu"}, "2");
            });
@@ -121,8 +124,8 @@ TEST_SUITE("local") {
            set_condition(s.w1, s.workload_copy(s.w1, job), {"Finished", true, "FailedToStart", "by hand"});
          }},
         {"workload-deleted",
-         [&](const Json& job) { s.w1.remove(kube::kWorkloads, kube::name(s.workload(job))); }},
-        {"job-deleted", [&](const Json& job) { s.w1.remove(kube::kRayJobs, kube::name(job)); }}};
+         [&](const Json& job) { s.w1.remove(kueue::kWorkloads, kube::name(s.workload(job))); }},
+        {"job-deleted", [&](const Json& job) { s.w1.remove(adapter::kRayJobs, kube::name(job)); }}};
     std::vector<Json> jobs;
     jobs.reserve(mishaps.size());
     for (const auto& [name, mishap] : mishaps) jobs.push_back(s.submit({.name = name}));
@@ -136,35 +139,35 @@ TEST_SUITE("local") {
       CHECK(contains(past_check(s, kube::name(s.workload(job)), "Retry")["message"].str(), "w1"));
       EVENTUALLY(warned(s.manager, s.workload(job), "w1"));
     }
-    CHECK_FALSE(first_seen(s, s.manager, kube::kWorkloads,
+    CHECK_FALSE(first_seen(s, s.manager, kueue::kWorkloads,
                            [](const Json& workload) { return kube::is_true(workload, "Finished"); }));
     CHECK_FALSE(ran_twice_at_once(s));
   }
 
   TEST_CASE("an evicted job counts as active for as long as its copy does, and no longer") {
     const Scenario s({.w2 = {.cpu = "0"}, .run = kNoSweep});
-    const auto jobs = submit_one_of_each(s, {kube::kRayJobs, kube::kBatchJobs});
+    const auto jobs = submit_one_of_each(s, {adapter::kRayJobs, kube::kBatchJobs});
     for (const Json& job : jobs) {
-      annotate(s.w1, job, standin::kPaused, "true");
+      annotate(s.w1, job, fakes::kPaused, "true");
       set_active(s, job, false);
-      EVENTUALLY(standin::is_suspended(on(s.w1, job)));
+      EVENTUALLY(fakes::is_suspended(on(s.w1, job)));
     }
     s.settle();
 
     for (const Json& job : jobs) {
       INFO(kube::name(job));
-      CHECK(standin::is_active(on(s.manager, job)));
+      CHECK(fakes::is_active(on(s.manager, job)));
       CHECK(reserved(s, job));
       s.w1.remove(s.w1.resource_of(job), kube::name(job));
       EVENTUALLY(!reserved(s, job) && gone_from(s, s.w1, job));
-      CHECK_FALSE(standin::is_active(on(s.manager, job)));
+      CHECK_FALSE(fakes::is_active(on(s.manager, job)));
     }
     CHECK(on(s.manager, jobs.front())["status"]["jobDeploymentStatus"] == "Suspended");
   }
 
   TEST_CASE("the jobs of a lost worker move on, and its copies are removed unheard when it returns") {
     Scenario s({.w2 = {.cpu = "0"}, .relayed = {"w1"}, .run = {.flags = {"--worker-lost-timeout", "3s"}}});
-    const auto jobs = submit_one_of_each(s, {kube::kRayJobs, kube::kRayClusters, kube::kBatchJobs});
+    const auto jobs = submit_one_of_each(s, {adapter::kRayJobs, adapter::kRayClusters, kube::kBatchJobs});
     const Json parked = s.submit({.name = "parked"});
     EVENTUALLY(runs_after(s, parked, "w1"));
     leave_room_only_on(s, s.w2);
@@ -173,10 +176,10 @@ TEST_SUITE("local") {
     set_active(s, parked, false);
     for (const Json& job : jobs) EVENTUALLY(runs_after(s, job, "w1 w2"));
     EVENTUALLY(!reserved(s, parked));
-    s.manager.patch_status(kube::kWorkloads, kube::name(s.workload(parked)),
+    s.manager.patch_status(kueue::kWorkloads, kube::name(s.workload(parked)),
                            R"({"admissionChecks": null})"_json);
     finish(s.w1, jobs.front(), "fail");
-    EVENTUALLY(standin::ending(on(s.w1, jobs.front())));
+    EVENTUALLY(fakes::ending(on(s.w1, jobs.front())));
 
     s.relay(s.w1).up();
     EVENTUALLY(gone_from(s, s.w1, parked));
@@ -184,8 +187,8 @@ TEST_SUITE("local") {
     s.settle();
     CHECK(on(s.manager, parked)["status"]["jobDeploymentStatus"] == "Suspended");
     for (const Json& job : jobs) CHECK(runs_after(s, job, "w1 w2"));
-    CHECK_FALSE(first_seen(s, s.manager, kube::kRayJobs,
-                           [](const Json& job) { return standin::ending(job).has_value(); }));
+    CHECK_FALSE(first_seen(s, s.manager, adapter::kRayJobs,
+                           [](const Json& job) { return fakes::ending(job).has_value(); }));
   }
 
   TEST_CASE("offers are withdrawn when the reservation goes or somebody rejects the check") {
@@ -203,9 +206,9 @@ TEST_SUITE("local") {
 
   TEST_CASE("a job stops when another admission check asks for a retry, and waits for that check") {
     Scenario s({.w2 = {.cpu = "0"}});
-    const Json other = s.manager.create(standin::admission_check(s.id + "-other", "example.com/other"));
+    const Json other = s.manager.create(fakes::admission_check(s.id + "-other", "example.com/other"));
     set_condition(s.manager, other, {"Active", true, "Active", "by hand"});
-    s.manager.edit(kube::kClusterQueues, s.id, [&](Json& queue) {
+    s.manager.edit(kueue::kClusterQueues, s.id, [&](Json& queue) {
       queue.edit({"spec", "admissionChecksStrategy", "admissionChecks"})
           .push(Json().set("name", kube::name(other)));
     });
@@ -234,16 +237,16 @@ TEST_SUITE("local") {
     SUBCASE("on the worker") { side = "w1"; }
     s.local(s.cluster(side)).restart_kueue({.pods_ready_timeout = 3s});
     s.rayferry.start();
-    const Json job = s.submit({.annotations = Json().set(standin::kHold, "Initializing")});
+    const Json job = s.submit({.annotations = Json().set(fakes::kHold, "Initializing")});
     EVENTUALLY(on(s.w1, job));
 
     // The next copy will be healthy.
-    annotate(s.manager, job, standin::kHold, nullptr);
-    annotate(s.manager, job, standin::kOutcome, "succeed");
+    annotate(s.manager, job, fakes::kHold, nullptr);
+    annotate(s.manager, job, fakes::kOutcome, "succeed");
     leave_room_only_on(s, s.w2);
     EVENTUALLY(succeeded(s, job) && gone_from(s, s.w1, job));
     CHECK(s.starts(job) == "w2");
-    CHECK(first_seen(s, s.cluster(side), kube::kWorkloads, [](const Json& workload) {
+    CHECK(first_seen(s, s.cluster(side), kueue::kWorkloads, [](const Json& workload) {
       return kube::condition(workload, "Evicted")["reason"] == "PodsReadyTimeout";
     }));
   }

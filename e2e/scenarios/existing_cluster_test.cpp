@@ -1,4 +1,6 @@
-#include "e2e/scenarios/steps.h"
+#include "e2e/harness/steps.h"
+
+#include "adapter/ray/resources.h"
 
 // RayJobs with a clusterSelector, for which Kueue makes no Workload.
 namespace rayferry::scenarios {
@@ -12,7 +14,7 @@ Json guest(const Scenario& s, const std::string& name = "guest") {
 
 // One that the worker's own users have made.
 Json own_ray_cluster(const Scenario& s, const Cluster& worker) {
-  return worker.create(standin::ray_cluster({.name = "shared", .ns = s.id}));
+  return worker.create(fakes::ray_cluster({.name = "shared", .ns = s.id}));
 }
 
 TEST_CASE("the copy loses backoffLimit, since an older KubeRay deletes the shared RayCluster to retry") {
@@ -27,7 +29,8 @@ TEST_CASE("the copy loses backoffLimit, since an older KubeRay deletes the share
 TEST_SUITE("local") {
   TEST_CASE("a RayJob follows the RayCluster that it selects, and leaves it standing") {
     const Scenario s(ranked());
-    const Json host = s.submit({.name = "shared", .annotations = wish("clusters", "w2")}, kube::kRayClusters);
+    const Json host =
+        s.submit({.name = "shared", .annotations = wish("clusters", "w2")}, adapter::kRayClusters);
     const Json host_copy = on(s.placed(host), host);
     const Json queued = s.manager.create(guest(s, "queued"));
     const Json bare = s.manager.create(guest(s, "bare").erase({"metadata", "labels"}));
@@ -37,17 +40,17 @@ TEST_SUITE("local") {
       EVENTUALLY(state(s.manager, job) == "Running");
       const Json copy = on(s.w2, job);
       CHECK_FALSE(copy["spec"]["suspend"].boolean());
-      CHECK(kube::label(copy, standin::kQueueLabel).empty());
+      CHECK(kube::label(copy, fakes::kQueueLabel).empty());
       CHECK_FALSE(s.workload(job));
     }
     finish(s.w2, queued);
     EVENTUALLY(state(s.manager, queued) == "Complete");
-    s.manager.remove(kube::kRayJobs, "bare");
-    EVENTUALLY(s.w2.list(kube::kRayJobs, std::string("!") + kKeptUntil).empty());
+    s.manager.remove(adapter::kRayJobs, "bare");
+    EVENTUALLY(s.w2.list(adapter::kRayJobs, std::string("!") + kKeptUntil).empty());
     s.settle();
     CHECK(kube::uid(on(s.w2, host)) == kube::uid(host_copy));
     CHECK_FALSE(kube::deleting(on(s.w2, host)));
-    CHECK_FALSE(s.ever_had(s.w1, kube::kRayJobs));
+    CHECK_FALSE(s.ever_had(s.w1, adapter::kRayJobs));
   }
 
   TEST_CASE("a RayJob waits with a reason while no worker has its RayCluster, or more than one") {
@@ -62,7 +65,7 @@ TEST_SUITE("local") {
     const Json torn = s.manager.create(guest(s, "torn"));
     EVENTUALLY(told(s, torn, "w1, w2"));
     CHECK_FALSE(on(s.w1, torn));
-    CHECK_FALSE(s.ever_had(s.w2, kube::kRayJobs));
+    CHECK_FALSE(s.ever_had(s.w2, adapter::kRayJobs));
 
     annotate(s, torn, "clusters", "w2");
     EVENTUALLY(state(s.w2, torn) == "Running");
@@ -77,8 +80,7 @@ TEST_SUITE("local") {
     s.relay(s.w1).set_rule([](const http::Request& request) {
       return request.method == "POST" ? relay::Fault::drop_reply() : relay::Fault::pass();
     });
-    const Json job =
-        s.manager.create(guest(s).set({"metadata", "annotations", standin::kDeleteSelf}, "true"));
+    const Json job = s.manager.create(guest(s).set({"metadata", "annotations", fakes::kDeleteSelf}, "true"));
     EVENTUALLY(s.starts(job) == "w1");
 
     s.rayferry.kill();

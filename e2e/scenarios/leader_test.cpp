@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "e2e/scenarios/steps.h"
+#include "e2e/harness/steps.h"
 
 // Two controllers and one Lease.
 namespace rayferry::scenarios {
@@ -21,7 +21,7 @@ struct Pair : Scenario {
 
   void check_standby_carries_on() {
     finish(*worker, job);
-    const Json next = submit({.name = "next", .annotations = Json().set(standin::kOutcome, "succeed")});
+    const Json next = submit({.name = "next", .annotations = Json().set(fakes::kOutcome, "succeed")});
     EVENTUALLY(succeeded(*this, job) && succeeded(*this, next) && is_clean(w1) && is_clean(w2));
     CHECK(holder() != first);
     CHECK(runs().size() == 2);
@@ -66,7 +66,7 @@ TEST_SUITE("local") {
     s.rayferry.signal(SIGCONT);
 
     EVENTUALLY(s.relay(s.manager).seen().size() > woken);
-    const Json last = s.submit({.name = "last", .annotations = Json().set(standin::kOutcome, "succeed")});
+    const Json last = s.submit({.name = "last", .annotations = Json().set(fakes::kOutcome, "succeed")});
     EVENTUALLY(completed(s, last) && is_clean(s.w1) && is_clean(s.w2));
     CHECK(writes(s, s.manager) == before);
     CHECK(s.runs().size() == 3);

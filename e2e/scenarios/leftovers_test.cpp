@@ -1,6 +1,8 @@
 #include <fmt/core.h>
 
-#include "e2e/scenarios/steps.h"
+#include "adapter/ray/resources.h"
+#include "e2e/harness/steps.h"
+#include "kueue/names.h"
 
 // What is no longer needed goes, from the workers and from memory.
 namespace rayferry::scenarios {
@@ -16,7 +18,7 @@ const RunOptions kBusySweep{.flags = {"--gc-interval", "200ms"}};
 
 void cut_off(Scenario& s, const Cluster& worker) {
   s.relay(worker).down();
-  EVENTUALLY(!kube::is_true(s.manager.get(kube::kMultiKueueClusters, worker.name()), "Active"));
+  EVENTUALLY(!kube::is_true(s.manager.get(kueue::kMultiKueueClusters, worker.name()), "Active"));
 }
 
 void remove_with_workload(const Scenario& s, const Json& job) {
@@ -38,14 +40,14 @@ void come_and_go(const Scenario& s, int round, int count) {
     Json workload = tiny_workload(fmt::format("w{}-{}", round, i), i % 2 == 0 ? kQueue : "none");
     workload.edit({"spec", "podSets"}).edit_items().at(0).set("count", 2);
     workload.set({"metadata", "annotations", "example.com/ballast"}, std::string(4096, 'x'));
-    creations.push_back(kube::create(kube::kWorkloads, workload.set({"metadata", "namespace"}, s.id)));
+    creations.push_back(kube::create(kueue::kWorkloads, workload.set({"metadata", "namespace"}, s.id)));
   }
   REQUIRE(std::ranges::all_of(s.manager.send_all(creations), &kube::Reply::ok));
-  const Json job = s.submit(
-      {.name = fmt::format("job{}", round), .annotations = Json().set(standin::kOutcome, "succeed")});
-  EVENTUALLY(standin::ending(on(s.manager, job)));
-  s.manager.purge(kube::kRayJobs);
-  s.manager.purge(kube::kWorkloads);
+  const Json job =
+      s.submit({.name = fmt::format("job{}", round), .annotations = Json().set(fakes::kOutcome, "succeed")});
+  EVENTUALLY(fakes::ending(on(s.manager, job)));
+  s.manager.purge(adapter::kRayJobs);
+  s.manager.purge(kueue::kWorkloads);
   s.settle();
 }
 
@@ -88,15 +90,15 @@ TEST_SUITE("local") {
     leave("multikueue");
 
     const std::string ours = std::string(kOrigin) + "=multikueue";
-    EVENTUALLY(s.w1.list(kube::kWorkloads, ours).empty() && s.w1.list(kube::kRayJobs, ours).empty());
+    EVENTUALLY(s.w1.list(kueue::kWorkloads, ours).empty() && s.w1.list(adapter::kRayJobs, ours).empty());
     s.settle();
-    CHECK(s.w1.list(kube::kWorkloads).size() == 2);
-    CHECK(s.w1.list(kube::kRayJobs).size() == 1);
+    CHECK(s.w1.list(kueue::kWorkloads).size() == 2);
+    CHECK(s.w1.list(adapter::kRayJobs).size() == 1);
   }
 
   TEST_CASE("an offer that a worker admitted while it was out of reach never gets the job") {
     Scenario s({.w1 = {.cpu = "0"}, .w2 = {.cpu = "0"}, .relayed = {"w2"}});
-    const Json job = s.submit({.annotations = Json().set(standin::kOutcome, "succeed")});
+    const Json job = s.submit({.annotations = Json().set(fakes::kOutcome, "succeed")});
     EVENTUALLY(offered_to_both(s, job));
 
     cut_off(s, s.w2);
@@ -106,7 +108,7 @@ TEST_SUITE("local") {
 
     s.relay(s.w2).up();
     EVENTUALLY(gone_from(s, s.w2, job));
-    CHECK_FALSE(s.ever_had(s.w2, kube::kRayJobs));
+    CHECK_FALSE(s.ever_had(s.w2, adapter::kRayJobs));
   }
 
   TEST_CASE("a job that is made again under its old name does not inherit the old copy") {
@@ -118,7 +120,7 @@ TEST_SUITE("local") {
     cut_off(s, s.w1);
     remove_with_workload(s, old_job);
     finish(s.w1, old_job, "fail");
-    EVENTUALLY(standin::ending(on(s.w1, old_job)));
+    EVENTUALLY(fakes::ending(on(s.w1, old_job)));
     const Json job = s.submit();
     EVENTUALLY(s.workload_copy(s.w2, job));
 
@@ -126,7 +128,7 @@ TEST_SUITE("local") {
     EVENTUALLY(runs_after(s, job, "w1 w1"));
     CHECK(kube::uid(on(s.w1, job)) != kube::uid(old_copy));
     EVENTUALLY(!s.workload_copy(s.w1, old_job));
-    CHECK_FALSE(first_seen(s, s.manager, kube::kRayJobs, [&](const Json& seen) {
+    CHECK_FALSE(first_seen(s, s.manager, adapter::kRayJobs, [&](const Json& seen) {
       return kube::uid(seen) == kube::uid(job) && seen["status"]["jobId"] == old_copy["status"]["jobId"];
     }));
   }
@@ -134,9 +136,9 @@ TEST_SUITE("local") {
   TEST_CASE("the RayCluster of a RayJob or RayService copy inherits our marks, and is still left alone") {
     Scenario s({.w2 = {.cpu = "0"}, .relayed = {"w1"}, .run = kBusySweep});
     const Json job = s.submit();
-    const Json service = s.submit({.name = "service"}, kube::kRayServices);
+    const Json service = s.submit({.name = "service"}, adapter::kRayServices);
     EVENTUALLY(runs_after(s, job, "w1") && runs_after(s, service, "w1"));
-    CHECK(s.w1.list(kube::kRayClusters, kOrigin).size() == 2);
+    CHECK(s.w1.list(adapter::kRayClusters, kOrigin).size() == 2);
 
     s.rayferry.stop();
     const Json stray =
@@ -146,7 +148,7 @@ TEST_SUITE("local") {
     finish(s.w1, job);
     remove_with_workload(s, service);
     EVENTUALLY(gone_from(s, s.w1, job) && gone_from(s, s.w1, service) &&
-               s.w1.list(kube::kRayClusters).empty());
+               s.w1.list(adapter::kRayClusters).empty());
     CHECK(std::ranges::none_of(s.relay(s.w1).seen(), [](const relay::Seen& seen) {
       return seen.request.method != "GET" && contains(seen.request.target, "/rayclusters");
     }));

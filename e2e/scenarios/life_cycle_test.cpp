@@ -1,7 +1,9 @@
 #include <set>
 
+#include "adapter/ray/resources.h"
 #include "base/url.h"
-#include "e2e/scenarios/steps.h"
+#include "e2e/harness/steps.h"
+#include "kueue/names.h"
 
 // A job's way from the manager to a worker, and its status's way back.
 namespace rayferry::scenarios {
@@ -14,7 +16,7 @@ constexpr const char* kPrebuilt = "kueue.x-k8s.io/prebuilt-workload-name";
 constexpr const char* kGate = "e2e-gate";
 
 void add_gate(const Cluster& cluster) {
-  set_condition(cluster, cluster.create(standin::admission_check(kGate, "example.com/gate")),
+  set_condition(cluster, cluster.create(fakes::admission_check(kGate, "example.com/gate")),
                 {"Active", true, "Active", "for a test"});
 }
 
@@ -54,8 +56,8 @@ TEST_SUITE("any-controller") {
     const auto require_no_offer = [&] {
       s.settle();
       CHECK_FALSE(nominees(s, job));
-      CHECK_FALSE(s.ever_had(s.w1, kube::kWorkloads));
-      CHECK_FALSE(s.ever_had(s.w2, kube::kWorkloads));
+      CHECK_FALSE(s.ever_had(s.w1, kueue::kWorkloads));
+      CHECK_FALSE(s.ever_had(s.w2, kueue::kWorkloads));
     };
     EVENTUALLY(s.check(job));
     require_no_offer();
@@ -74,7 +76,7 @@ TEST_SUITE("any-controller") {
       CHECK_FALSE(copy["metadata"]["ownerReferences"]);
       CHECK_FALSE(copy["metadata"]["finalizers"]);
       CHECK_FALSE(copy["status"]["admission"]);
-      CHECK_FALSE(s.ever_had(*worker, kube::kRayJobs));
+      CHECK_FALSE(s.ever_had(*worker, adapter::kRayJobs));
     }
     CHECK(std::ranges::is_permutation(nominees(s, job).items(), Json::strings({"w1", "w2"}).items()));
   }
@@ -88,7 +90,7 @@ TEST_SUITE("any-controller") {
     CHECK(s.check(job)["state"] == "Pending");
     CHECK(s.workload_copy(s.w1, job));
     CHECK(s.workload_copy(s.w2, job));
-    CHECK_FALSE(s.ever_had(s.w2, kube::kRayJobs));
+    CHECK_FALSE(s.ever_had(s.w2, adapter::kRayJobs));
 
     set_cpu_quota(s, s.w2, "1");
     CHECK(s.placed(job).name() == "w2");
@@ -96,7 +98,7 @@ TEST_SUITE("any-controller") {
     CHECK(nominees(s, job).items().empty());
     EVENTUALLY(!s.workload_copy(s.w1, job));
     EVENTUALLY(event(s.manager, s.workload(job), "MultiKueue")["type"] == "Normal");
-    CHECK_FALSE(s.ever_had(s.w1, kube::kRayJobs));
+    CHECK_FALSE(s.ever_had(s.w1, adapter::kRayJobs));
   }
 
   TEST_CASE("an offer that a worker's own check turns down is withdrawn, and made again later") {
@@ -106,7 +108,7 @@ TEST_SUITE("any-controller") {
     const auto answer = [&](const char* state) {
       EVENTUALLY(kube::is_true(s.workload_copy(s.w1, job), "QuotaReserved") &&
                  s.workload_copy(s.w1, job)["status"]["admissionChecks"].item(0));
-      s.w1.edit_status(kube::kWorkloads, kube::name(s.workload(job)), [&](Json& offer) {
+      s.w1.edit_status(kueue::kWorkloads, kube::name(s.workload(job)), [&](Json& offer) {
         offer.edit({"status", "admissionChecks"}).edit_items().at(0).set("state", state);
       });
     };
@@ -119,7 +121,7 @@ TEST_SUITE("any-controller") {
 
   TEST_CASE("a job's copy has its labels, annotations and spec, and nothing else of the manager's") {
     const Scenario s({.w2 = {.cpu = "0"}, .node_labels = Json().set("pool", "blue")});
-    const Json owner = s.manager.create(standin::object(kube::kConfigMaps, {"", "owner"}));
+    const Json owner = s.manager.create(fakes::object(kube::kConfigMaps, {"", "owner"}));
     Json wanted = s.job({.annotations = Json().set("example.com/note", "é \"x\"\n")});
     wanted.edit("metadata")
         .set({"labels", "team"}, "vision")
@@ -130,11 +132,11 @@ TEST_SUITE("any-controller") {
     const Json job = s.manager.create(wanted);
     s.placed(job);
 
-    const Json copy = s.history(s.w1, kube::kRayJobs).front().after;
+    const Json copy = s.history(s.w1, adapter::kRayJobs).front().after;
     CHECK(copy["spec"] == Json(job["spec"]).erase("managedBy"));
     CHECK(copy["spec"]["suspend"] == true);
     CHECK(kube::label(copy, "team") == "vision");
-    CHECK(kube::label(copy, standin::kQueueLabel) == kQueue);
+    CHECK(kube::label(copy, fakes::kQueueLabel) == kQueue);
     CHECK(kube::label(copy, kOrigin) == "multikueue");
     CHECK(kube::annotation(copy, "example.com/note") == kube::annotation(job, "example.com/note"));
     CHECK(kube::annotation(copy, kPrebuilt) == kube::name(s.workload(job)));
@@ -149,7 +151,7 @@ TEST_SUITE("any-controller") {
 
   TEST_CASE("a Workload's name that is too long for a label still ties the copies together") {
     const Scenario s({.w2 = {.cpu = "0"}});
-    const Json job = s.submit({.name = std::string(53, 'x')}, kube::kRayClusters);
+    const Json job = s.submit({.name = std::string(53, 'x')}, adapter::kRayClusters);
     const Json copy = on(s.placed(job), job);
     const std::string workload = kube::name(s.workload(job));
     REQUIRE(workload.size() > 63);
@@ -180,14 +182,14 @@ TEST_SUITE("any-controller") {
   TEST_CASE("a job's status is mirrored, and its copies go with it at once") {
     const Scenario s({.run = {.flags = {"--gc-interval", "0"}}});
     // The real KubeRay takes its time over this state anyway.
-    const Json job = s.submit({.annotations = Json().set(standin::kHold, "Initializing")});
+    const Json job = s.submit({.annotations = Json().set(fakes::kHold, "Initializing")});
     const Cluster& worker = s.placed(job);
-    EVENTUALLY(state(s.manager, job) == "Initializing" && !worker.list(kube::kRayClusters).empty());
+    EVENTUALLY(state(s.manager, job) == "Initializing" && !worker.list(adapter::kRayClusters).empty());
     EVENTUALLY(on(s.manager, job)["status"] == on(worker, job)["status"]);
 
-    s.manager.remove(kube::kRayJobs, kube::name(job));
-    EVENTUALLY(is_clean(s.w1) && is_clean(s.w2) && worker.list(kube::kRayClusters).empty());
-    for (const Change& change : s.history(worker, kube::kRayJobs)) {
+    s.manager.remove(adapter::kRayJobs, kube::name(job));
+    EVENTUALLY(is_clean(s.w1) && is_clean(s.w2) && worker.list(adapter::kRayClusters).empty());
+    for (const Change& change : s.history(worker, adapter::kRayJobs)) {
       CHECK_FALSE(kube::has_finalizer(change.after, "orphan"));
     }
   }
@@ -209,13 +211,13 @@ TEST_SUITE("local") {
     const Scenario s;
     const Json absent = s.manager.create(s.job({.name = "absent"}).erase({"spec", "managedBy"}));
     const Json other = s.submit({.name = "other", .managed_by = "ray.io/kuberay-operator"});
-    CHECK(contains(rejection(s, absent), standin::kMultiKueue));
+    CHECK(contains(rejection(s, absent), fakes::kMultiKueue));
     const std::string message = rejection(s, other);
-    CHECK(contains(message, standin::kMultiKueue));
+    CHECK(contains(message, fakes::kMultiKueue));
     CHECK(contains(message, "ray.io/kuberay-operator"));
     EVENTUALLY(event(s.manager, s.workload(other), "MultiKueue")["type"] == "Warning");
-    CHECK_FALSE(s.ever_had(s.w1, kube::kWorkloads));
-    CHECK_FALSE(s.ever_had(s.w2, kube::kWorkloads));
+    CHECK_FALSE(s.ever_had(s.w1, kueue::kWorkloads));
+    CHECK_FALSE(s.ever_had(s.w2, kueue::kWorkloads));
   }
 
   TEST_CASE("a RayJob runs to its end on a worker, in either way of sitting beside Kueue") {
@@ -239,10 +241,10 @@ TEST_SUITE("local") {
       EVENTUALLY(kube::condition(s.workload(job), "Finished")["reason"] == c.reason);
       EVENTUALLY(is_clean(s.w1) && is_clean(s.w2));
       CHECK(state(s.manager, job) == c.state);
-      CHECK(on(s.manager, job)["status"] == s.history(worker, kube::kRayJobs).back().object()["status"]);
+      CHECK(on(s.manager, job)["status"] == s.history(worker, adapter::kRayJobs).back().object()["status"]);
       CHECK(s.starts(job) == worker.name());
-      CHECK_FALSE(s.ever_had(s.manager, kube::kRayClusters));
-      EVENTUALLY(worker.list(kube::kRayClusters).empty());
+      CHECK_FALSE(s.ever_had(s.manager, adapter::kRayClusters));
+      EVENTUALLY(worker.list(adapter::kRayClusters).empty());
     }
   }
 
@@ -291,8 +293,8 @@ TEST_SUITE("local") {
     const Cluster& loser = &winner == &s.w1 ? s.w2 : s.w1;
     running(s, job);
     EVENTUALLY(!s.workload_copy(loser, job));
-    CHECK_FALSE(s.ever_had(loser, kube::kRayJobs));
-    for (const Change& change : s.history(s.manager, kube::kWorkloads)) {
+    CHECK_FALSE(s.ever_had(loser, adapter::kRayJobs));
+    for (const Change& change : s.history(s.manager, kueue::kWorkloads)) {
       if (change.before["status"]["clusterName"])
         CHECK(change.after["status"]["clusterName"] == winner.name());
     }
@@ -302,7 +304,7 @@ TEST_SUITE("local") {
       "fields and states that rayferry has never heard of travel both ways, and so does a cleared field") {
     const Scenario s({.w2 = {.cpu = "0"}});
     // The upstream CRDs prune "novelty", and the small ones keep it.
-    Json wanted = s.job({.annotations = Json().set(standin::kPaused, "true")});
+    Json wanted = s.job({.annotations = Json().set(fakes::kPaused, "true")});
     wanted.edit("spec")
         .set("novelty", R"({"list": [1, 2.5, {"deep": false}], "big": 9007199254740993})"_json)
         .set("preRunningDeadlineSeconds", 600);
@@ -317,7 +319,8 @@ TEST_SUITE("local") {
          {R"({"jobDeploymentStatus": "Hibernating", "message": "zzz", "novelty": {"a": [1]},
                                    "jobStatusCheckFailureStartTime": "2030-01-01T00:00:00Z"})"_json,
           R"({"jobDeploymentStatus": "Running", "jobId": "next"})"_json}) {
-      const Json copy = s.w1.edit_status(kube::kRayJobs, "job", [&](Json& it) { it.set("status", status); });
+      const Json copy =
+          s.w1.edit_status(adapter::kRayJobs, "job", [&](Json& it) { it.set("status", status); });
       EVENTUALLY(on(s.manager, job)["status"] == copy["status"]);
     }
     CHECK_FALSE(on(s.manager, job)["status"]["message"]);
@@ -326,8 +329,8 @@ TEST_SUITE("local") {
 
   TEST_CASE("a job of a kind that is switched off or unknown is rejected, and others run") {
     const Scenario s({.run = {.flags = {"--kinds", "RayJob"}}});
-    const Json cluster = s.submit({.name = "cluster"}, kube::kRayClusters);
-    const Json owner = s.manager.create(standin::object(fleet::kWidgets, {"", "widget"}));
+    const Json cluster = s.submit({.name = "cluster"}, adapter::kRayClusters);
+    const Json owner = s.manager.create(fakes::object(fleet::kWidgets, {"", "widget"}));
     s.manager.create(workload_for(owner));
     const Json job = s.submit();
 
@@ -335,7 +338,7 @@ TEST_SUITE("local") {
     CHECK(contains(rejection(s, cluster), "RayCluster"));
     CHECK(contains(rejection(s, owner), "Widget"));
     for (const Cluster* worker : {&s.w1, &s.w2}) {
-      for (const Change& change : s.history(*worker, kube::kWorkloads)) {
+      for (const Change& change : s.history(*worker, kueue::kWorkloads)) {
         CHECK(kube::name(change.object()) == kube::name(s.workload(job)));
       }
     }
@@ -366,12 +369,12 @@ TEST_SUITE("local") {
 
   TEST_CASE("a worker's job of the same name is never changed, deleted or mirrored") {
     Scenario s({.relayed = {"w1", "w2"}, .run = {.flags = {"--gc-interval", "100ms"}}});
-    Json namesake = standin::ray_job({.ns = s.id, .annotations = Json().set(standin::kPaused, "true")});
+    Json namesake = fakes::ray_job({.ns = s.id, .annotations = Json().set(fakes::kPaused, "true")});
     s.w1.create(namesake);
     s.w2.create(namesake.set({"metadata", "labels", kOrigin}, "another-manager"));
     const Json complete = R"({"jobDeploymentStatus": "Complete", "jobStatus": "SUCCEEDED"})"_json;
-    const Json on_w1 = s.w1.patch_status(kube::kRayJobs, "job", complete);
-    const Json on_w2 = s.w2.patch_status(kube::kRayJobs, "job", complete);
+    const Json on_w1 = s.w1.patch_status(adapter::kRayJobs, "job", complete);
+    const Json on_w2 = s.w2.patch_status(adapter::kRayJobs, "job", complete);
 
     const Json job = s.submit();
     const auto waits_for_both = [&] {
@@ -380,14 +383,14 @@ TEST_SUITE("local") {
              contains(message, "already");
     };
     EVENTUALLY(waits_for_both());
-    s.manager.remove(kube::kRayJobs, "job");
-    EVENTUALLY(s.manager.list(kube::kWorkloads).empty() && s.w1.list(kube::kWorkloads).empty() &&
-               s.w2.list(kube::kWorkloads).empty());
+    s.manager.remove(adapter::kRayJobs, "job");
+    EVENTUALLY(s.manager.list(kueue::kWorkloads).empty() && s.w1.list(kueue::kWorkloads).empty() &&
+               s.w2.list(kueue::kWorkloads).empty());
     s.settle();
 
     CHECK(on(s.w1, job) == on_w1);
     CHECK(on(s.w2, job) == on_w2);
-    for (const Change& change : s.history(s.manager, kube::kRayJobs)) {
+    for (const Change& change : s.history(s.manager, adapter::kRayJobs)) {
       CHECK(change.object()["status"]["jobStatus"] != "SUCCEEDED");
     }
   }
@@ -400,7 +403,7 @@ TEST_SUITE("local") {
     const Json job = s.submit();
     running(s, job);
     EVENTUALLY(event(s.manager, s.workload(job), "MultiKueue"));
-    s.w1.patch(kube::kRayJobs, "job", Json().set({"metadata", "annotations", standin::kPaused}, "true"));
+    s.w1.patch(adapter::kRayJobs, "job", Json().set({"metadata", "annotations", fakes::kPaused}, "true"));
     s.settle();
     const auto on_manager = writes_through(manager), on_w1 = writes_through(w1);
 
@@ -410,7 +413,7 @@ TEST_SUITE("local") {
     CHECK(writes_through(manager) == on_manager);
 
     for (int i = 1; i <= 20; ++i) {
-      s.w1.patch_status(kube::kRayJobs, "job", Json().set("message", std::to_string(i)));
+      s.w1.patch_status(adapter::kRayJobs, "job", Json().set("message", std::to_string(i)));
     }
     EVENTUALLY(on(s.manager, job)["status"]["message"] == "20");
     CHECK(writes_through(w1) == on_w1);
@@ -423,18 +426,18 @@ TEST_SUITE("local") {
     running(s, jobs[1]);
     CHECK(s.rayferry.stop() == 0);
     // As an older MultiKueue leaves it.
-    s.manager.patch_status(kube::kWorkloads, kube::name(s.workload(jobs[1])),
+    s.manager.patch_status(kueue::kWorkloads, kube::name(s.workload(jobs[1])),
                            R"({"clusterName": null})"_json);
-    s.manager.patch(kube::kRayJobs, "unnamed",
+    s.manager.patch(adapter::kRayJobs, "unnamed",
                     Json().set({"metadata", "annotations", "rayferry.io/attempt"}, nullptr));
 
     s.rayferry.start();
     for (const Json& job : jobs) {
       INFO(kube::name(job));
-      s.w1.patch_status(kube::kRayJobs, kube::name(job), Json().set("message", "still here"));
+      s.w1.patch_status(adapter::kRayJobs, kube::name(job), Json().set("message", "still here"));
       EVENTUALLY(on(s.manager, job)["status"]["message"] == "still here");
     }
-    for (const auto& kind : {kube::kWorkloads, kube::kRayJobs}) {
+    for (const auto& kind : {kueue::kWorkloads, adapter::kRayJobs}) {
       for (const Change& change : s.history(s.w1, kind))
         CHECK((change.after && !kube::deleting(change.after)));
     }
@@ -464,12 +467,12 @@ TEST_SUITE("local") {
     });
     // A config lists at most twenty, and its selector adds the rest.
     for (int i = 0; i < 20; ++i) {
-      s.manager.create(standin::multikueue_cluster("alias-" + std::to_string(i), s.secret_key(s.w2).name)
+      s.manager.create(fakes::multikueue_cluster("alias-" + std::to_string(i), s.secret_key(s.w2).name)
                            .set({"metadata", "labels", kTestLabel}, s.id));
     }
-    s.manager.patch(kube::kMultiKueueConfigs, s.id,
+    s.manager.patch(kueue::kMultiKueueConfigs, s.id,
                     Json().set({"metadata", "annotations", "rayferry.io/cluster-selector"}, kTestLabel));
-    EVENTUALLY(std::ranges::all_of(s.manager.list(kube::kMultiKueueClusters),
+    EVENTUALLY(std::ranges::all_of(s.manager.list(kueue::kMultiKueueClusters),
                                    [](const Json& cluster) { return kube::is_true(cluster, "Active"); }));
     const Json second = s.submit({.name = "second"});
     EVENTUALLY(nominees(s, second).items().size() == 20);
@@ -487,7 +490,7 @@ TEST_SUITE("local") {
         .set("env", R"([{"name": "KEY", "value": "confidential"}])"_json);
     const Json job = s.manager.create(wanted);
     running(s, job);
-    s.manager.apply(standin::kubeconfig_secret(s.secret_key(s.w2), "users: [{user: {token: confidential}"));
+    s.manager.apply(fakes::kubeconfig_secret(s.secret_key(s.w2), "users: [{user: {token: confidential}"));
     EVENTUALLY(kube::condition(entry(s, "w2"), "Active")["reason"] == "BadKubeConfig");
     finish(s.w1, job);
     EVENTUALLY(succeeded(s, job) && is_clean(s.w1));
@@ -516,9 +519,9 @@ TEST_SUITE("real-kueue") {
     const Scenario s(
         {.local = {.checks = {"e2e-stock"}}, .w2 = {.cpu = "0"}, .run = {.replace_multikueue = false}});
     s.local(s.manager).restart_kueue({.multikueue = true});
-    s.manager.create(standin::admission_check("e2e-stock", standin::kMultiKueue, s.id));
+    s.manager.create(fakes::admission_check("e2e-stock", fakes::kMultiKueue, s.id));
     const Json ours = s.submit({.name = "ours"});
-    s.w1.create(standin::local_queue({s.id, kLocalQueue}, s.id));
+    s.w1.create(fakes::local_queue({s.id, kLocalQueue}, s.id));
     const Json theirs = s.submit({.name = "theirs", .queue = kLocalQueue});
 
     running(s, ours);

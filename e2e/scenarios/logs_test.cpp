@@ -1,11 +1,12 @@
 #include <fmt/core.h>
 
+#include "adapter/ray/resources.h"
 #include "base/base64.h"
 #include "base/file.h"
 #include "base/url.h"
 #include "base/yaml.h"
-#include "e2e/ray/runner.h"
-#include "e2e/scenarios/steps.h"
+#include "e2e/fakes/ray/runner.h"
+#include "e2e/harness/steps.h"
 
 namespace rayferry::scenarios {
 namespace {
@@ -53,7 +54,7 @@ struct Logs : Scenario {
     manager.apply(api);
   }
 
-  Json submit_in(const char* mode, standin::JobSpec spec = {}) const {
+  Json submit_in(const char* mode, fakes::JobSpec spec = {}) const {
     return manager.create(job(std::move(spec)).set({"spec", "submissionMode"}, mode));
   }
 
@@ -104,7 +105,7 @@ bool dashboard_was_read(Logs& s) {
 bool has_ended(const Logs& s, const Json& job) { return kube::is_true(s.workload(job), "Finished"); }
 
 void await_end_of_ray_cluster(const Logs& s, const Json& job, const Json& copy) {
-  EVENTUALLY(has_ended(s, job) && !s.w1.get(kube::kRayClusters, copy["status"]["rayClusterName"].str()));
+  EVENTUALLY(has_ended(s, job) && !s.w1.get(adapter::kRayClusters, copy["status"]["rayClusterName"].str()));
 }
 
 // As the operator would, with a message of Ray's.
@@ -115,7 +116,7 @@ void fail_with_lines(const Logs& s, const Json& copy, const std::string& lines) 
            "Job entrypoint command failed with exit code 1, last available logs (truncated to "
            "20,000 chars):\n" +
                lines);
-  s.w1.patch_status(kube::kRayJobs, kube::name(copy), status);
+  s.w1.patch_status(adapter::kRayJobs, kube::name(copy), status);
 }
 
 // A test that makes the job's pods or token itself would get in the real KubeRay's way.
@@ -253,7 +254,7 @@ TEST_SUITE("local") {
     log->write("first attempt\n");
     EVENTUALLY(reader.output() == "first attempt\n");
 
-    s.w1.remove(kube::kRayJobs, "job");
+    s.w1.remove(adapter::kRayJobs, "job");
     log->close();
     EVENTUALLY(s.starts(job) == "w1 w1");
     log = kubelet.run(ray::output_pod(s.running(job)));
@@ -318,7 +319,7 @@ TEST_SUITE("local") {
     Json job = s.job().set({"spec", "submissionMode"}, "HTTPMode");
     job = s.manager.create(job.set({"spec", "rayClusterSpec", "authOptions", "mode"}, "token"));
     const Json status = s.running(job)["status"];
-    s.w1.create(standin::object(kube::kSecrets, {s.id, status["rayClusterName"].str()})
+    s.w1.create(fakes::object(kube::kSecrets, {s.id, status["rayClusterName"].str()})
                     .set({"stringData", "auth_token"}, "ray-token"));
     fleet::Process reader = s.follow("rayjob/job");
     EVENTUALLY(contains(s.notes(), "is not yet known to Ray's dashboard on w1"));
@@ -368,7 +369,7 @@ TEST_SUITE("local") {
     const Logs s;
     ray::Kubelet kubelet(s.local(s.w1));
     const Json job = s.submit({.name = "batch"}, kube::kBatchJobs);
-    const Json cluster = s.submit({.name = "cluster"}, kube::kRayClusters);
+    const Json cluster = s.submit({.name = "cluster"}, adapter::kRayClusters);
     const Json job_copy = on(s.placed(job), job);
     const Json cluster_copy = on(s.placed(cluster), cluster);
     const std::string raw = "\x1b[31mred\x1b[0m \x1b]0;title\x07\xff\n";
@@ -490,7 +491,7 @@ TEST_SUITE("real-ray") {
     const Logs s;
     const ray::RealRunner runner(s.local(s.w1), fleet::env("RAY_BIN"));
     const auto run = [&](const std::string& name, const std::string& task, const char* state) {
-      Json code = standin::object(kube::kConfigMaps, {s.id, name});
+      Json code = fakes::object(kube::kConfigMaps, {s.id, name});
       code.set({"metadata", "labels", "rayferry.io/copy"}, "true");
       code.set({"data", "main.py"}, fmt::format("import os, ray\n"
                                                 "task = ray.remote(lambda n: {})\n"

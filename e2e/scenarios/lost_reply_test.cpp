@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <set>
 
-#include "e2e/scenarios/steps.h"
+#include "adapter/ray/resources.h"
+#include "e2e/harness/steps.h"
+#include "kueue/names.h"
 
 // Each write of the protocol meets a fault. Every write has a job of its own, which bears its name.
 namespace rayferry::scenarios {
@@ -91,12 +93,12 @@ class Gauntlet {
     const auto activate = [&](bool active) {
       for (const auto& [write, job] : jobs_) {
         if (write.life != Life::kEvicted) continue;
-        s.manager.patch(kube::kWorkloads, kube::name(s.workload(job)),
+        s.manager.patch(kueue::kWorkloads, kube::name(s.workload(job)),
                         Json().set({"spec", "active"}, active));
       }
     };
     for (const auto& [write, job] : jobs_) {
-      if (write.life == Life::kDeleted) s.w1.remove(kube::kRayJobs, kube::name(job));
+      if (write.life == Life::kDeleted) s.w1.remove(adapter::kRayJobs, kube::name(job));
     }
     activate(false);
     await_each([&](Life life, const Json& job) {
@@ -152,7 +154,7 @@ TEST_SUITE("local") {
         return request.method == "GET" || spared ? Fault::pass() : Fault::drop_reply();
       });
     }
-    const Json job = s.submit({.annotations = Json().set(standin::kOutcome, "succeed")});
+    const Json job = s.submit({.annotations = Json().set(fakes::kOutcome, "succeed")});
 
     EVENTUALLY(completed(s, job) && is_clean(s.w1));
     s.settle();
@@ -167,7 +169,7 @@ TEST_SUITE("local") {
       return starts && !contains(request.target, "dryRun") && !std::exchange(held, true) ? Fault::delay()
                                                                                          : Fault::pass();
     });
-    const Json job = s.submit({.annotations = Json().set(standin::kOutcome, "succeed")});
+    const Json job = s.submit({.annotations = Json().set(fakes::kOutcome, "succeed")});
     EVENTUALLY(held);
     s.relay(s.w1).cut_all_connections();
     EVENTUALLY(completed(s, job));

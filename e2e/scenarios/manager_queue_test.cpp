@@ -1,4 +1,7 @@
-#include "e2e/scenarios/steps.h"
+#include "e2e/harness/steps.h"
+
+#include "adapter/ray/resources.h"
+#include "kueue/names.h"
 
 // The manager as one of its own workers.
 namespace rayferry::scenarios {
@@ -7,7 +10,7 @@ namespace {
 // Starts the controller with the workers "home", which is the manager and fills first, and w1.
 void start_with_home(Scenario& s, const std::string& queue = kLocalQueue) {
   s.manager.create(
-      standin::multikueue_cluster("home", "never-read")
+      fakes::multikueue_cluster("home", "never-read")
           .set({"metadata", "annotations"}, wish("manager-queue", queue).set("rayferry.io/tier", "0"))
           .set({"metadata", "labels", kTestLabel}, s.id));
   s.set_workers({"w1", "home"});
@@ -51,22 +54,22 @@ TEST_SUITE("local") {
     EVENTUALLY(state(s.manager, first) == "Running");
     CHECK(s.workload(first)["status"]["clusterName"] == "home");
     const Json copy = local_copy(s, first);
-    CHECK(kube::label(copy, standin::kQueueLabel) == kLocalQueue);
-    CHECK(copy["spec"]["managedBy"] != standin::kMultiKueue);
+    CHECK(kube::label(copy, fakes::kQueueLabel) == kLocalQueue);
+    CHECK(copy["spec"]["managedBy"] != fakes::kMultiKueue);
 
     CHECK(running(s, s.submit({.name = "second"})).name() == "w1");
     CHECK(offers(s, s.w1, first) == 0);
 
     finish(s.manager, copy);
     EVENTUALLY(completed(s, first));
-    EVENTUALLY(is_done_with(s.manager, copy) && s.manager.list(kube::kWorkloads).size() == 2);
+    EVENTUALLY(is_done_with(s.manager, copy) && s.manager.list(kueue::kWorkloads).size() == 2);
     // The room shows in the queue's status later still, and a job that came sooner would burst.
-    EVENTUALLY(s.manager.get(kube::kClusterQueues, s.id + "-local")["status"]["reservingWorkloads"] == 0);
+    EVENTUALLY(s.manager.get(kueue::kClusterQueues, s.id + "-local")["status"]["reservingWorkloads"] == 0);
     s.settle();
     const Json third = s.submit({.name = "third"});
     EVENTUALLY(local_copy(s, third));
-    s.manager.remove(kube::kRayJobs, "third");
-    s.manager.remove(kube::kRayJobs, "first");
+    s.manager.remove(adapter::kRayJobs, "third");
+    s.manager.remove(adapter::kRayJobs, "first");
     EVENTUALLY(!local_copy(s, third) && !local_copy(s, first));
   }
 
@@ -83,16 +86,16 @@ TEST_SUITE("local") {
       CHECK(kube::name(local_copy(s, job)).size() <= 47);
     }
     EVENTUALLY(on(s.manager, batch)["status"]["active"] == 1);
-    CHECK(s.manager.list(kube::kRayJobs).size() == 4);
-    CHECK_FALSE(s.ever_had(s.w1, kube::kWorkloads));
+    CHECK(s.manager.list(adapter::kRayJobs).size() == 4);
+    CHECK_FALSE(s.ever_had(s.w1, kueue::kWorkloads));
   }
 
   TEST_CASE("a job that runs on the manager uses its ConfigMap in place") {
     Scenario s(ranked({.workers = {"w1"}, .start = false}));
     start_with_home(s);
     const Json code = s.manager.create(
-        standin::object(kube::kConfigMaps, {"", "code"}).set({"metadata", "labels"}, wish("copy", "true")));
-    Json job = s.job({.annotations = Json().set(standin::kOutcome, "succeed")});
+        fakes::object(kube::kConfigMaps, {"", "code"}).set({"metadata", "labels"}, wish("copy", "true")));
+    Json job = s.job({.annotations = Json().set(fakes::kOutcome, "succeed")});
     job = s.manager.create(job.set({"spec", "rayClusterSpec", "headGroupSpec", "template", "spec", "volumes"},
                                    R"([{"name": "code", "configMap": {"name": "code"}}])"_json));
 

@@ -1,7 +1,8 @@
 #include <filesystem>
 #include <set>
 
-#include "e2e/scenarios/tools.h"
+#include "e2e/harness/tools.h"
+#include "kueue/names.h"
 
 namespace rayferry::scenarios {
 namespace {
@@ -128,11 +129,11 @@ std::vector<Json> apply_example(const Cluster& cluster, const std::string& file)
 TEST_SUITE("local") {
   TEST_CASE("every file in examples/ can be applied, and its jobs run where they say") {
     Scenario s({.workers = {}, .run = {.replace_multikueue = false, .placement = ""}, .start = false});
-    s.manager.remove(kube::kLocalQueues, kLocalQueue);  // The examples have one of that name.
+    s.manager.remove(kueue::kLocalQueues, kLocalQueue);  // The examples have one of that name.
     for (const Cluster* worker : {&s.w1, &s.w2}) {
       apply_example(*worker, "worker.yaml");
-      s.manager.create(standin::kubeconfig_secret({fleet::kKueueNamespace, "rayferry-" + worker->name()},
-                                                  to_yaml(s.worker_kubeconfig(*worker))));
+      s.manager.create(fakes::kubeconfig_secret({fleet::kKueueNamespace, "rayferry-" + worker->name()},
+                                                to_yaml(s.worker_kubeconfig(*worker))));
     }
     apply_example(s.manager, "manager.yaml");
     s.rayferry.start();
@@ -147,7 +148,7 @@ TEST_SUITE("local") {
         if (job["kind"] != "RayJob") continue;
         EVENTUALLY(!s.starts(job).empty());
         const std::string cluster = s.starts(job);
-        CHECK((cluster == "manager") == (kube::label(job, standin::kQueueLabel) == "local"));
+        CHECK((cluster == "manager") == (kube::label(job, fakes::kQueueLabel) == "local"));
         finish(s.cluster(cluster), job);
         EVENTUALLY(completed(s, job));
       }
@@ -165,7 +166,7 @@ TEST_SUITE("local") {
     Scenario s({.workers = {},
                 .run = {.replace_multikueue = false, .placement = "", .leader_elect = true},
                 .start = false});
-    s.manager.remove(kube::kLocalQueues, kLocalQueue);  // The examples have one of that name.
+    s.manager.remove(kueue::kLocalQueues, kLocalQueue);  // The examples have one of that name.
     s.rayferry.start();
     EVENTUALLY(contains(s.rayferry.log(), "leading"));
     apply_example(s.manager, "manager.yaml");
@@ -174,7 +175,7 @@ TEST_SUITE("local") {
     // The scenario has a config of its own.
     for (const Joiner* worker : {&w1, &w2})
       output_of(s.cli(worker->args("join", {"--multikueue-config", "fleet"})));
-    CHECK(kube::condition(s.manager.get(kube::kAdmissionChecks, "fleet"), "Active")["reason"] == "Active");
+    CHECK(kube::condition(s.manager.get(kueue::kAdmissionChecks, "fleet"), "Active")["reason"] == "Active");
     apply_example(s.manager, "manager.yaml");
 
     const Json job = apply_example(s.manager, "rayjob.yaml").at(0);

@@ -1,4 +1,7 @@
-#include "e2e/scenarios/steps.h"
+#include "e2e/harness/steps.h"
+
+#include "adapter/ray/resources.h"
+#include "kueue/names.h"
 
 // Jobs change hands between MultiKueue and rayferry's two modes, and none restarts.
 namespace rayferry::scenarios {
@@ -10,7 +13,7 @@ const RunOptions kDefaultMode{.replace_multikueue = false};
 // Some that run on w1, and one that waits on both workers, until w2 is given room.
 struct Jobs {
   explicit Jobs(const Scenario& s) : s(s) {
-    for (const auto& kind : {kube::kRayJobs, kube::kRayClusters, kube::kBatchJobs}) {
+    for (const auto& kind : {adapter::kRayJobs, adapter::kRayClusters, kube::kBatchJobs}) {
       running.push_back(s.submit({.name = lower(kind.kind)}, kind));
     }
     for (const Json& job : running) EVENTUALLY(runs_after(s, job, "w1"));
@@ -20,7 +23,7 @@ struct Jobs {
   }
 
   void check_undisturbed() const {
-    s.w1.patch_status(kube::kRayJobs, "rayjob", Json().set("message", "news " + std::to_string(++news)));
+    s.w1.patch_status(adapter::kRayJobs, "rayjob", Json().set("message", "news " + std::to_string(++news)));
     EVENTUALLY(on(s.manager, running.front())["status"]["message"] == "news " + std::to_string(news));
     s.settle();
     for (const Json& job : running) {
@@ -62,8 +65,8 @@ void dispatch_by_hand(const Scenario& s, const Json& job) {
   EVENTUALLY(reserved(s, job));
   const Json workload = s.workload(job);
   const std::string& name = kube::name(workload);
-  s.manager.patch_status(kube::kWorkloads, name, R"({"nominatedClusterNames": ["w1"]})"_json);
-  s.w1.create(standin::object(kube::kWorkloads, kube::key(workload))
+  s.manager.patch_status(kueue::kWorkloads, name, R"({"nominatedClusterNames": ["w1"]})"_json);
+  s.w1.create(fakes::object(kueue::kWorkloads, kube::key(workload))
                   .set("spec", workload["spec"])
                   .set({"metadata", "labels", kOrigin}, "multikueue"));
   EVENTUALLY(kube::is_true(s.workload_copy(s.w1, job), "Admitted"));
@@ -74,7 +77,7 @@ void dispatch_by_hand(const Scenario& s, const Json& job) {
 }
 
 void confirm_by_hand(const Scenario& s, const Json& job) {
-  s.manager.patch_status(kube::kWorkloads, kube::name(s.workload(job)),
+  s.manager.patch_status(kueue::kWorkloads, kube::name(s.workload(job)),
                          R"({"nominatedClusterNames": null, "clusterName": "w1"})"_json);
   set_check(s, job, s.id, "Ready");
 }
@@ -86,7 +89,7 @@ void release(const Scenario& s) {
 
 // The field managers that own a field of a Workload's status.
 std::vector<std::string> owners(const Scenario& s, const Json& job, const std::string& field) {
-  auto request = kube::get(kube::kWorkloads, kube::key(s.workload(job)));
+  auto request = kube::get(kueue::kWorkloads, kube::key(s.workload(job)));
   request.unparsed = true;
   const Json workload = fleet::must(Json::parse(s.manager.call(request).str()));
   std::vector<std::string> names;
@@ -99,7 +102,7 @@ std::vector<std::string> owners(const Scenario& s, const Json& job, const std::s
 TEST_SUITE("local") {
   TEST_CASE("the copies that MultiKueue made are adopted, even those that it had not yet recorded") {
     Scenario s({.w2 = {.cpu = "0"}, .start = false});
-    set_condition(s.manager, s.manager.get(kube::kAdmissionChecks, s.id),
+    set_condition(s.manager, s.manager.get(kueue::kAdmissionChecks, s.id),
                   {"Active", true, "ByHand", "by hand"});
     const Json recorded = s.submit({.name = "recorded"});
     const Json unrecorded = s.submit({.name = "unrecorded"});
@@ -191,7 +194,7 @@ TEST_SUITE("local") {
 
   TEST_CASE("release saves the result of a copy that only our finalizer has kept") {
     const Scenario s({.w2 = {.cpu = "0"}});
-    const Json job = s.submit({.annotations = Json().set(standin::kDeleteSelf, "true")});
+    const Json job = s.submit({.annotations = Json().set(fakes::kDeleteSelf, "true")});
     EVENTUALLY(runs_after(s, job, "w1"));
     s.rayferry.stop();
     finish(s.w1, job);
@@ -235,9 +238,9 @@ TEST_SUITE("real-kueue") {
     s.rayferry.stop();
     release(s);
     // controllerName cannot be edited.
-    s.manager.remove(kube::kAdmissionChecks, s.id);
-    s.manager.patch(kube::kAdmissionChecks, s.id, R"({"metadata": {"finalizers": null}})"_json);
-    s.manager.create(standin::admission_check(s.id, standin::kMultiKueue, s.id));
+    s.manager.remove(kueue::kAdmissionChecks, s.id);
+    s.manager.patch(kueue::kAdmissionChecks, s.id, R"({"metadata": {"finalizers": null}})"_json);
+    s.manager.create(fakes::admission_check(s.id, fakes::kMultiKueue, s.id));
     jobs.check_undisturbed();
     jobs.check_whole_life();
   }

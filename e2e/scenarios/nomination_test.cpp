@@ -1,4 +1,6 @@
-#include "e2e/scenarios/steps.h"
+#include "e2e/harness/steps.h"
+
+#include "kueue/names.h"
 
 // Who is offered a job, and what the manager's Workload says of the worker that takes it.
 namespace rayferry::scenarios {
@@ -13,7 +15,7 @@ void nominate(const Scenario& s, const Json& job, const std::vector<std::string>
 Json assignment(const Json& workload) { return workload["status"]["admission"]["podSetAssignments"].item(0); }
 
 void assign(const Cluster& cluster, const Json& workload, std::string_view field, const Json& value) {
-  cluster.edit_status(kube::kWorkloads, kube::name(workload), [&](Json& latest) {
+  cluster.edit_status(kueue::kWorkloads, kube::name(workload), [&](Json& latest) {
     latest.edit({"status", "admission", "podSetAssignments"}).edit_items().at(0).set(field, value);
   });
 }
@@ -55,7 +57,7 @@ TEST_SUITE("local") {
     const Json first_offer = s.workload_copy(s.w2, job);
     s.settle();
     CHECK(nominees(s, job) == Json::strings({"w2"}));
-    CHECK_FALSE(s.ever_had(s.w1, kube::kWorkloads));
+    CHECK_FALSE(s.ever_had(s.w1, kueue::kWorkloads));
 
     s.rayferry.options.flags = {"--incremental-step", "1", "--incremental-round", "1s"};
     s.rayferry.restart();
@@ -66,7 +68,7 @@ TEST_SUITE("local") {
     // With no restart, only the timer can start the second round.
     const Json next = s.submit({.name = "next"});
     EVENTUALLY(offered_to_both(s, next));
-    const Json first_round = first_seen(s, s.manager, kube::kWorkloads, [&](const Json& workload) {
+    const Json first_round = first_seen(s, s.manager, kueue::kWorkloads, [&](const Json& workload) {
       return kube::controller(workload)["uid"] == kube::uid(next) &&
              workload["status"]["nominatedClusterNames"];
     });
@@ -79,12 +81,12 @@ TEST_SUITE("local") {
     EVENTUALLY(reserved(s, job));
     s.settle();
     CHECK(names_no_worker(s, job));
-    CHECK_FALSE(s.ever_had(s.w1, kube::kWorkloads));
-    CHECK_FALSE(s.ever_had(s.w2, kube::kWorkloads));
+    CHECK_FALSE(s.ever_had(s.w1, kueue::kWorkloads));
+    CHECK_FALSE(s.ever_had(s.w2, kueue::kWorkloads));
 
     nominate(s, job, {"w2"});
     EVENTUALLY(s.workload_copy(s.w2, job));
-    CHECK_FALSE(s.ever_had(s.w1, kube::kWorkloads));
+    CHECK_FALSE(s.ever_had(s.w1, kueue::kWorkloads));
     nominate(s, job, {"w1", "w2"});
     EVENTUALLY(offered_to_both(s, job));
     nominate(s, job, {"w1"});
@@ -137,8 +139,8 @@ TEST_SUITE("local") {
     const Json job = s.submit();
     EVENTUALLY(reserved(s, job));
     const std::string name = kube::name(s.workload(job));
-    s.manager.patch_status(kube::kWorkloads, name, R"({"nominatedClusterNames": ["w1"]})"_json);
-    s.manager.patch_status(kube::kWorkloads, name,
+    s.manager.patch_status(kueue::kWorkloads, name, R"({"nominatedClusterNames": ["w1"]})"_json);
+    s.manager.patch_status(kueue::kWorkloads, name,
                            R"({"nominatedClusterNames": null, "clusterName": "w1"})"_json);
 
     bool held = false;
@@ -150,8 +152,8 @@ TEST_SUITE("local") {
     s.rayferry.start();
     EVENTUALLY(held);
     s.settle();
-    CHECK_FALSE(s.ever_had(s.w1, kube::kWorkloads));
-    CHECK_FALSE(s.ever_had(s.w2, kube::kWorkloads));
+    CHECK_FALSE(s.ever_had(s.w1, kueue::kWorkloads));
+    CHECK_FALSE(s.ever_had(s.w2, kueue::kWorkloads));
 
     s.relay(s.manager).set_rule(nullptr);
     s.relay(s.manager).release_delayed();
@@ -185,9 +187,9 @@ TEST_SUITE("real-kueue") {
   TEST_CASE("Kueue leaves the topology of a dispatched job to its worker") {
     Scenario s({.w2 = {.cpu = "0"}, .node_labels = R"({"example.com/pool": "racks"})"_json, .start = false});
     for (const Cluster* cluster : {&s.manager, &s.w1}) {
-      cluster->create(standin::object({"kueue.x-k8s.io", "v1beta2", "Topology"}, {"", s.id})
+      cluster->create(fakes::object({"kueue.x-k8s.io", "v1beta2", "Topology"}, {"", s.id})
                           .set("spec", R"({"levels": [{"nodeLabel": "example.com/rack"}]})"_json));
-      cluster->patch(kube::kResourceFlavors, s.id, Json().set({"spec", "topologyName"}, s.id));
+      cluster->patch(kueue::kResourceFlavors, s.id, Json().set({"spec", "topologyName"}, s.id));
     }
     const Json node = s.w1.create(R"({"apiVersion": "v1", "kind": "Node",
       "metadata": {"name": "node", "labels": {"example.com/pool": "racks", "example.com/rack": "a"}},
@@ -205,7 +207,7 @@ TEST_SUITE("real-kueue") {
   TEST_CASE("a job runs on the worker that has its resource claim template, and waits if none has") {
     Scenario s({.manager = {.gpu = "9"}, .w1 = {.gpu = "9"}, .w2 = {.gpu = "9"}, .start = false});
     const Json mapping =
-        Json().set("name", standin::kGpu).set("deviceClassNames", Json::strings({"gpu.example.com"}));
+        Json().set("name", fakes::kGpu).set("deviceClassNames", Json::strings({"gpu.example.com"}));
     for (const Cluster* cluster : {&s.manager, &s.w1, &s.w2}) {
       s.local(*cluster).restart_kueue(
           {.configuration = Json().set({"resources", "deviceClassMappings"}, Json::array({mapping}))});

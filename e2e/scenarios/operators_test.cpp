@@ -1,13 +1,14 @@
 #include <algorithm>
 
-#include "e2e/scenarios/steps.h"
+#include "adapter/ray/resources.h"
+#include "e2e/harness/steps.h"
 
 // The contract of the operators: stand-ins and real ones must take a job through the same states.
 namespace rayferry::scenarios {
 namespace {
 
-using standin::kHold;
-using standin::kOutcome;
+using fakes::kHold;
+using fakes::kOutcome;
 
 // What rayferry and Kueue go by.
 std::string state_in_words(const Json& job) {
@@ -39,7 +40,7 @@ class Subject {
         watch_(here.api(), kind_,
                {.selection = {.ns = here.ns(), .fields = "metadata.name=" + name_},
                 .on_change = [this](const Json&, const Json& after) { see(after); }}) {
-    here.create(standin::object(kube::kNamespaces, {"", here.ns()}));
+    here.create(fakes::object(kube::kNamespaces, {"", here.ns()}));
     fleet::await("the watch", [&] { return watch_.synced(); });
     here.create(Json(wanted).erase({"metadata", "namespace"}));
   }
@@ -55,8 +56,8 @@ class Subject {
 
   // No other state has come, although the operator has since seen a newer job through its start.
   void stays() {
-    const Json newer = here.create(standin::job_of_kind(kind_, {.name = sentinel_name(), .ns = here.ns()}));
-    fleet::await("a newer job to start", [&] { return standin::pods_ready(on(here, newer)); });
+    const Json newer = here.create(fakes::job_of_kind(kind_, {.name = sentinel_name(), .ns = here.ns()}));
+    fleet::await("a newer job to start", [&] { return fakes::pods_ready(on(here, newer)); });
     if (seen_ != expected_ || state_in_words(now()) != seen_.back()) give_up();
   }
 
@@ -69,7 +70,7 @@ class Subject {
   void remove() const { here.remove(kind_, name_); }
   // Null if it has none.
   Json ray_cluster() const {
-    return Json::array(here.list(kube::kRayClusters, "ray.io/originated-from-cr-name=" + name_)).item(0);
+    return Json::array(here.list(adapter::kRayClusters, "ray.io/originated-from-cr-name=" + name_)).item(0);
   }
   std::ptrdiff_t starts() const {
     return std::ranges::count(fleet_.runs(), kube::Key{here.ns(), name_},
@@ -106,7 +107,7 @@ constexpr const char* kRuns = "Running RUNNING on-ready-cluster";
 Json held(const char* stage) { return Json().set(kHold, stage); }
 
 Json ray_job_in(const std::string& mode, const Json& annotations = {}) {
-  return standin::ray_job({.annotations = annotations}).set({"spec", "submissionMode"}, mode);
+  return fakes::ray_job({.annotations = annotations}).set({"spec", "submissionMode"}, mode);
 }
 
 Story outcome_before_end(const std::string& mode, const std::string& outcome, const std::string& status,
@@ -197,7 +198,7 @@ std::vector<Story> ray_job_stories() {
          job.passes({"Initializing deleting"});
          job.stays();
          CHECK(job.ray_cluster());
-         job.here.remove(kube::kRayClusters, kube::name(job.ray_cluster()));
+         job.here.remove(adapter::kRayClusters, kube::name(job.ray_cluster()));
          job.passes({"gone"});
        }},
       {"a finalizer keeps the Ray cluster of a RayJob that deletes itself",
@@ -216,7 +217,7 @@ std::vector<Story> ray_job_stories() {
          job.passes({"gone"});
          fleet::await("its Ray cluster to go", [&] { return !job.ray_cluster(); });
        }},
-      {"an invalid RayJob says so", standin::ray_job({.name = std::string(48, 'x')}),
+      {"an invalid RayJob says so", fakes::ray_job({.name = std::string(48, 'x')}),
        [](Subject& job) {
          job.passes({"-", "ValidationFailed"});
        }},
@@ -228,7 +229,7 @@ std::vector<Story> ray_cluster_and_service_stories() {
     return Json().set({"spec", "rayClusterConfig", "suspend"}, value);
   };
   return {
-      {"a RayCluster is suspended and resumed", standin::ray_cluster({}),
+      {"a RayCluster is suspended and resumed", fakes::ray_cluster({}),
        [](Subject& job) {
          job.passes({"-", "ready"});
          job.suspend(true);
@@ -237,7 +238,7 @@ std::vector<Story> ray_cluster_and_service_stories() {
          job.passes({"ready"});
        }},
       {"an invalid RayCluster gets an Event and no status",
-       standin::ray_cluster({.name = std::string(54, 'x')}),
+       fakes::ray_cluster({.name = std::string(54, 'x')}),
        [](Subject& job) {
          job.passes({"-"});
          fleet::await("a warning", [&] {
@@ -247,7 +248,7 @@ std::vector<Story> ray_cluster_and_service_stories() {
          job.stays();
          CHECK_FALSE(job.now()["status"]);
        }},
-      {"only spec.suspend stops a RayService", standin::ray_service({}),
+      {"only spec.suspend stops a RayService", fakes::ray_service({}),
        [=](Subject& job) {
          job.passes({"-", "Ready"});
          job.edit(suspend_config(true));
@@ -257,7 +258,7 @@ std::vector<Story> ray_cluster_and_service_stories() {
          fleet::await("its Ray cluster to go", [&] { return !job.ray_cluster(); });
        }},
       {"a RayService whose Ray cluster was created suspended is never resumed",
-       merge_patched(standin::ray_service({}), suspend_config(true)),
+       merge_patched(fakes::ray_service({}), suspend_config(true)),
        [=](Subject& job) {
          job.passes({"-"});
          fleet::await("its Ray cluster", [&] { return job.ray_cluster()["status"]["state"] == "suspended"; });
@@ -265,7 +266,7 @@ std::vector<Story> ray_cluster_and_service_stories() {
          job.stays();
          CHECK(job.ray_cluster()["spec"]["suspend"] == true);
        }},
-      {"an invalid RayService says so", standin::ray_service({.name = std::string(48, 'x')}),
+      {"an invalid RayService says so", fakes::ray_service({.name = std::string(48, 'x')}),
        [](Subject& job) {
          job.passes({"-", "ValidationFailed"});
        }},
@@ -275,7 +276,7 @@ std::vector<Story> ray_cluster_and_service_stories() {
 std::vector<Story> batch_job_stories() {
   return {
       {"a Job has FailureTarget while its other pods end, and no suspension takes that back",
-       merge_patched(standin::batch_job({.annotations = held("Finishing")}),
+       merge_patched(fakes::batch_job({.annotations = held("Finishing")}),
                      R"({"spec": {"parallelism": 2, "backoffLimit": 0}})"_json),
        [](Subject& job) {
          job.passes({"-", "Started"});
@@ -285,14 +286,14 @@ std::vector<Story> batch_job_stories() {
          fleet::await("a terminating pod", [&] { return job.now()["status"]["terminating"] == 1; });
          job.suspend(true);
          job.stays();
-         CHECK_FALSE(standin::is_active(job.now()));
+         CHECK_FALSE(fakes::is_active(job.now()));
          CHECK_THROWS_WITH(job.here.patch_status(kube::kBatchJobs, "job", R"({"conditions": null})"_json),
                            doctest::Contains("FailureTarget"));
          job.mark(kHold, nullptr);
          job.passes({"FailureTarget Failed"});
        }},
       {"a Job has SuccessCriteriaMet before it is Complete",
-       standin::batch_job({.annotations = held("Finishing")}),
+       fakes::batch_job({.annotations = held("Finishing")}),
        [](Subject& job) {
          job.passes({"-", "Started"});
          job.mark(kOutcome, "succeed");
@@ -302,21 +303,21 @@ std::vector<Story> batch_job_stories() {
          CHECK(job.now()["status"]["succeeded"] == 1);
        }},
       {"a suspended Job is inactive while its pod still ends",
-       standin::batch_job({.annotations = Json().set(standin::kGrace, "1h")}).set({"spec", "suspend"}, true),
+       fakes::batch_job({.annotations = Json().set(fakes::kGrace, "1h")}).set({"spec", "suspend"}, true),
        [](Subject& job) {
          job.passes({"-", "Suspended"});
          job.suspend(false);
          job.passes({"Started"});
-         fleet::await("its program", [&] { return job.starts() == 1 && standin::pods_ready(job.now()); });
+         fleet::await("its program", [&] { return job.starts() == 1 && fakes::pods_ready(job.now()); });
          job.suspend(true);
          job.passes({"Suspended"});
          job.stays();
-         CHECK_FALSE(standin::is_active(job.now()));
+         CHECK_FALSE(fakes::is_active(job.now()));
          CHECK(std::ranges::any_of(job.here.list(kube::kPods),
                                    [](const Json& pod) { return kube::name(pod).starts_with("job-"); }));
        }},
       {"a finished Job goes after its TTL, whoever manages it",
-       standin::batch_job({.managed_by = standin::kMultiKueue}).set({"spec", "ttlSecondsAfterFinished"}, 0),
+       fakes::batch_job({.managed_by = fakes::kMultiKueue}).set({"spec", "ttlSecondsAfterFinished"}, 0),
        [](Subject& job) {
          job.passes({"-"});
          const std::string now = format_time(fleet::loop().wall());

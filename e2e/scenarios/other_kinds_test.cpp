@@ -1,4 +1,7 @@
-#include "e2e/scenarios/steps.h"
+#include "e2e/harness/steps.h"
+
+#include "kueue/names.h"
+#include "testing/resources.h"
 
 // The job kinds that are not Ray's.
 namespace rayferry::scenarios {
@@ -22,7 +25,7 @@ struct Sample {
 };
 
 Json pod(const std::string& container) {
-  Json pod = standin::batch_job({})["spec"]["template"];
+  Json pod = fakes::batch_job({})["spec"]["template"];
   pod.edit({"spec", "containers"}).edit_items().at(0).set("name", container);
   return pod;
 }
@@ -50,7 +53,7 @@ Sample counted(const kube::Resource& kind, Json spec, const std::string& counts,
 
 Sample app_wrapper() {
   Json component = R"({"podSets": [{"path": "template.spec.template", "replicas": 1}]})"_json;
-  component.set("template", standin::batch_job({}).erase({"metadata", "namespace"}));
+  component.set("template", fakes::batch_job({}).erase({"metadata", "namespace"}));
   return {
       {"workload.codeflare.dev", "v1beta2", "AppWrapper", "appwrappers"},
       {"spec"},
@@ -63,7 +66,7 @@ Sample app_wrapper() {
 
 std::vector<Sample> samples() {
   const std::string group = "kubeflow.org";
-  return {counted(standin::kJobSets, standin::job_set({})["spec"], "replicatedJobsStatus", "Completed"),
+  return {counted(fakes::kJobSets, fakes::job_set({})["spec"], "replicatedJobsStatus", "Completed"),
           kubeflow({group, "v1", "PyTorchJob", "pytorchjobs"}, "pytorchReplicaSpecs", "Master"),
           kubeflow({group, "v1", "TFJob", "tfjobs"}, "tfReplicaSpecs", "Chief"),
           kubeflow({group, "v1", "XGBoostJob", "xgboostjobs"}, "xgbReplicaSpecs", "Master"),
@@ -94,7 +97,7 @@ std::string open_crds() {
   for (const kube::Resource& kind : kinds) {
     Json version = R"({"served": true, "storage": true, "subresources": {"status": {}}, "schema":
       {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}}})"_json;
-    Json crd = standin::object(kube::kCrds, {"", kind.plural + "." + kind.group});
+    Json crd = fakes::object(kCrds, {"", kind.plural + "." + kind.group});
     crd.edit("spec")
         .set("group", kind.group)
         .set("scope", kind == kClusterRuntimes ? "Cluster" : "Namespaced")
@@ -122,14 +125,14 @@ void report(const Scenario& s, const Json& job, const Json& status) {
 
 // The real Kueue queues every kind. Where the stand-in does not, the test makes and finishes the Workloads.
 bool is_queued_by_kueue(const Sample& sample) {
-  return !fleet::env("KUEUE_BIN").empty() || sample.kind == standin::kJobSets;
+  return !fleet::env("KUEUE_BIN").empty() || sample.kind == fakes::kJobSets;
 }
 
 Json submit_sample(const Scenario& s, const Sample& sample, const std::string& name, bool dispatched = true) {
-  Json job = standin::object(sample.kind, {s.id, name}).set("spec", sample.spec);
+  Json job = fakes::object(sample.kind, {s.id, name}).set("spec", sample.spec);
   job.edit_at(sample.policy).set("suspend", true);
-  if (dispatched) job.edit_at(sample.policy).set("managedBy", standin::kMultiKueue);
-  if (is_queued_by_kueue(sample)) job.set({"metadata", "labels", standin::kQueueLabel}, kQueue);
+  if (dispatched) job.edit_at(sample.policy).set("managedBy", fakes::kMultiKueue);
+  if (is_queued_by_kueue(sample)) job.set({"metadata", "labels", fakes::kQueueLabel}, kQueue);
   job = s.manager.create(job);
   if (!is_queued_by_kueue(sample)) s.manager.create(workload_for(job));
   return job;
@@ -150,9 +153,9 @@ void try_out(const Scenario& s, const Sample& sample) {
 
   run(job);
   const Json copy = on(s.w1, job);
-  CHECK(copy.at(sample.policy)["managedBy"] != standin::kMultiKueue);
+  CHECK(copy.at(sample.policy)["managedBy"] != fakes::kMultiKueue);
   CHECK(kube::label(copy, kOrigin) == "multikueue");
-  CHECK(standin::prebuilt_workload(copy) == kube::name(s.workload(job)));
+  CHECK(fakes::prebuilt_workload(copy) == kube::name(s.workload(job)));
   report(s, job, sample.done);
   if (!queued_by_kueue) set_condition(s.manager, s.workload(job), {"Finished", true, "Succeeded", "by hand"});
   EVENTUALLY(succeeded(s, job) && gone_from(s, s.w1, job));
@@ -190,8 +193,8 @@ void try_out(const Scenario& s, const Sample& sample) {
 void try_out_all(const std::string& crd_folder) {
   Scenario s(with_crds(crd_folder));
   for (const Cluster* cluster : {&s.manager, &s.w1}) {
-    cluster->create(standin::object(kClusterRuntimes, {"", "runtime"})
-                        .set({"spec", "template", "spec"}, standin::job_set({})["spec"]));
+    cluster->create(fakes::object(kClusterRuntimes, {"", "runtime"})
+                        .set({"spec", "template", "spec"}, fakes::job_set({})["spec"]));
   }
   s.start();
   for (const Sample& sample : samples()) try_out(s, sample);
@@ -255,12 +258,12 @@ TEST_SUITE("local") {
     EVENTUALLY(!s.manager.send(resume).ok());
 
     set_cpu_quota(s, s.w1, "2");
-    EVENTUALLY(standin::is_active(on(s.w1, job)) && standin::is_active(on(s.w1, quick)));
+    EVENTUALLY(fakes::is_active(on(s.w1, job)) && fakes::is_active(on(s.w1, quick)));
     finish(s.w1, quick);
     EVENTUALLY(kube::is_true(on(s.manager, quick), "Complete"));
     EVENTUALLY(kube::is_true(on(s.manager, job), "Suspended"));
     CHECK_FALSE(on(s.manager, job)["status"]["startTime"]);
-    CHECK_FALSE(standin::is_active(on(s.manager, job)));
+    CHECK_FALSE(fakes::is_active(on(s.manager, job)));
 
     s.manager.remove(s.manager.resource_of(binding), s.id);
     EVENTUALLY(runs_after(s, job, "w1") && succeeded(s, quick));
@@ -268,7 +271,7 @@ TEST_SUITE("local") {
 
   TEST_CASE("a JobSet is queued, run and finished like a RayJob") {
     const Scenario s({.w2 = {.cpu = "0"}});
-    const Json job = s.submit({}, standin::kJobSets);
+    const Json job = s.submit({}, fakes::kJobSets);
     EVENTUALLY(runs_after(s, job, "w1") && gone_from(s, s.w2, job));
     finish(s.w1, job);
     EVENTUALLY(succeeded(s, job) && gone_from(s, s.w1, job));
@@ -284,7 +287,7 @@ TEST_SUITE("local") {
     s.start();
     const Json job = submit_sample(s, jax_job(), "job");
     CHECK(contains(rejection(s, job), "JAXJob"));
-    CHECK_FALSE(s.ever_had(s.w1, kube::kWorkloads));
+    CHECK_FALSE(s.ever_had(s.w1, kueue::kWorkloads));
   }
 
   TEST_CASE("a kind from the configuration file needs no code") {
@@ -298,11 +301,11 @@ custom-kinds:
   dropped: [spec.private]
 )");
     const Scenario s({.w2 = {.memory = "0"}, .run = {.flags = {"--config", config}}});
-    const Json parent = s.manager.create(standin::object(kube::kConfigMaps, {"", "parent"}));
-    Json widget = standin::object(fleet::kWidgets, {s.id, "widget"})
+    const Json parent = s.manager.create(fakes::object(kube::kConfigMaps, {"", "parent"}));
+    Json widget = fakes::object(fleet::kWidgets, {s.id, "widget"})
                       .set("spec", R"({"size": 3, "private": "x", "suspend": true})"_json);
-    widget.set({"spec", "managedBy"}, standin::kMultiKueue).set({"metadata", "labels", "team"}, "a");
-    widget = s.manager.create(standin::controlled_by(widget, parent));
+    widget.set({"spec", "managedBy"}, fakes::kMultiKueue).set({"metadata", "labels", "team"}, "a");
+    widget = s.manager.create(fakes::controlled_by(widget, parent));
     const Json workload = s.manager.create(workload_for(widget));
 
     CHECK(s.placed(widget).name() == "w1");
@@ -310,13 +313,13 @@ custom-kinds:
     CHECK(copy["spec"] == R"({"size": 3, "suspend": true})"_json);
     CHECK(kube::label(copy, "team") == "a");
     CHECK(kube::label(copy, kOrigin) == "multikueue");
-    CHECK(standin::prebuilt_workload(copy) == kube::name(workload));
+    CHECK(fakes::prebuilt_workload(copy) == kube::name(workload));
     CHECK_FALSE(copy["metadata"]["ownerReferences"]);
     report(s, widget, R"({"active": 1, "note": "warming up"})"_json);
     report(s, widget, R"({"active": 2})"_json);
 
     s.rayferry.stop();
-    s.manager.purge(kube::kWorkloads);
+    s.manager.purge(kueue::kWorkloads);
     s.manager.purge(fleet::kWidgets);
     s.rayferry.start();
     EVENTUALLY(gone_from(s, s.w1, widget) && gone_from(s, s.w2, widget));
@@ -325,7 +328,7 @@ custom-kinds:
   TEST_CASE("the Workloads of pods, and of what only makes pods, are rejected by name") {
     const Scenario s;
     const auto make = [&](const kube::Resource& kind, const std::string& name, const Json& spec) {
-      return s.manager.create(standin::object(kind, {s.id, name}).set("spec", spec));
+      return s.manager.create(fakes::object(kind, {s.id, name}).set("spec", spec));
     };
     Json replicated =
         R"({"selector": {"matchLabels": {"app": "a"}}, "template": {"metadata": {"labels": {"app": "a"}}}})"_json;
@@ -345,7 +348,7 @@ custom-kinds:
       CHECK(contains(past_check(s, kube::name(workload), "Rejected")["message"].str(),
                      workload["metadata"]["ownerReferences"].item(0)["kind"].str()));
     }
-    CHECK_FALSE(s.ever_had(s.w1, kube::kWorkloads));
+    CHECK_FALSE(s.ever_had(s.w1, kueue::kWorkloads));
   }
 }
 
@@ -357,9 +360,9 @@ TEST_SUITE("real-kueue") {
 
   TEST_CASE("Kueue's webhook refuses a JAXJob with a prebuilt Workload") {
     const Scenario s(with_crds(open_crds()));
-    Json copy = standin::object(jax_job().kind, {s.id, "job"}).set("spec", jax_job().spec);
+    Json copy = fakes::object(jax_job().kind, {s.id, "job"}).set("spec", jax_job().spec);
     copy.edit({"metadata", "labels"})
-        .set(standin::kQueueLabel, kQueue)
+        .set(fakes::kQueueLabel, kQueue)
         .set("kueue.x-k8s.io/prebuilt-workload-name", "offer");
     CHECK_THROWS_WITH(s.w1.create(copy), doctest::Contains("not supported"));
   }

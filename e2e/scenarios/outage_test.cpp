@@ -1,6 +1,7 @@
 #include <algorithm>
 
-#include "e2e/scenarios/steps.h"
+#include "adapter/ray/resources.h"
+#include "e2e/harness/steps.h"
 
 // Links, servers, credentials and rayferry itself fail for a while.
 namespace rayferry::scenarios {
@@ -35,7 +36,7 @@ struct Exposed : Scenario {
 
 TEST_SUITE("local") {
   TEST_CASE("a result survives a copy that deletes itself while rayferry is down") {
-    Exposed s("15m", Json().set(standin::kDeleteSelf, "true"));
+    Exposed s("15m", Json().set(fakes::kDeleteSelf, "true"));
     s.rayferry.kill();
     finish(s.w1, s.job);
     EVENTUALLY(kube::deleting(on(s.w1, s.job)));
@@ -100,7 +101,7 @@ TEST_SUITE("local") {
     s.relay(s.w1).set_rule([](const http::Request&) { return Fault::stall(); });
     s.relay(s.w1).cut_all_connections();
     finish(s.w1, s.job);
-    const Json other = s.submit({.name = "other", .annotations = Json().set(standin::kOutcome, "succeed")});
+    const Json other = s.submit({.name = "other", .annotations = Json().set(fakes::kOutcome, "succeed")});
     EVENTUALLY(completed(s, other));
     CHECK(s.starts(other) == "w2");
     CHECK(state(s.manager, s.job) == "Running");
@@ -115,8 +116,8 @@ TEST_SUITE("local") {
     const Json job = s.submit();
     const Cluster& worker = running(s, job);
     s.relay(s.manager).down();
-    worker.patch(kube::kRayJobs, kube::name(job),
-                 Json().set({"metadata", "annotations", standin::kRunFor}, "3s"));
+    worker.patch(adapter::kRayJobs, kube::name(job),
+                 Json().set({"metadata", "annotations", fakes::kRunFor}, "3s"));
     EVENTUALLY(state(worker, job) == "Complete");
 
     s.relay(s.manager).up();
@@ -132,7 +133,7 @@ TEST_SUITE("local") {
     for (const Cluster* cluster : {&s.manager, &s.w1}) s.local(*cluster).start_api_server();
 
     finish(s.w1, job);
-    const Json next = s.submit({.name = "next", .annotations = Json().set(standin::kOutcome, "succeed")});
+    const Json next = s.submit({.name = "next", .annotations = Json().set(fakes::kOutcome, "succeed")});
     EVENTUALLY(completed(s, job) && completed(s, next) && is_clean(s.w1));
     CHECK(s.starts(job) == "w1");
     CHECK(s.starts(next) == "w1");

@@ -1,4 +1,7 @@
-#include "e2e/scenarios/steps.h"
+#include "e2e/harness/steps.h"
+
+#include "adapter/ray/resources.h"
+#include "kueue/names.h"
 
 // A job whose outcome is decided, or whose time is up, never runs again.
 namespace rayferry::scenarios {
@@ -18,13 +21,13 @@ TEST_SUITE("local") {
   TEST_CASE("a job that is preempted between its outcome and its end keeps that outcome") {
     const Scenario s(ranked({.manager = {.cpu = "6", .preempts = true}, .workers = {"w1"}}));
     std::vector<std::pair<Json, std::string>> jobs;
-    for (const kube::Resource& kind : {kube::kRayJobs, kube::kBatchJobs}) {
+    for (const kube::Resource& kind : {adapter::kRayJobs, kube::kBatchJobs}) {
       for (const auto& [outcome, reason] : {std::pair{"succeed", "Succeeded"}, {"fail", "Failed"}}) {
-        Json job = s.job({.name = lower(kind.kind) + "-" + outcome,
-                          .annotations = Json().set(standin::kHold, "Finishing")},
-                         kind);
-        kind == kube::kRayJobs ? job.set({"spec", "submissionMode"}, "K8sJobMode")
-                               : job.set({"spec", "backoffLimit"}, 0);
+        Json job = s.job(
+            {.name = lower(kind.kind) + "-" + outcome, .annotations = Json().set(fakes::kHold, "Finishing")},
+            kind);
+        kind == adapter::kRayJobs ? job.set({"spec", "submissionMode"}, "K8sJobMode")
+                                  : job.set({"spec", "backoffLimit"}, 0);
         job = s.manager.create(job);
         EVENTUALLY(runs_after(s, job, "w1"));
         finish(s.w1, job, outcome);
@@ -33,26 +36,26 @@ TEST_SUITE("local") {
     }
     for (const auto& entry : jobs) {
       EVENTUALLY(shows_outcome(on(s.manager, entry.first)));
-      REQUIRE_FALSE(standin::ending(on(s.manager, entry.first)));
+      REQUIRE_FALSE(fakes::ending(on(s.manager, entry.first)));
     }
 
-    s.manager.create(standin::priority_class(s.id, 100));
+    s.manager.create(fakes::priority_class(s.id, 100));
     const Json urgent = s.submit({.name = "urgent", .cpu = "6", .priority_class = s.id});
     EVENTUALLY(runs_after(s, urgent, "w1"));
     finish(s.w1, urgent);
     for (const auto& entry : jobs) {
       INFO(kube::name(entry.first));
       EVENTUALLY(result(s, entry.first) == entry.second);
-      CHECK(standin::ending(on(s.manager, entry.first)));
+      CHECK(fakes::ending(on(s.manager, entry.first)));
       CHECK(s.starts(entry.first) == "w1");
     }
   }
 
   TEST_CASE("a job does not start again when the worker's Kueue is the first to notice its time limit") {
     const Scenario s(ranked({.workers = {"w1"}}));
-    const Json job = s.manager.create(s.job().set({"metadata", "labels", standin::kTimeLimitLabel}, "3600"));
+    const Json job = s.manager.create(s.job().set({"metadata", "labels", fakes::kTimeLimitLabel}, "3600"));
     running(s, job);
-    s.w1.patch_status(kube::kWorkloads, kube::name(s.workload(job)),
+    s.w1.patch_status(kueue::kWorkloads, kube::name(s.workload(job)),
                       Json().set("accumulatedPastExecutionTimeSeconds", 3600));
 
     EVENTUALLY(s.workload(job)["spec"]["active"] == false && gone_from(s, s.w1, job) && !reserved(s, job));
@@ -66,12 +69,12 @@ TEST_SUITE("real-kueue") {
     const Scenario s(ranked({.workers = {"w1"}}));
     const Json job = s.submit();
     running(s, job);
-    s.w1.patch_status(kube::kRayJobs, "job", R"({"jobDeploymentStatus": "Failed", "jobStatus": "FAILED",
+    s.w1.patch_status(adapter::kRayJobs, "job", R"({"jobDeploymentStatus": "Failed", "jobStatus": "FAILED",
       "message": "\u001b[31mboom\u0007\u009b\u007f"})"_json);
 
     EVENTUALLY(result(s, job) == "Failed");
     CHECK(contains(on(s.manager, job)["status"]["message"].str(), "boom"));
-    EVENTUALLY(s.w1.get(kube::kClusterQueues, s.id)["status"]["reservingWorkloads"] == 0);
+    EVENTUALLY(s.w1.get(kueue::kClusterQueues, s.id)["status"]["reservingWorkloads"] == 0);
   }
 }
 

@@ -1,11 +1,14 @@
-#include "e2e/scenarios/steps.h"
+#include "e2e/harness/steps.h"
+
+#include "adapter/ray/resources.h"
+#include "kueue/names.h"
 
 // Where `ranked` sends a job, and what it costs.
 namespace rayferry::scenarios {
 namespace {
 
 void label(const Scenario& s, const std::string& worker, const std::string& key, const Json& value) {
-  s.manager.patch(kube::kMultiKueueClusters, worker, Json().set({"metadata", "labels", key}, value));
+  s.manager.patch(kueue::kMultiKueueClusters, worker, Json().set({"metadata", "labels", key}, value));
 }
 
 // Starts the controller, with w1 in the lower tier.
@@ -18,11 +21,11 @@ void start_preferring_w1(Scenario& s) {
 void hide_queues(const Scenario& s, const Cluster& worker) {
   const kube::Resource roles{"rbac.authorization.k8s.io", "v1", "ClusterRole", "clusterroles"};
   const kube::Resource bindings{roles.group, "v1", "ClusterRoleBinding", "clusterrolebindings"};
-  worker.create(standin::object(roles, {"", s.id}).set("rules", R"([
+  worker.create(fakes::object(roles, {"", s.id}).set("rules", R"([
     {"apiGroups": ["ray.io", "batch", "jobset.x-k8s.io"], "resources": ["*"], "verbs": ["*"]},
     {"apiGroups": ["kueue.x-k8s.io"], "resources": ["workloads", "workloads/status"], "verbs": ["*"]}])"_json));
   const Json account = Json::object({{"kind", "ServiceAccount"}, {"name", "limited"}, {"namespace", s.id}});
-  worker.create(standin::object(bindings, {"", s.id})
+  worker.create(fakes::object(bindings, {"", s.id})
                     .set("roleRef", Json::object({{"kind", roles.kind}, {"name", s.id}}))
                     .set("subjects", Json::array({account})));
   const Json user = Json().set("token", worker.token("limited"));
@@ -57,10 +60,10 @@ TEST_CASE("a lower tier fills first, and a job's own order goes before tiers") {
 TEST_CASE("ranked knows about GPUs, flavors' node labels and borrowing") {
   Scenario s(
       ranked({.manager = {.gpu = "8"}, .w1 = {.cpu = "4"}, .w2 = {.cpu = "4", .gpu = "2"}, .start = false}));
-  s.w1.patch(kube::kResourceFlavors, s.id, R"({"spec": {"nodeLabels": {"zone": "east"}}})"_json);
-  s.w2.patch(kube::kResourceFlavors, s.id, R"({"spec": {"nodeLabels": {"zone": "west"}}})"_json);
+  s.w1.patch(kueue::kResourceFlavors, s.id, R"({"spec": {"nodeLabels": {"zone": "east"}}})"_json);
+  s.w2.patch(kueue::kResourceFlavors, s.id, R"({"spec": {"nodeLabels": {"zone": "west"}}})"_json);
   set_queue(s, s.w2, {.cpu = "4", .gpu = "2", .cohort = s.id});
-  s.w2.create(standin::cluster_queue({.name = s.id + "-lender", .flavor = s.id, .cpu = "8", .cohort = s.id}));
+  s.w2.create(fakes::cluster_queue({.name = s.id + "-lender", .flavor = s.id, .cpu = "8", .cohort = s.id}));
   start_preferring_w1(s);
 
   Json western = s.job({.name = "western"});
@@ -70,7 +73,7 @@ TEST_CASE("ranked knows about GPUs, flavors' node labels and borrowing") {
     INFO(kube::name(job));
     CHECK(s.placed(s.manager.create(job)).name() == "w2");
   }
-  CHECK_FALSE(s.ever_had(s.w1, kube::kWorkloads));
+  CHECK_FALSE(s.ever_had(s.w1, kueue::kWorkloads));
 }
 
 TEST_CASE("a job's clusters and cluster-selector narrow its choice, whatever the placement") {
@@ -84,14 +87,14 @@ TEST_CASE("a job's clusters and cluster-selector narrow its choice, whatever the
     CHECK(s.placed(s.submit({.name = "named", .annotations = wish("clusters", "w2")})).name() == "w2");
     const Json selective = s.submit({.annotations = wish("cluster-selector", "region in (eu, asia)")});
     CHECK(s.placed(selective).name() == "w2");
-    CHECK_FALSE(s.ever_had(s.w1, kube::kWorkloads));
+    CHECK_FALSE(s.ever_had(s.w1, kueue::kWorkloads));
   }
 }
 
 TEST_CASE("a config's cluster-selector adds the clusters that match, as their labels change") {
   Scenario s(ranked({.w1 = {.cpu = "0"}, .workers = {"w1"}}));
   s.connect(s.w2);
-  annotate(s, s.manager.get(kube::kMultiKueueConfigs, s.id), "cluster-selector", "pool=" + s.id);
+  annotate(s, s.manager.get(kueue::kMultiKueueConfigs, s.id), "cluster-selector", "pool=" + s.id);
   const Json job = s.submit();
   EVENTUALLY(contains(reason(s, job), "w1: "));
   CHECK_FALSE(contains(reason(s, job), "w2"));
@@ -102,7 +105,7 @@ TEST_CASE("a config's cluster-selector adds the clusters that match, as their la
 
 TEST_CASE("ranked moves on from a worker that has room and yet declines") {
   Scenario s(ranked({.start = false}));
-  s.w1.patch(kube::kClusterQueues, s.id, R"({"spec": {"namespaceSelector": null}})"_json);
+  s.w1.patch(kueue::kClusterQueues, s.id, R"({"spec": {"namespaceSelector": null}})"_json);
   start_preferring_w1(s);
   const Json job = s.submit();
 
@@ -113,8 +116,8 @@ TEST_CASE("ranked moves on from a worker that has room and yet declines") {
 
 TEST_CASE("ranked moves on from a worker that reserves quota and never admits") {
   Scenario s(ranked({.start = false}));
-  const Json check = s.w1.create(standin::admission_check(s.id, "example.com/nobody"));
-  s.w1.edit_status(kube::kAdmissionChecks, s.id, [](Json& object) {
+  const Json check = s.w1.create(fakes::admission_check(s.id, "example.com/nobody"));
+  s.w1.edit_status(kueue::kAdmissionChecks, s.id, [](Json& object) {
     object = kube::with_condition(object, {"Active", true, "Active", "active"}, fleet::loop().wall());
   });
   set_queue(s, s.w1, {.checks = {s.id}});
@@ -171,14 +174,14 @@ TEST_SUITE("local") {
     const Json job = s.submit();
     REQUIRE(running(s, job).name() == "w1");
 
-    s.w1.remove(kube::kRayJobs, kube::name(job));
+    s.w1.remove(adapter::kRayJobs, kube::name(job));
     EVENTUALLY(on(s.w2, job));
     CHECK(offers(s, s.w1, job) == 1);
   }
 
   TEST_CASE("a backlog keeps few offers, and starts in order of priority wherever room appears") {
     Scenario s(ranked({.w1 = {.cpu = "1"}, .w2 = {.cpu = "1"}, .start = false}));
-    s.manager.create(standin::priority_class(s.id, 100));
+    s.manager.create(fakes::priority_class(s.id, 100));
     const Json own1 = occupy(s, s.w1, "1");
     const Json own2 = occupy(s, s.w2, "1");
     s.start();
@@ -189,7 +192,7 @@ TEST_SUITE("local") {
     EVENTUALLY(s.workload_copy(s.w2, urgent));
 
     // The worker's own, and the first in line of each priority.
-    for (const Cluster* worker : {&s.w1, &s.w2}) EVENTUALLY(worker->list(kube::kWorkloads).size() <= 3);
+    for (const Cluster* worker : {&s.w1, &s.w2}) EVENTUALLY(worker->list(kueue::kWorkloads).size() <= 3);
     finish(s.w2, own2);
     CHECK(s.placed(urgent).name() == "w2");
     finish(s.w1, own1);
@@ -200,7 +203,7 @@ TEST_SUITE("local") {
 
   TEST_CASE("where only our jobs fill the workers, a backlog waits with no offers, by priority") {
     const Scenario s(ranked({.w1 = {.cpu = "1"}, .workers = {"w1"}}));
-    s.manager.create(standin::priority_class(s.id, 100));
+    s.manager.create(fakes::priority_class(s.id, 100));
     const Json first = s.submit({.name = "first"});
     running(s, first);
     const Json plain = s.submit({.name = "plain"});
@@ -217,7 +220,7 @@ TEST_SUITE("local") {
 
   TEST_CASE("a full worker can preempt for a job of higher priority, and the victim runs again") {
     const Scenario s(ranked({.w1 = {.cpu = "1", .preempts = true}, .w2 = {.cpu = "0"}}));
-    for (const Cluster* cluster : {&s.manager, &s.w1}) cluster->create(standin::priority_class(s.id, 100));
+    for (const Cluster* cluster : {&s.manager, &s.w1}) cluster->create(fakes::priority_class(s.id, 100));
     const Json victim = s.submit({.name = "victim"});
     running(s, victim);
 
@@ -262,7 +265,7 @@ TEST_SUITE("local") {
     EVENTUALLY(!on(s.w1, brief));
     CHECK(state(s.w1, kept) == "Complete");
     CHECK_FALSE(kube::deleting(on(s.w1, kept)));
-    s.manager.remove(kube::kRayJobs, "kept");
+    s.manager.remove(adapter::kRayJobs, "kept");
     EVENTUALLY(is_clean(s.w1) && !on(s.w1, kept));
   }
 
@@ -280,15 +283,13 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("a worker that does not serve the job's kind gets no offer") {
-    Scenario s(
-        ranked({.own_clusters = {{.name = "w1", .without_crds = {standin::kJobSets}}}, .start = false}));
+    Scenario s(ranked({.own_clusters = {{.name = "w1", .without_crds = {fakes::kJobSets}}}, .start = false}));
     start_preferring_w1(s);
 
-    CHECK(s.placed(s.submit({}, standin::kJobSets)).name() == "w2");
-    const Json pinned =
-        s.submit({.name = "pinned", .annotations = wish("clusters", "w1")}, standin::kJobSets);
+    CHECK(s.placed(s.submit({}, fakes::kJobSets)).name() == "w2");
+    const Json pinned = s.submit({.name = "pinned", .annotations = wish("clusters", "w1")}, fakes::kJobSets);
     EVENTUALLY(contains(reason(s, pinned), "JobSet"));
-    CHECK_FALSE(s.ever_had(s.w1, kube::kWorkloads));
+    CHECK_FALSE(s.ever_had(s.w1, kueue::kWorkloads));
   }
 }
 

@@ -1,4 +1,7 @@
-#include "e2e/scenarios/steps.h"
+#include "e2e/harness/steps.h"
+
+#include "adapter/ray/resources.h"
+#include "kueue/names.h"
 
 namespace rayferry::scenarios {
 namespace {
@@ -16,7 +19,7 @@ Json mirrored_state(const Scenario& s, const Json& job) {
 TEST_SUITE("local") {
   TEST_CASE("a RayCluster is mirrored until it is deleted on the manager") {
     const Scenario s({.w2 = {.cpu = "0"}, .run = {.flags = {"--gc-interval", "0"}}});
-    Json cluster = s.job({}, kube::kRayClusters);
+    Json cluster = s.job({}, adapter::kRayClusters);
     Json group = cluster["spec"]["headGroupSpec"];
     group.set("groupName", "small").set("replicas", 2).set("minReplicas", 2).set("maxReplicas", 2);
     cluster = s.manager.create(cluster.set({"spec", "workerGroupSpecs"}, Json::array({group})));
@@ -29,13 +32,13 @@ TEST_SUITE("local") {
     CHECK(status["desiredWorkerReplicas"] == 2);
     CHECK_FALSE(kube::is_true(s.workload(cluster), "Finished"));
 
-    s.manager.remove(kube::kRayClusters, kube::name(cluster));
+    s.manager.remove(adapter::kRayClusters, kube::name(cluster));
     EVENTUALLY(gone_from(s, s.w1, cluster));
   }
 
   TEST_CASE("an edit of a RayService's serveConfigV2 reaches the running copy") {
     const Scenario s({.w2 = {.cpu = "0"}, .run = {.flags = {"--gc-interval", "0"}}});
-    const Json service = s.submit({}, kube::kRayServices);
+    const Json service = s.submit({}, adapter::kRayServices);
     EVENTUALLY(runs_after(s, service, "w1"));
     CHECK(on(s.manager, service)["status"]["serviceStatus"] == "Running");
     const Json copy = on(s.w1, service);
@@ -77,7 +80,7 @@ TEST_SUITE("local") {
     EVENTUALLY(mirrored_state(s, job) == "Waiting");
 
     set_active(s, job, false);
-    EVENTUALLY(!reserved(s, job) && gone_from(s, s.w1, job) && s.w1.list(kube::kRayClusters).empty());
+    EVENTUALLY(!reserved(s, job) && gone_from(s, s.w1, job) && s.w1.list(adapter::kRayClusters).empty());
     CHECK(mirrored_state(s, job) == "Suspended");
   }
 
@@ -91,14 +94,14 @@ TEST_SUITE("local") {
     EVENTUALLY(runs_after(s, next, "w1"));
     EVENTUALLY(kube::condition(s.workload(invalid), "Finished")["reason"] == "Failed");
     EVENTUALLY(gone_from(s, s.w1, invalid));
-    CHECK(std::ranges::count_if(s.history(s.w1, kube::kRayJobs), [&](const Change& change) {
+    CHECK(std::ranges::count_if(s.history(s.w1, adapter::kRayJobs), [&](const Change& change) {
             return !change.before && kube::name(change.after) == kube::name(invalid);
           }) == 1);
   }
 
   TEST_CASE("a RayJob that deletes itself on completion leaves its result, and is not run again") {
     const Scenario s({.w2 = {.cpu = "0"}});
-    const Json job = s.submit({.annotations = Json().set(standin::kDeleteSelf, "true")});
+    const Json job = s.submit({.annotations = Json().set(fakes::kDeleteSelf, "true")});
     EVENTUALLY(runs_after(s, job, "w1"));
 
     SUBCASE("with the controller running") { finish(s.w1, job); }
@@ -116,12 +119,12 @@ TEST_SUITE("local") {
 
   TEST_CASE("a job that would scale by Workload slices is rejected with that reason") {
     const Scenario s;
-    for (const auto& kind : {kube::kRayClusters, kube::kBatchJobs}) {
+    for (const auto& kind : {adapter::kRayClusters, kube::kBatchJobs}) {
       INFO(kind.kind);
       const Json job = s.submit({.annotations = Json().set(kElastic, "true")}, kind);
       CHECK(contains(lower(rejection(s, job)), "elastic"));
     }
-    CHECK_FALSE(s.ever_had(s.w1, kube::kWorkloads));
+    CHECK_FALSE(s.ever_had(s.w1, kueue::kWorkloads));
   }
 }
 

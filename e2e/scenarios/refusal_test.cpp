@@ -1,4 +1,6 @@
-#include "e2e/scenarios/steps.h"
+#include "e2e/harness/steps.h"
+
+#include "adapter/ray/resources.h"
 
 // Jobs that Kueue or an operator would mishandle, or refuse without saying so.
 namespace rayferry::scenarios {
@@ -6,7 +8,7 @@ namespace {
 
 TEST_CASE("an invalid RayCluster is rejected in KubeRay's words, and holds no quota") {
   const Scenario s(ranked({.workers = {"w1"}}));
-  const Json cluster = s.submit({.name = std::string(54, 'a')}, kube::kRayClusters);
+  const Json cluster = s.submit({.name = std::string(54, 'a')}, adapter::kRayClusters);
   CHECK(contains(rejection(s, cluster), "no more than 53 characters"));
   EVENTUALLY(gone_from(s, s.w1, cluster) && !reserved(s, cluster));
 }
@@ -30,10 +32,10 @@ TEST_SUITE("local") {
 
   TEST_CASE("a RayService stops for spec.suspend, gives its quota back, and starts again") {
     const Scenario s(ranked({.workers = {"w1"}}));
-    const Json service = s.submit({}, kube::kRayServices);
+    const Json service = s.submit({}, adapter::kRayServices);
     EVENTUALLY(runs_after(s, service, "w1"));
     patch(s.manager, service, R"({"spec": {"suspend": true}})"_json);
-    EVENTUALLY(!reserved(s, service) && s.w1.list(kube::kRayClusters).empty());
+    EVENTUALLY(!reserved(s, service) && s.w1.list(adapter::kRayClusters).empty());
     EVENTUALLY(contains(s.cli({"explain", "rayservice/job", "-n", s.id}).out, "until spec.suspend is false"));
 
     patch(s.manager, service, R"({"spec": {"suspend": false}})"_json);
@@ -53,16 +55,16 @@ TEST_SUITE("local") {
       "spec": {"validationActions": ["Deny"]}})"_json;
     s.w1.create(delay.set({"metadata", "name"}, s.id));
     binding = s.w1.create(binding.set({"metadata", "name"}, s.id).set({"spec", "policyName"}, s.id));
-    const Json probe = s.w1.create(s.job({.name = "probe"}, kube::kRayServices)
+    const Json probe = s.w1.create(s.job({.name = "probe"}, adapter::kRayServices)
                                        .erase({"metadata", "labels"})
                                        .set({"spec", "rayClusterConfig", "suspend"}, true));
-    kube::Request resume = kube::merge_patch(kube::kRayServices, kube::key(probe),
+    kube::Request resume = kube::merge_patch(adapter::kRayServices, kube::key(probe),
                                              Json().set({"spec", "rayClusterConfig", "suspend"}, false));
     resume.query = {{"dryRun", "All"}};
     EVENTUALLY(s.w1.send(resume).refused());
 
-    const Json service = s.submit({}, kube::kRayServices);
-    EVENTUALLY(Json::array(s.w1.list(kube::kRayClusters)).item(0)["spec"]["suspend"] == true);
+    const Json service = s.submit({}, adapter::kRayServices);
+    EVENTUALLY(Json::array(s.w1.list(adapter::kRayClusters)).item(0)["spec"]["suspend"] == true);
     s.w1.remove(s.w1.resource_of(binding), s.id);
     EVENTUALLY(runs_after(s, service, "w1"));
     CHECK(kube::annotation(on(s.manager, service), "rayferry.io/past-attempts") == "");
@@ -84,18 +86,18 @@ TEST_SUITE("real-kueue") {
 
   TEST_CASE("a JobSet that is requeued after a part has succeeded is ready on the manager too") {
     const Scenario s(ranked({.workers = {"w1"}}));
-    Json set = s.job({}, standin::kJobSets);
+    Json set = s.job({}, fakes::kJobSets);
     set.edit({"spec", "replicatedJobs"}).edit_items()[0].set("replicas", 3);
     set = s.manager.create(set);
     EVENTUALLY(runs_after(s, set, "w1"));
-    annotate(s.w1, set, standin::kPaused, "true");
-    s.w1.edit_status(standin::kJobSets, "job", [](Json& copy) {
+    annotate(s.w1, set, fakes::kPaused, "true");
+    s.w1.edit_status(fakes::kJobSets, "job", [](Json& copy) {
       Json& part = copy.edit({"status", "replicatedJobsStatus"}).edit_items().at(0);
       part.set("active", 2).set("ready", 2).set("succeeded", 1);
     });
     EVENTUALLY(s.workload(set)["status"]["reclaimablePods"].item(0)["count"] == 1);
 
-    s.w1.remove(standin::kJobSets, "job");
+    s.w1.remove(fakes::kJobSets, "job");
     EVENTUALLY(s.starts(set) == "w1 w1" && kube::is_true(s.workload_copy(s.w1, set), "PodsReady"));
     EVENTUALLY(kube::is_true(s.workload(set), "PodsReady"));
   }

@@ -3,14 +3,15 @@
 #include <filesystem>
 #include <set>
 
-#include "e2e/scenarios/tools.h"
+#include "e2e/harness/tools.h"
+#include "kueue/names.h"
 
 namespace rayferry::scenarios {
 namespace {
 
 void set_kueue_gates(const Scenario& s, const std::string& gates) {
   s.manager.apply(
-      standin::object(kube::kConfigMaps, {fleet::kKueueNamespace, "kueue-manager-config"})
+      fakes::object(kube::kConfigMaps, {fleet::kKueueNamespace, "kueue-manager-config"})
           .set({"data", "controller_manager_config.yaml"},
                "apiVersion: config.kueue.x-k8s.io/v1beta2\nkind: Configuration\nfeatureGates: " + gates));
 }
@@ -170,7 +171,7 @@ TEST_SUITE("local") {
     CHECK(counted("dispatched", "w1") == 1);
     CHECK(counted("dispatched", "w2") == 1);
 
-    s.w1.purge(kube::kWorkloads);
+    s.w1.purge(kueue::kWorkloads);
     EVENTUALLY(counted("admitted", "w1") == 2 &&
                metric(port, "rayferry_dispatch_duration_seconds_count") == 2);
     CHECK(counted("dispatched", "w1") == 2);
@@ -195,7 +196,7 @@ TEST_SUITE("local") {
     }
     CHECK(join({served.begin(), served.end()}, " ") == join({documented.begin(), documented.end()}, " "));
 
-    s.manager.remove(kube::kMultiKueueClusters, "w2");
+    s.manager.remove(kueue::kMultiKueueClusters, "w2");
     EVENTUALLY(!contains(http_get(port, "/metrics").body, "cluster=\"w2\""));
     CHECK(counted("admitted", "w1") == 2);
   }

@@ -1,4 +1,6 @@
-#include "e2e/scenarios/tools.h"
+#include "e2e/harness/tools.h"
+
+#include "adapter/ray/resources.h"
 
 // What must have gone from a worker before a job runs again, and what shows when it does not go.
 namespace rayferry::scenarios {
@@ -6,7 +8,7 @@ namespace {
 
 // As on a dead node, it stays until it is deleted by force.
 Json lingering_pod(const Scenario& s, const Json& job) {
-  Json pod = standin::object(kube::kPods, {s.id, "lingering"});
+  Json pod = fakes::object(kube::kPods, {s.id, "lingering"});
   pod.set("spec", R"({"nodeName": "dead", "containers": [{"name": "main", "image": "none"}]})"_json);
   const Json kueues = on(s.w1, job)["spec"]["template"]["metadata"];
   pod.set({"metadata", "annotations"}, kueues["annotations"]);
@@ -43,15 +45,15 @@ TEST_SUITE("local") {
     const Scenario s(ranked({.workers = {"w1"}, .run = {.flags = {"--listen", loopback(port)}}}));
     const Json job = s.submit();
     running(s, job);
-    s.w1.edit(kube::kRayJobs, "job",
+    s.w1.edit(adapter::kRayJobs, "job",
               [](Json& copy) { copy = kube::with_finalizer(copy, "example.com/backup"); });
     const auto counts = [&](const std::string& copies) {
       return contains(http_get(port, "/metrics").body, "rayferry_stuck_copies{cluster=\"w1\"} " + copies);
     };
     CHECK(counts("0"));
 
-    s.manager.remove(kube::kRayJobs, "job");
-    EVENTUALLY(s.w1.list(kube::kRayClusters).empty());
+    s.manager.remove(adapter::kRayJobs, "job");
+    EVENTUALLY(s.w1.list(adapter::kRayClusters).empty());
     EVENTUALLY(counts("1"));
     const std::string findings = s.cli({"doctor"}).out;
     CHECK(contains(findings, "RayJob " + s.id + "/job: it has been stuck in deletion"));
@@ -64,13 +66,13 @@ TEST_SUITE("local") {
     running(s, job);
     s.rayferry.stop();
     // This is what KubeRay does, and like KubeRay it names no propagation policy.
-    const Json copy = s.w1.patch_status(kube::kRayJobs, "job", R"({"jobDeploymentStatus": "Complete",
+    const Json copy = s.w1.patch_status(adapter::kRayJobs, "job", R"({"jobDeploymentStatus": "Complete",
       "jobStatus": "SUCCEEDED", "endTime": "2100-01-01T00:00:00Z"})"_json);
-    kube::Request deletion = kube::remove(kube::kRayJobs, copy);
+    kube::Request deletion = kube::remove(adapter::kRayJobs, copy);
     deletion.body.erase("propagationPolicy");
     s.w1.call(deletion);
 
-    EVENTUALLY(s.w1.list(kube::kRayClusters).empty());
+    EVENTUALLY(s.w1.list(adapter::kRayClusters).empty());
     s.rayferry.start();
     EVENTUALLY(completed(s, job) && is_clean(s.w1));
     CHECK(s.starts(job) == "w1");

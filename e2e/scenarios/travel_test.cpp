@@ -1,12 +1,13 @@
+#include "adapter/ray/resources.h"
 #include "base/base64.h"
-#include "e2e/scenarios/steps.h"
+#include "e2e/harness/steps.h"
 
 // ConfigMaps and Secrets that travel with the jobs that refer to them.
 namespace rayferry::scenarios {
 namespace {
 
 Json holding(const kube::Resource& kind, const std::string& name, const std::string& text) {
-  return standin::object(kind, {"", name})
+  return fakes::object(kind, {"", name})
       .set({"data", "key"}, kind == kube::kSecrets ? to_base64(text) : text);
 }
 
@@ -40,7 +41,7 @@ TEST_SUITE("local") {
     finish(s.w1, first);
     EVENTUALLY(is_done_with(s.w1, first));
     // Once a younger copy has gone, it is not their youth that keeps these two.
-    Json third = s.job({.name = "third", .annotations = Json().set(standin::kOutcome, "succeed")});
+    Json third = s.job({.name = "third", .annotations = Json().set(fakes::kOutcome, "succeed")});
     third.set({"spec", "rayClusterSpec", "headGroupSpec", "template", "spec", "imagePullSecrets"},
               R"([{"name": "unused"}])"_json);
     s.manager.create(third);
@@ -74,7 +75,7 @@ TEST_SUITE("local") {
     s.manager.create(may_travel(holding(kube::kConfigMaps, "code", "the manager's")));
     const Json job = s.manager.create(needy_job(s, "job"));
     EVENTUALLY(contains(reason(s, job), "w1: it has a ConfigMap code of its own, with other data"));
-    CHECK_FALSE(s.ever_had(s.w1, kube::kRayJobs));
+    CHECK_FALSE(s.ever_had(s.w1, adapter::kRayJobs));
     CHECK(kube::version(on(s.w1, own)) == kube::version(own));
   }
 
@@ -87,7 +88,7 @@ TEST_SUITE("local") {
     running(s, s.manager.create(needy_job(s, "first")));
     s.manager.remove(kube::kConfigMaps, "code");
     const Json code = s.manager.create(immutable("new"));
-    s.manager.create(standin::object(kube::kServiceAccounts, {"", "account"}));
+    s.manager.create(fakes::object(kube::kServiceAccounts, {"", "account"}));
     Json token = may_travel(holding(kube::kSecrets, "token", "hush"))
                      .set("type", "kubernetes.io/service-account-token");
     token = s.manager.create(
@@ -117,7 +118,7 @@ TEST_SUITE("local") {
     });
     const Json job = s.manager.create(needy_job(s, "job"));
     EVENTUALLY(contains(reason(s, job), "token") || told(s, job, "token"));
-    CHECK_FALSE(s.ever_had(s.w1, kube::kRayJobs));
+    CHECK_FALSE(s.ever_had(s.w1, adapter::kRayJobs));
 
     s.relay(s.w1).set_rule(nullptr);
     running(s, job);

@@ -1,4 +1,7 @@
-#include "e2e/scenarios/steps.h"
+#include "e2e/harness/steps.h"
+
+#include "adapter/ray/resources.h"
+#include "kueue/names.h"
 
 // What a job's author or a worker writes is input, and no more.
 namespace rayferry::scenarios {
@@ -16,7 +19,7 @@ Json replica_of(const Json& object) {
 TEST_SUITE("local") {
   TEST_CASE("marks that an author puts on a job claim no other job's copy, and fetch no Secret") {
     const Scenario s(ranked({.workers = {"w1"}}));
-    const Json secret = s.manager.create(standin::object(kube::kSecrets, {"", "private"}));
+    const Json secret = s.manager.create(fakes::object(kube::kSecrets, {"", "private"}));
     const Json victim = s.submit({.name = "victim"});
     running(s, victim);
     const Json victims_copy = on(s.w1, victim);
@@ -40,10 +43,10 @@ TEST_SUITE("local") {
   TEST_CASE("no annotation leads a job to a worker outside its queue's config") {
     Scenario s(ranked({.workers = {"w1"}, .relayed = {"w2"}}));
     s.connect(s.w2);
-    s.manager.patch(kube::kMultiKueueClusters, "w2", R"({"metadata": {"labels": {"secret": "yes"}}})"_json);
-    s.manager.create(standin::multikueue_config(s.id + "-other", {"w2"}));
-    s.manager.create(standin::admission_check(s.id + "-other", standin::kMultiKueue, s.id + "-other"));
-    s.w2.create(standin::ray_cluster({.name = "shared", .ns = s.id}));
+    s.manager.patch(kueue::kMultiKueueClusters, "w2", R"({"metadata": {"labels": {"secret": "yes"}}})"_json);
+    s.manager.create(fakes::multikueue_config(s.id + "-other", {"w2"}));
+    s.manager.create(fakes::admission_check(s.id + "-other", fakes::kMultiKueue, s.id + "-other"));
+    s.w2.create(fakes::ray_cluster({.name = "shared", .ns = s.id}));
     EVENTUALLY(kube::is_true(entry(s, "w2"), "Active"));
 
     const Json named = s.submit({.name = "named", .annotations = wish("clusters", "w2")});
@@ -72,7 +75,7 @@ TEST_SUITE("local") {
       annotate(s, job, "attempt", forged.dump());
     }
     s.settle();
-    const Json last = s.submit({.name = "last", .annotations = Json().set(standin::kOutcome, "succeed")});
+    const Json last = s.submit({.name = "last", .annotations = Json().set(fakes::kOutcome, "succeed")});
     EVENTUALLY(completed(s, last));
     CHECK(join(writes(s, s.w2), "\n") == "");
   }
@@ -85,7 +88,7 @@ TEST_SUITE("local") {
     // Made while rayferry is down, so that the lie is complete when it is first seen.
     s.rayferry.kill();
     const Json lying_workload = s.w2.create(replica_of(s.workload_copy(s.w1, job)));
-    s.w2.create(replica_of(on(s.w1, job)).set({"metadata", "annotations", standin::kOutcome}, "fail"));
+    s.w2.create(replica_of(on(s.w1, job)).set({"metadata", "annotations", fakes::kOutcome}, "fail"));
     EVENTUALLY(state(s.w2, job) == "Failed" && kube::is_true(on(s.w2, lying_workload), "Finished"));
     s.rayferry.start();
     s.settle();
@@ -93,7 +96,7 @@ TEST_SUITE("local") {
     finish(s.w1, job);
     EVENTUALLY(completed(s, job) && is_clean(s.w1));
     CHECK(s.starts(job) == "w1 w2");
-    for (const Change& change : s.history(s.manager, kube::kRayJobs))
+    for (const Change& change : s.history(s.manager, adapter::kRayJobs))
       CHECK(change.after["status"]["jobDeploymentStatus"] != "Failed");
   }
 
@@ -108,9 +111,8 @@ TEST_SUITE("local") {
       s.relay(s.w2).cut_all_connections();
       // A changed kubeconfig ends any backoff.
       s.set_kubeconfig(s.w2, s.worker_kubeconfig(s.w2).set({"preferences", "colors"}, status % 2 == 0));
-      const Json other =
-          s.submit({.name = "other-" + std::to_string(status),
-                    .annotations = wish("clusters", "w1,w2").set(standin::kOutcome, "succeed")});
+      const Json other = s.submit({.name = "other-" + std::to_string(status),
+                                   .annotations = wish("clusters", "w1,w2").set(fakes::kOutcome, "succeed")});
       EVENTUALLY(completed(s, other) && s.relay(s.w2).seen().size() > before);
       CHECK(s.starts(other) == "w1");
     }
@@ -134,7 +136,7 @@ TEST_SUITE("local") {
     }
     const Json job = s.submit({.annotations = wish("attempt", text).set("rayferry.io/past-attempts", text)});
     running(s, job);
-    s.w1.edit_status(kube::kWorkloads, kube::name(s.workload(job)), [&](Json& workload) {
+    s.w1.edit_status(kueue::kWorkloads, kube::name(s.workload(job)), [&](Json& workload) {
       workload = kube::with_condition(workload, {"Evicted", true, "Preempted", text}, fleet::loop().wall());
     });
     EVENTUALLY(told(s, s.workload(job), "smuggled"));

@@ -1,4 +1,6 @@
-#include "e2e/scenarios/steps.h"
+#include "e2e/harness/steps.h"
+
+#include "adapter/ray/resources.h"
 
 // What the released binary has stored in clusters is taken up whole.
 namespace rayferry::scenarios {
@@ -8,7 +10,7 @@ TEST_SUITE("released") {
   TEST_CASE("jobs that the released binary has started are taken up") {
     Scenario s(ranked(
         {.workers = {"w1"}, .run = {.replace_multikueue = false, .binary = fleet::env("RELEASED_BIN")}}));
-    const Json code = s.manager.create(standin::object(kube::kConfigMaps, {"", "code"})
+    const Json code = s.manager.create(fakes::object(kube::kConfigMaps, {"", "code"})
                                            .set({"metadata", "labels"}, wish("copy", "true"))
                                            .set({"data", "key"}, "old"));
     Json needy = s.job({.name = "needy"});
@@ -20,20 +22,20 @@ TEST_SUITE("released") {
     const Json deleted = s.submit({.name = "deleted"});
     for (const Json& job : {needy, ending, finished, deleted}) running(s, job);
     REQUIRE(kube::label(on(s.w1, needy), "rayferry.io/manager") == "");
-    annotate(s.w1, ending, standin::kHold, "Suspending");
+    annotate(s.w1, ending, fakes::kHold, "Suspending");
     set_check(s, ending, s.id, "Retry");
     EVENTUALLY(state(s.manager, ending) == "Suspending");
 
     s.rayferry.stop();
     finish(s.w1, finished);
     EVENTUALLY(state(s.w1, finished) == "Complete");
-    s.manager.remove(kube::kRayJobs, "deleted");
+    s.manager.remove(adapter::kRayJobs, "deleted");
     s.rayferry.options.binary.clear();
     s.rayferry.start();
 
     EVENTUALLY(completed(s, finished) && is_done_with(s.w1, finished) && !on(s.w1, deleted));
     CHECK(state(s.w1, finished) == "Complete");
-    annotate(s.w1, ending, standin::kHold, nullptr);
+    annotate(s.w1, ending, fakes::kHold, nullptr);
     EVENTUALLY(runs_after(s, ending, "w1 w1"));
     for (const Json& copy : {on(s.w1, needy), s.workload_copy(s.w1, needy), on(s.w1, code)})
       EVENTUALLY(!kube::label(on(s.w1, copy), "rayferry.io/manager").empty());

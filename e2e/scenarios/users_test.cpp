@@ -1,5 +1,7 @@
+#include "adapter/ray/resources.h"
 #include "base/yaml.h"
-#include "e2e/scenarios/steps.h"
+#include "e2e/harness/steps.h"
+#include "kueue/names.h"
 
 // `explain` and `jobs`.
 namespace rayferry::scenarios {
@@ -79,12 +81,12 @@ TEST_SUITE("local") {
     CHECK(contains(user.story("second", "Queued", "insufficient unused quota for cpu")["next"].str(),
                    "by itself"));
     CHECK(contains(user.story("huge", "Queued", "maximum capacity")["next"].str(), "Ask for less"));
-    s.manager.remove(kube::kRayJobs, "second");
+    s.manager.remove(adapter::kRayJobs, "second");
 
     finish(s.w1, squatter);
     running(s, job);
     CHECK(user.story("train", "Running")["cluster"] == "w1");
-    s.w1.remove(kube::kRayJobs, "train");
+    s.w1.remove(adapter::kRayJobs, "train");
     EVENTUALLY(s.starts(job) == "w1 w1");
     const Json again = user.story("train", "Running");
     REQUIRE(again["pastAttempts"].items().size() == 1);
@@ -108,7 +110,7 @@ TEST_SUITE("local") {
     s.submit({.name = "picky", .annotations = wish("clusters", "w9")});
 
     CHECK(contains(user.story("plain", "Local")["next"].str(), "spec.managedBy: kueue.x-k8s.io/multikueue"));
-    CHECK(contains(user.story("no-label", "Stuck", "no queue")["next"].str(), standin::kQueueLabel));
+    CHECK(contains(user.story("no-label", "Stuck", "no queue")["next"].str(), fakes::kQueueLabel));
     CHECK(user.story("at-home", "Running")["cluster"] == "(manager)");
     user.story("not-handed-over", "Inactive", "expected spec.managedBy");
     user.story("wrong-queue", "Stuck", "leads to no worker");
@@ -118,8 +120,8 @@ TEST_SUITE("local") {
 
   TEST_CASE("explain names another admission check that the job waits for") {
     const Cluster owner = Stage::get().site("manager").cluster().in("default");
-    const Json budget = owner.create(standin::admission_check("budget", "example.com/budget"));
-    owner.edit_status(kube::kAdmissionChecks, "budget", [](Json& check) {
+    const Json budget = owner.create(fakes::admission_check("budget", "example.com/budget"));
+    owner.edit_status(kueue::kAdmissionChecks, "budget", [](Json& check) {
       check = kube::with_condition(check, {"Active", true, "Active", "ready"}, fleet::loop().wall());
     });
     const Handle removal([&] { owner.undo(); });
@@ -131,21 +133,21 @@ TEST_SUITE("local") {
   TEST_CASE("explain shows an admin what holds a copy back, with the controller down" * needs_stand_in()) {
     Scenario s({.workers = {"w1"}});
     const User user(s);
-    s.manager.create(standin::object(kube::kConfigMaps, {"", "code"}));
-    Json job = s.job({.annotations = Json().set(standin::kHold, "Initializing")});
+    s.manager.create(fakes::object(kube::kConfigMaps, {"", "code"}));
+    Json job = s.job({.annotations = Json().set(fakes::kHold, "Initializing")});
     job.set({"spec", "rayClusterSpec", "headGroupSpec", "template", "spec", "volumes"},
             R"([{"name": "code", "configMap": {"name": "code"}}])"_json);
     s.placed(job = s.manager.create(job));
     // A copy that its operator sees suspended starts over, with a Ray cluster of another name.
     Json ray_cluster;
-    EVENTUALLY((ray_cluster = Json::array(s.w1.list(kube::kRayClusters)).item(0))["status"]["state"] ==
+    EVENTUALLY((ray_cluster = Json::array(s.w1.list(adapter::kRayClusters)).item(0))["status"]["state"] ==
                "ready");
     EVENTUALLY(on(s.manager, job)["status"]["rayClusterName"] == kube::name(ray_cluster));
     CHECK(contains(user.story("job", "Starting", "coming up")["notes"].dump(),
                    "ConfigMap code is not labelled rayferry.io/copy=true"));
     s.rayferry.stop();
 
-    Json pod = standin::object(kube::kPods, {"", "head"})
+    Json pod = fakes::object(kube::kPods, {"", "head"})
                    .set({"spec", "containers"}, R"([{"name": "ray", "image": "none"}])"_json);
     s.w1.create(pod.set({"metadata", "labels", "ray.io/cluster"}, kube::name(ray_cluster)));
     s.w1.patch_status(
@@ -159,15 +161,15 @@ TEST_SUITE("local") {
     s.manager.patch(kube::kConfigMaps, "code", Json().set({"metadata", "labels"}, wish("copy", "true")));
     CHECK(contains(as_admin(s, {"explain", "job"}), "It is labelled to travel"));
 
-    s.w1.patch(kube::kRayJobs, "job", Json().set({"metadata", "annotations", standin::kPaused}, "true"));
-    s.w1.patch_status(kube::kRayJobs, "job",
+    s.w1.patch(adapter::kRayJobs, "job", Json().set({"metadata", "annotations", fakes::kPaused}, "true"));
+    s.w1.patch_status(adapter::kRayJobs, "job",
                       R"({"jobDeploymentStatus": "ValidationFailed", "message": "bad runtime"})"_json);
     CHECK(contains(as_admin(s, {"explain", "job"}), "Its copy on w1 is invalid: bad runtime"));
     CHECK(contains(as_admin(s, {"jobs", "--live"}), "Its copy on w1 is invalid"));
 
     // Nobody has written a reason for this one.
     s.submit({.name = "huge", .cpu = "100"});
-    s.manager.remove(kube::kRayJobs, "job");
+    s.manager.remove(adapter::kRayJobs, "job");
     CHECK(contains(user.story("huge", "Waiting", "has not answered")["next"].str(), "rayferry doctor"));
     REQUIRE(s.cli({"cordon", "w1"}).status == 0);
     CHECK(contains(as_admin(s, {"explain", "huge"}), "Workers:   w1   cordoned"));
@@ -196,7 +198,7 @@ TEST_SUITE("local") {
     EVENTUALLY(contains(watch.output(), "rayjob/near"));
     finish(s.w1, job);
     EVENTUALLY(contains(watch.output(), "rayjob/far    queue   w1          Succeeded"));
-    s.manager.remove(kube::kRayJobs, "far");
+    s.manager.remove(adapter::kRayJobs, "far");
     EVENTUALLY(contains(watch.output(), "Deleted"));
     CHECK(watch.output().find("rayjob/near") == watch.output().rfind("rayjob/near"));
   }

@@ -1,4 +1,8 @@
-#include "e2e/scenarios/steps.h"
+#include "e2e/harness/steps.h"
+
+#include "adapter/ray/resources.h"
+#include "kueue/names.h"
+#include "testing/resources.h"
 
 namespace rayferry::scenarios {
 namespace {
@@ -24,7 +28,7 @@ TEST_SUITE("local") {
                 .run = {.flags = {"--config", config, "--worker-lost-timeout", "8s"}},
                 .start = false});
     const auto keep_unknown_fields = [&](bool keep) {
-      s.w1.edit(kube::kCrds, "widgets.example.com", [&](Json& crd) {
+      s.w1.edit(kCrds, "widgets.example.com", [&](Json& crd) {
         Json& spec = crd.edit({"spec", "versions"})
                          .edit_items()
                          .at(0)
@@ -42,11 +46,11 @@ TEST_SUITE("local") {
     EVENTUALLY(published() != before);
     s.start();
 
-    Json widget = standin::object(fleet::kWidgets, {s.id, "widget"}).set({"spec", "encrypted"}, true);
-    widget = s.manager.create(widget.set({"spec", "managedBy"}, standin::kMultiKueue));
+    Json widget = fakes::object(fleet::kWidgets, {s.id, "widget"}).set({"spec", "encrypted"}, true);
+    widget = s.manager.create(widget.set({"spec", "managedBy"}, fakes::kMultiKueue));
     s.manager.create(workload_for(widget));
     EVENTUALLY(waits_because(s, widget, "spec.encrypted"));
-    CHECK_FALSE(s.ever_had(s.w1, kube::kWorkloads));
+    CHECK_FALSE(s.ever_had(s.w1, kueue::kWorkloads));
 
     keep_unknown_fields(true);
     CHECK(on(s.placed(widget), widget)["spec"]["encrypted"] == true);
@@ -67,12 +71,12 @@ TEST_SUITE("upstream-crds") {
     for (const std::string name : {"v1-2", "v1-3"}) {
       INFO(name);
       const Cluster& worker = s.cluster(name);
-      CHECK_FALSE(s.ever_had(worker, kube::kWorkloads));
+      CHECK_FALSE(s.ever_had(worker, kueue::kWorkloads));
       const Json only_there = Json().set("rayferry.io/clusters", name);
       const Json job =
           s.manager.create(with_worker_group(s.job({.name = "job-" + name, .annotations = only_there})));
       const Json cluster =
-          s.submit({.name = "cluster-" + name, .annotations = only_there}, kube::kRayClusters);
+          s.submit({.name = "cluster-" + name, .annotations = only_there}, adapter::kRayClusters);
       EVENTUALLY(runs_after(s, job, name) && runs_after(s, cluster, name));
       finish(worker, job);
       EVENTUALLY(succeeded(s, job) && gone_from(s, worker, job));
@@ -91,7 +95,7 @@ TEST_SUITE("upstream-crds") {
                 .start = false});
     s.rayferry.start();
     const auto active = [&] {
-      return kube::condition(s.manager.get(kube::kMultiKueueClusters, "old"), "Active");
+      return kube::condition(s.manager.get(kueue::kMultiKueueClusters, "old"), "Active");
     };
     EVENTUALLY(contains(active()["message"].str(), "v1beta2"));
     CHECK(active()["status"] == "False");
@@ -113,13 +117,13 @@ TEST_SUITE("upstream-crds") {
     const Json refused = s.submit({.name = "refused"});
     REQUIRE_FALSE(refused["spec"]["managedBy"]);
     CHECK(contains(rejection(s, refused), "--manager-has-no-operator"));
-    CHECK_FALSE(s.ever_had(s.w1, kube::kWorkloads));
+    CHECK_FALSE(s.ever_had(s.w1, kueue::kWorkloads));
 
     s.rayferry.options.flags = {"--manager-has-no-operator"};
     s.rayferry.restart();
     const Json job = s.submit();
-    const Json cluster = s.submit({.name = "cluster"}, kube::kRayClusters);
-    const Json service = s.submit({.name = "service"}, kube::kRayServices);
+    const Json cluster = s.submit({.name = "cluster"}, adapter::kRayClusters);
+    const Json service = s.submit({.name = "service"}, adapter::kRayServices);
     EVENTUALLY(runs_after(s, job, "w1") && runs_after(s, cluster, "w1"));
     EVENTUALLY(on(s.manager, service)["status"]["serviceStatus"] == "Running");
     finish(s.w1, job);

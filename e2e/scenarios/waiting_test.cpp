@@ -1,6 +1,7 @@
 #include <algorithm>
 
-#include "e2e/scenarios/steps.h"
+#include "e2e/harness/steps.h"
+#include "kueue/names.h"
 
 // A job that waits says why.
 namespace rayferry::scenarios {
@@ -8,7 +9,7 @@ namespace {
 
 TEST_CASE("a waiting job says what stands in its way on each worker, and starts once that has gone") {
   const Scenario s(ranked({.w2 = {.cpu = "1"}}));
-  s.w1.remove(kube::kLocalQueues, kQueue);
+  s.w1.remove(kueue::kLocalQueues, kQueue);
   s.settle();
   const Json job = s.submit({.cpu = "2"});
 
@@ -70,9 +71,10 @@ TEST_CASE("a malformed annotation on a worker or a config is a reason too") {
   EVENTUALLY(contains(reason(s, job), "rayferry.io/tier") &&
              contains(reason(s, job), "rayferry.io/cordoned"));
 
-  annotate(s, s.manager.get(kube::kMultiKueueConfigs, s.id), "cluster-selector", "a in (");
-  EVENTUALLY(contains(kube::condition(s.manager.get(kube::kAdmissionChecks, s.id), "Active")["message"].str(),
-                      "rayferry.io/cluster-selector"));
+  annotate(s, s.manager.get(kueue::kMultiKueueConfigs, s.id), "cluster-selector", "a in (");
+  EVENTUALLY(
+      contains(kube::condition(s.manager.get(kueue::kAdmissionChecks, s.id), "Active")["message"].str(),
+               "rayferry.io/cluster-selector"));
   CHECK(offers(s, s.w1, job) + offers(s, s.w2, job) == 0);
 }
 

@@ -1,8 +1,11 @@
 #include "e2e/simulation/cast.h"
 
+#include "adapter/ray/resources.h"
+#include "e2e/fakes/jobs.h"
+#include "e2e/fakes/operators.h"
 #include "e2e/simulation/mischief.h"
-#include "e2e/standin/jobs.h"
-#include "e2e/standin/operators.h"
+#include "kueue/names.h"
+#include "testing/resources.h"
 
 namespace rayferry::simulation {
 namespace {
@@ -27,37 +30,37 @@ dispatcher::Options draw_options(Chance& chance) {
 }
 
 Json with_code(const Json& job) {
-  return standin::edit_templates(job, [](const std::string&, std::int64_t, Json& pod) {
+  return fakes::edit_templates(job, [](const std::string&, std::int64_t, Json& pod) {
     pod.set({"spec", "volumes"}, R"([{"name": "code", "configMap": {"name": "code"}},
                                      {"name": "token", "secret": {"secretName": "token"}}])"_json);
   });
 }
 
 Json draw_job(const std::string& name, const kube::Resource& kind, const Layout& layout, Chance& chance) {
-  standin::JobSpec spec{.name = name,
-                        .queue = kQueue,
-                        .cpu = chance.pick({"1", "1", "2"}),
-                        .managed_by = standin::kMultiKueue,
-                        .priority_class = chance.pick({"", kLow, kLow, kHigh})};
+  fakes::JobSpec spec{.name = name,
+                      .queue = kQueue,
+                      .cpu = chance.pick({"1", "1", "2"}),
+                      .managed_by = fakes::kMultiKueue,
+                      .priority_class = chance.pick({"", kLow, kLow, kHigh})};
   Json& wishes = spec.annotations;
-  if (kind != kube::kRayClusters && kind != kube::kRayServices) {
-    wishes.set(standin::kRunFor, chance.pick({"5ms", "300ms", "3s", "10s", "25s", "60s"}));
-    if (chance.one_in(4)) wishes.set(standin::kOutcome, "fail");
-    if (chance.one_in(3)) wishes.set(standin::kDeleteSelf, "true");
+  if (kind != adapter::kRayClusters && kind != adapter::kRayServices) {
+    wishes.set(fakes::kRunFor, chance.pick({"5ms", "300ms", "3s", "10s", "25s", "60s"}));
+    if (chance.one_in(4)) wishes.set(fakes::kOutcome, "fail");
+    if (chance.one_in(3)) wishes.set(fakes::kDeleteSelf, "true");
     if (chance.one_in(8)) wishes.set(dispatcher::kKeepFinished, "8s");
-    if (chance.one_in(2)) wishes.set(standin::kFinishFor, chance.pick({"20ms", "2s", "15s"}));
+    if (chance.one_in(2)) wishes.set(fakes::kFinishFor, chance.pick({"20ms", "2s", "15s"}));
   }
-  if (chance.one_in(3)) wishes.set(standin::kGrace, chance.pick({"50ms", "3s", "30s"}));
-  if (kind == kube::kRayJobs && chance.one_in(8)) wishes.set(standin::kHold, "Deleting");
+  if (chance.one_in(3)) wishes.set(fakes::kGrace, chance.pick({"50ms", "3s", "30s"}));
+  if (kind == adapter::kRayJobs && chance.one_in(8)) wishes.set(fakes::kHold, "Deleting");
   if (chance.one_in(4)) wishes.set(dispatcher::kOnWorkerLost, chance.pick({"wait", "retry"}));
   if (layout.options.placement != Placement::kExternal && chance.one_in(6)) {
     wishes.set(dispatcher::kClusters, chance.pick({"w1", "w2", "w2,w1", "nowhere"}));
   } else if (layout.options.placement != Placement::kExternal && chance.one_in(6)) {
     wishes.set(dispatcher::kClusterSelector, chance.pick({"name=w2", "name!=w2", "name in (w1,w2)", "gpu"}));
   }
-  Json job = standin::job_of_kind(kind, spec);
+  Json job = fakes::job_of_kind(kind, spec);
   if (chance.one_in(8))
-    job.set({"metadata", "labels", standin::kTimeLimitLabel}, chance.pick({"2", "9", "20"}));
+    job.set({"metadata", "labels", fakes::kTimeLimitLabel}, chance.pick({"2", "9", "20"}));
   return chance.one_in(4) ? with_code(job) : job;
 }
 
@@ -65,7 +68,7 @@ Json as_guest_of(const Json& host, Json job) {
   job.edit("spec").erase("rayClusterSpec").set({"clusterSelector", "ray.io/cluster"}, kube::name(host));
   job.edit({"metadata", "annotations"}).erase(dispatcher::kClusters).erase(dispatcher::kClusterSelector);
   // It has no pods of its own.
-  job.edit({"metadata", "annotations"}).erase(standin::kGrace).erase(standin::kHold);
+  job.edit({"metadata", "annotations"}).erase(fakes::kGrace).erase(fakes::kHold);
   return job;
 }
 
@@ -74,12 +77,12 @@ Json as_guest_of(const Json& host, Json job) {
 Layout draw_layout(Chance& chance) {
   Layout layout{.seed = chance.bits(), .options = draw_options(chance)};
   layout.queue = {.cpu = chance.pick({"2", "3", "100", "100"}), .preempts = true};
-  layout.kinds = chance.among<std::vector<kube::Resource>>({{kube::kRayJobs, kube::kRayClusters},
-                                                            {kube::kRayJobs, kube::kRayClusters},
-                                                            {kube::kRayJobs, kube::kRayClusters},
-                                                            {kube::kRayServices, kube::kRayClusters},
+  layout.kinds = chance.among<std::vector<kube::Resource>>({{adapter::kRayJobs, adapter::kRayClusters},
+                                                            {adapter::kRayJobs, adapter::kRayClusters},
+                                                            {adapter::kRayJobs, adapter::kRayClusters},
+                                                            {adapter::kRayServices, adapter::kRayClusters},
                                                             {kube::kBatchJobs},
-                                                            {standin::kJobSets}});
+                                                            {fakes::kJobSets}});
   if (chance.one_in(6)) layout.workers.push_back({"w3", {}, Json().set(dispatcher::kCordoned, "true")});
   if (chance.one_in(5))
     layout.workers.push_back({"here", {}, Json().set(dispatcher::kManagerQueue, "local")});
@@ -92,18 +95,18 @@ Layout draw_layout(Chance& chance) {
 
 void furnish(World& world, Chance& chance) {
   for (memory::ApiServer* cluster : world.clusters()) {
-    cluster->put(kube::kWorkloadPriorityClasses, standin::priority_class(kLow, 1));
-    cluster->put(kube::kWorkloadPriorityClasses, standin::priority_class(kHigh, 9));
+    cluster->put(kWorkloadPriorityClasses, fakes::priority_class(kLow, 1));
+    cluster->put(kWorkloadPriorityClasses, fakes::priority_class(kHigh, 9));
   }
   world.manager().put(kube::kConfigMaps, code_config_map());
   if (chance.one_in(2)) {
-    world.manager().put(kube::kSecrets, standin::object(kube::kSecrets, {"default", "token"})
+    world.manager().put(kube::kSecrets, fakes::object(kube::kSecrets, {"default", "token"})
                                             .set({"metadata", "labels", dispatcher::kCopyLabel}, "true"));
   }
   if (chance.one_in(5)) {
     const Json selecting = R"({"metadata": {"annotations": {"rayferry.io/cluster-selector": "name"}},
                                "spec": {"clusters": ["w1"]}})"_json;
-    world.patch(kManager, world.manager().get(kube::kMultiKueueConfigs, {"", kQueue}), selecting);
+    world.patch(kManager, world.manager().get(kueue::kMultiKueueConfigs, {"", kQueue}), selecting);
   }
   if (chance.one_in(5)) {
     Json own = code_config_map().erase({"metadata", "labels"});
@@ -111,16 +114,15 @@ void furnish(World& world, Chance& chance) {
                             chance.one_in(2) ? own : own.set({"data", "main.py"}, "other"));
   }
   if (chance.one_in(8)) {
-    Json odd = standin::job_of_kind(world.layout.kinds[0], {.name = "odd"});
+    Json odd = fakes::job_of_kind(world.layout.kinds[0], {.name = "odd"});
     Json* level = &odd.edit({"spec", "odd"});
     for (int depth = 0; depth < 300; ++depth) level = &level->edit("deeper");
-    world.manager().put(world.layout.kinds[0],
-                        odd.set({"spec", "managedBy"}, "example.com/nobody")
-                            .set({"metadata", "annotations", standin::kPaused}, "true"));
+    world.manager().put(world.layout.kinds[0], odd.set({"spec", "managedBy"}, "example.com/nobody")
+                                                   .set({"metadata", "annotations", fakes::kPaused}, "true"));
   }
   if (chance.one_in(5)) {
     const kube::Resource& kind = world.layout.kinds[0];
-    world.manager().put(kind, standin::job_of_kind(kind, {.name = "bystander"}));
+    world.manager().put(kind, fakes::job_of_kind(kind, {.name = "bystander"}));
   }
 }
 
@@ -132,15 +134,15 @@ std::vector<Json> draw_jobs(const Layout& layout, Chance& chance) {
   for (std::size_t i = 0, count = crowd ? 20 : 1 + chance.below(3); i < count; ++i) {
     const kube::Resource& kind = i == 0 && chance.one_in(2) ? layout.kinds.back() : layout.kinds.front();
     Json job = draw_job("job-" + std::to_string(i), kind, layout, chance);
-    if (crowd && !is_endless(job)) job.set({"metadata", "annotations", standin::kRunFor}, "300ms");
-    jobs.push_back(host && kind == kube::kRayJobs && !chance.one_in(4) ? as_guest_of(host, job) : job);
-    if (kind == kube::kRayClusters) host = job;
+    if (crowd && !is_endless(job)) job.set({"metadata", "annotations", fakes::kRunFor}, "300ms");
+    jobs.push_back(host && kind == adapter::kRayJobs && !chance.one_in(4) ? as_guest_of(host, job) : job);
+    if (kind == adapter::kRayClusters) host = job;
   }
   return jobs;
 }
 
 Json code_config_map() {
-  return standin::object(kube::kConfigMaps, {"default", "code"})
+  return fakes::object(kube::kConfigMaps, {"default", "code"})
       .set({"metadata", "labels", dispatcher::kCopyLabel}, "true")
       .set({"data", "main.py"}, "print(42)");
 }

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "base/chrono.h"
-#include "base/dice.h"
+#include "testing/dice.h"
 
 namespace rayferry::simulation {
 

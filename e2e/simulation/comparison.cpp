@@ -5,9 +5,11 @@
 #include <cmath>
 #include <numeric>
 
-#include "base/dice.h"
+#include "adapter/ray/resources.h"
+#include "e2e/fakes/operators.h"
 #include "e2e/simulation/world.h"
-#include "e2e/standin/operators.h"
+#include "kueue/names.h"
+#include "testing/dice.h"
 
 namespace rayferry::simulation {
 namespace {
@@ -58,7 +60,7 @@ Layout layout_for(const Trial& trial) {
   Layout layout{.seed = trial.seed,
                 .options = {.placement = trial.placement},
                 .queue = {.cpu = std::to_string(kCapacity)},
-                .kinds = {kube::kRayJobs, kube::kRayClusters}};
+                .kinds = {adapter::kRayJobs, adapter::kRayClusters}};
   layout.workers.clear();
   for (std::size_t i = 0; i < std::size(kWorkerCpus); ++i)
     layout.workers.push_back({worker_name(i), {.cpu = std::to_string(kWorkerCpus[i])}});
@@ -75,14 +77,14 @@ void count_write(Figures& figures, bool to_worker, const http::Request& request)
 }
 
 void submit(World& world, std::size_t number, const Job& job) {
-  const standin::JobSpec spec{.name = fmt::format("job-{}", number),
-                              .queue = kQueue,
-                              .cpu = std::to_string(job.cpus),
-                              .annotations = Json().set(standin::kRunFor, format_duration(job.length))};
+  const fakes::JobSpec spec{.name = fmt::format("job-{}", number),
+                            .queue = kQueue,
+                            .cpu = std::to_string(job.cpus),
+                            .annotations = Json().set(fakes::kRunFor, format_duration(job.length))};
   if (job.own_worker.empty()) {
     world.submit(spec);
   } else {
-    world.cluster(job.own_worker).put(kube::kRayJobs, standin::ray_job(spec));
+    world.cluster(job.own_worker).put(adapter::kRayJobs, fakes::ray_job(spec));
   }
 }
 
@@ -103,7 +105,7 @@ Figures play(const Trial& trial, std::vector<Job>& jobs) {
     const Duration latency = is_worker ? 20ms : 1ms;
     process.network.set_faults(cluster->name(), {.latency = latency, .jitter = latency, .script = count});
     observers.push_back(cluster->observe([&](const memory::Change& change) {
-      if (change.resource != kube::kWorkloads) return;
+      if (change.resource != kueue::kWorkloads) return;
       if (!change.after)
         offers[kube::name(change.before)] -= world.layout.options.owns(change.before) ? 1 : 0;
       if (!change.before && world.layout.options.owns(change.after))

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "dispatcher/options.h"
+#include "dispatcher/model/options.h"
 
 // The same jobs on the same 20 unequal workers, under different placements.
 namespace rayferry::simulation {

@@ -1,7 +1,8 @@
 #include <doctest/doctest.h>
 
+#include "adapter/ray/resources.h"
+#include "e2e/fakes/operators.h"
 #include "e2e/simulation/judge.h"
-#include "e2e/standin/operators.h"
 
 // Each bug that the simulation has found, as the shortest story that shows it.
 namespace rayferry::simulation {
@@ -81,13 +82,14 @@ TEST_CASE("a job does not attach to the original of a dispatched RayCluster") {
   world.clock.advance(5s);
   // Silences the watch of the manager's RayClusters. That of the worker "here" begins with the first guest.
   network.set_faults(kManager, {.half_open = 1});
-  world.manager().put(kube::kRayClusters, standin::ray_cluster({.name = "bystander"}));
+  world.manager().put(adapter::kRayClusters, fakes::ray_cluster({.name = "bystander"}));
   network.set_faults(kManager, {});
 
-  Json guest = standin::ray_job({.queue = kQueue, .managed_by = standin::kMultiKueue});
+  Json guest = fakes::ray_job({.queue = kQueue, .managed_by = fakes::kMultiKueue});
   guest.edit("spec").erase("rayClusterSpec").set({"clusterSelector", "ray.io/cluster"}, "host");
-  world.manager().put(kube::kRayJobs, guest);
-  world.submit({.name = "host", .annotations = Json().set(dispatcher::kClusters, "w1")}, kube::kRayClusters);
+  world.manager().put(adapter::kRayJobs, guest);
+  world.submit({.name = "host", .annotations = Json().set(dispatcher::kClusters, "w1")},
+               adapter::kRayClusters);
   world.clock.advance(10s);
   CHECK(kube::annotation(world.job(), dispatcher::kAttempt) == "");
 

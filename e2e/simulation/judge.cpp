@@ -3,18 +3,20 @@
 #include <fmt/core.h>
 
 #include "adapter/pods.h"
-#include "e2e/standin/jobs.h"
+#include "adapter/ray/resources.h"
+#include "e2e/fakes/jobs.h"
+#include "kueue/names.h"
 
 namespace rayferry::simulation {
 namespace {
 
-using dispatcher::kJobUidMark;
+using dispatcher::kJobUidAnnotation;
 
 bool is_job(const Json& object) {
-  return standin::job_kind(object["kind"].str()) != nullptr && !standin::parent_reference(object);
+  return fakes::job_kind(object["kind"].str()) != nullptr && !fakes::parent_reference(object);
 }
 
-bool is_dispatched(const Json& job) { return job["spec"]["managedBy"].str() == standin::kMultiKueue; }
+bool is_dispatched(const Json& job) { return job["spec"]["managedBy"].str() == fakes::kMultiKueue; }
 
 // By Kueue's own choice, and not at rayferry's request.
 bool displaces(const Json& before, const Json& after) {
@@ -32,7 +34,7 @@ bool is_decided(const Json& job) {
 }
 
 bool is_success(const Json& job) {
-  if (const auto ending = standin::ending(job)) return ending->success;
+  if (const auto ending = fakes::ending(job)) return ending->success;
   return job["status"]["jobStatus"] == "SUCCEEDED" || kube::is_true(job, "SuccessCriteriaMet");
 }
 
@@ -91,13 +93,13 @@ bool Judge::may_be_given_up(const Job& job, const Copy& copy) const {
 }
 
 bool Judge::is_copy(const Json& object) const {
-  const bool child = object["kind"].str() != kube::kWorkloads.kind && standin::parent_reference(object);
+  const bool child = object["kind"].str() != kueue::kWorkloads.kind && fakes::parent_reference(object);
   return world_.layout.options.owns(object) && !child &&
          kube::label(object, dispatcher::kManagerLabel) != kOtherManager;
 }
 
 const std::string& Judge::job_uid(const Json& object) const {
-  if (is_copy(object)) return kube::annotation(object, kJobUidMark);
+  if (is_copy(object)) return kube::annotation(object, kJobUidAnnotation);
   return is_job(object) ? kube::uid(object) : kube::controller(object)["uid"].str();
 }
 
@@ -105,16 +107,16 @@ void Judge::on_commit(const std::string& cluster, const memory::Change& change) 
   if (change.resource == kube::kLeases || change.resource == kube::kEvents) return;
   if (silences_.contains(change.writer)) check_write(cluster, change);
   const Json& object = change.after;
-  if (change.resource == kube::kWorkloads && displaces(change.before, object)) disturbed(object);
-  if (change.resource == kube::kRayClusters && !object && is_job(change.before)) {
-    for (auto& [uid, job] : jobs_) job.disturbances += standin::selects_cluster(job.object) ? 1 : 0;
+  if (change.resource == kueue::kWorkloads && displaces(change.before, object)) disturbed(object);
+  if (change.resource == adapter::kRayClusters && !object && is_job(change.before)) {
+    for (auto& [uid, job] : jobs_) job.disturbances += fakes::selects_cluster(job.object) ? 1 : 0;
   }
   if (!is_job(object)) return;
   if (!change.before && is_dispatched(object)) jobs_[kube::uid(object)].object = object;
   const auto job = jobs_.find(job_uid(object));
   if (job == jobs_.end()) return;
 
-  const bool ends = standin::ending(object) && !standin::ending(change.before);
+  const bool ends = fakes::ending(object) && !fakes::ending(change.before);
   if (is_copy(object)) {
     if (change.before && job_uid(change.before) != job->first) hand_over(change.before, job->second);
     Copy& copy = job->second.copies.try_emplace(kube::uid(object), cluster, world_.clock.now()).first->second;
@@ -125,7 +127,7 @@ void Judge::on_commit(const std::string& cluster, const memory::Change& change) 
     check_result(job->second, object);
   } else if (change.before && is_decided(change.before)) {
     report(fmt::format("promise 2: the decided outcome of {} was erased", kube::name(object)));
-  } else if (change.before && standin::ending(change.before) && !standin::ending(object)) {
+  } else if (change.before && fakes::ending(change.before) && !fakes::ending(object)) {
     report(fmt::format("promise 2: the result of {} was overwritten", kube::name(object)));
   }
 }
@@ -134,29 +136,29 @@ void Judge::on_commit(const std::string& cluster, const memory::Change& change) 
 void Judge::hand_over(const Json& copy, Job& heir) {
   const auto taken = heir.copies.insert(jobs_.at(job_uid(copy)).copies.extract(kube::uid(copy))).position;
   // The predecessor's deletion is a cause to start again, if it has already cost the copy its Workload.
-  const std::string& workload = kube::annotation(copy, dispatcher::kPrebuiltWorkload);
+  const std::string& workload = kube::annotation(copy, kueue::kPrebuiltWorkload);
   if (!workload.empty() &&
-      !world_.cluster(taken->second.cluster).get(kube::kWorkloads, {kube::ns(copy), workload}))
+      !world_.cluster(taken->second.cluster).get(kueue::kWorkloads, {kube::ns(copy), workload}))
     ++heir.disturbances;
   for (Run& run : world_.runs) {
     if (kube::uid(run.job) == kube::uid(copy))
-      run.job.set({"metadata", "annotations", kJobUidMark}, kube::uid(heir.object));
+      run.job.set({"metadata", "annotations", kJobUidAnnotation}, kube::uid(heir.object));
   }
 }
 
 void Judge::check_write(const std::string& cluster, const memory::Change& change) {
   const Json& object = change.before ? change.before : change.after;
-  const bool stranded = world_.layout.options.owns(object) && change.resource == kube::kRayClusters &&
-                        standin::parent_reference(object)["kind"] == "RayService" &&
-                        standin::is_suspended(object);
+  const bool stranded = world_.layout.options.owns(object) && change.resource == adapter::kRayClusters &&
+                        fakes::parent_reference(object)["kind"] == "RayService" &&
+                        fakes::is_suspended(object);
   bool allowed = is_copy(object) || (stranded && !change.after);
   if (!allowed && cluster == kManager && change.before && change.after) {
     const bool status = change.subresource == "status";
-    if (change.resource == kube::kWorkloads) {
+    if (change.resource == kueue::kWorkloads) {
       allowed = jobs_.contains(job_uid(object));
-    } else if (change.resource == kube::kMultiKueueClusters) {
+    } else if (change.resource == kueue::kMultiKueueClusters) {
       allowed = status && world_.layout.options.replace_multikueue;
-    } else if (change.resource == kube::kAdmissionChecks) {
+    } else if (change.resource == kueue::kAdmissionChecks) {
       allowed = status && world_.layout.options.serves(object["spec"]["controllerName"].str());
     } else {
       allowed = is_dispatched(object) && keeps_spec(change.before, change.after);
@@ -181,7 +183,7 @@ void Judge::check_start(const Run& run) {
   const std::string& name = kube::name(job.object);
   Copy& started = job.copies.at(kube::uid(run.job));
   const bool is_new = !std::exchange(started.started, true);
-  if (!may_use(job.object, kube::annotation(run.job, dispatcher::kClusterMark)))
+  if (!may_use(job.object, kube::annotation(run.job, dispatcher::kClusterAnnotation)))
     report(fmt::format("{} starts on {}, which its annotations leave out", name, run.cluster));
 
   for (const Run& other : world_.runs) {

@@ -77,7 +77,7 @@ class Judge {
   Json current(const std::string& job_uid) const;
   const Run* running(const std::string& job_uid) const;
   // Beside the jobs that never end, on `cluster` or, if that is empty, on all of them.
-  bool fits(const Json& job, const standin::QueueSpec& queue, const std::string& cluster) const;
+  bool fits(const Json& job, const fakes::QueueSpec& queue, const std::string& cluster) const;
 
   World& world_;
   std::string breach_;

@@ -1,23 +1,25 @@
 #include <fmt/core.h>
 
 #include "adapter/pods.h"
+#include "adapter/ray/resources.h"
 #include "base/text.h"
+#include "e2e/fakes/jobs.h"
+#include "e2e/fakes/operators.h"
+#include "e2e/fakes/workload.h"
 #include "e2e/simulation/judge.h"
-#include "e2e/standin/jobs.h"
-#include "e2e/standin/operators.h"
-#include "e2e/standin/workload.h"
-#include "kube/selector.h"
+#include "kube/meta/selector.h"
+#include "kueue/names.h"
 
 namespace rayferry::simulation {
 namespace {
 
 std::int64_t cpus(const Json& job) {
-  const Json container = standin::pod_sets(job).item(0)["template"]["spec"]["containers"].item(0);
+  const Json container = fakes::pod_sets(job).item(0)["template"]["spec"]["containers"].item(0);
   return parse_integer(container["resources"]["requests"]["cpu"].str()).value_or(0);
 }
 
 bool holds_quota(const Json& workload) {
-  return standin::is_reserved(workload) && !standin::is_finished(workload);
+  return fakes::is_reserved(workload) && !fakes::is_finished(workload);
 }
 
 // The worker has a ConfigMap of its own in the place of the job's.
@@ -30,13 +32,13 @@ bool has_other_code(const World& world, const std::string& worker, const Json& j
 }
 
 Json host_on(const memory::Cluster& cluster, const Json& job) {
-  return cluster.get(kube::kRayClusters,
+  return cluster.get(adapter::kRayClusters,
                      {kube::ns(job), job["spec"]["clusterSelector"]["ray.io/cluster"].str()});
 }
 
 }  // namespace
 
-bool is_endless(const Json& job) { return kube::annotation(job, standin::kRunFor).empty(); }
+bool is_endless(const Json& job) { return kube::annotation(job, fakes::kRunFor).empty(); }
 
 bool may_use(const Json& job, const std::string& worker) {
   const std::vector<std::string> wanted = split(kube::annotation(job, dispatcher::kClusters), ',');
@@ -66,7 +68,7 @@ std::string Judge::owed() const {
 std::string Judge::owed_to(const Job& record) const {
   const Json job = current(kube::uid(record.object));
   if (!job) return "";
-  if (standin::ending(job)) {
+  if (fakes::ending(job)) {
     return holds_quota(world_.workload(job)) ? "promise 3: {} has ended, and holds quota" : "";
   }
   for (const auto& [uid, copy] : record.copies) {
@@ -74,15 +76,15 @@ std::string Judge::owed_to(const Job& record) const {
       return "promise 2: {} lacks its result from " + copy.cluster;
   }
   if (const Run* run = running(kube::uid(job))) return owed_to_running(job, *run);
-  return standin::selects_cluster(job) ? owed_to_guest(job) : owed_to_waiting(job);
+  return fakes::selects_cluster(job) ? owed_to_guest(job) : owed_to_waiting(job);
 }
 
 std::string Judge::owed_to_running(const Json& job, const Run& run) const {
   if (!is_endless(job)) return "{} still runs";
-  if (!standin::is_active(job)) return "{} runs, and the manager does not show it";
+  if (!fakes::is_active(job)) return "{} runs, and the manager does not show it";
   const Json workload = world_.workload(job);
-  if (standin::is_evicted(workload)) return "promise 3: {} is evicted, and still runs";
-  if (!standin::is_admitted(workload)) return "{} runs without being admitted on the manager";
+  if (fakes::is_evicted(workload)) return "promise 3: {} is evicted, and still runs";
+  if (!fakes::is_admitted(workload)) return "{} runs without being admitted on the manager";
   for (const auto& [kind, name] : adapter::references(job)) {
     const kube::Resource& resource = kind == kube::kSecrets.kind ? kube::kSecrets : kube::kConfigMaps;
     const kube::Key key{kube::ns(job), name};
@@ -97,8 +99,8 @@ std::string Judge::owed_to_running(const Json& job, const Run& run) const {
 std::string Judge::owed_to_waiting(const Json& job) const {
   const Json workload = world_.workload(job);
   const Json& check = workload["status"]["admissionChecks"].find("name", kQueue);
-  if (standin::is_active(job)) return "promise 3: {} runs nowhere, and shows as active";
-  if (!workload || standin::is_finished(workload)) return "{} has neither a result nor a Workload";
+  if (fakes::is_active(job)) return "promise 3: {} runs nowhere, and shows as active";
+  if (!workload || fakes::is_finished(workload)) return "{} has neither a result nor a Workload";
   if (!holds_quota(workload)) {
     if (workload["spec"]["active"].boolean(true)) {
       return fits(job, world_.layout.queue, "") ? "{} is not given the manager's free quota" : "";
@@ -109,7 +111,7 @@ std::string Judge::owed_to_waiting(const Json& job) const {
     if (!kube::annotation(workload, dispatcher::kHeld).empty()) return "{} is held without cause";
     return may_be_rejected ? "" : "{} is rejected without cause";
   }
-  if (standin::is_evicted(workload) || check["state"].str() != "Pending") {
+  if (fakes::is_evicted(workload) || check["state"].str() != "Pending") {
     return "promise 3: {} runs nowhere, and holds quota";
   }
   for (const Worker& worker : world_.layout.workers) {
@@ -126,12 +128,12 @@ std::string Judge::owed_to_waiting(const Json& job) const {
 std::string Judge::owed_to_guest(const Json& job) const {
   for (const memory::ApiServer* cluster : world_.clusters()) {
     if (cluster->name() == kManager) continue;
-    if (standin::is_active(host_on(*cluster, job)) && !has_other_code(world_, cluster->name(), job))
+    if (fakes::is_active(host_on(*cluster, job)) && !has_other_code(world_, cluster->name(), job))
       return "{} does not run, though its RayCluster does";
     // KubeRay waits for a RayCluster that has gone.
-    if (job_uid(cluster->get(kube::kRayJobs, kube::key(job))) == kube::uid(job)) return "";
+    if (job_uid(cluster->get(adapter::kRayJobs, kube::key(job))) == kube::uid(job)) return "";
   }
-  if (standin::is_active(job)) return "{} has no copy, and shows as active";
+  if (fakes::is_active(job)) return "{} has no copy, and shows as active";
   const bool says_why = !kube::annotation(job, dispatcher::kWaitsFor).empty();
   return says_why ? "" : "promise 7: {} waits, and does not say why";
 }
@@ -141,22 +143,22 @@ bool Judge::is_needed(const memory::Cluster& cluster, const Json& copy) const {
   if (kind == kube::kConfigMaps.kind || kind == kube::kSecrets.kind) {
     return std::ranges::any_of(world_.layout.kinds, [&](const kube::Resource& resource) {
       return std::ranges::any_of(cluster.list(resource), [&](const Json& job) {
-        return is_copy(job) && !standin::ending(job) &&
+        return is_copy(job) && !fakes::ending(job) &&
                adapter::references(job).contains({kind, kube::name(copy)});
       });
     });
   }
   const Json job = current(job_uid(copy));
   if (!job || kube::deleting(copy)) return false;
-  if (standin::ending(job)) {
+  if (fakes::ending(job)) {
     const bool kept_for_long =
         world_.layout.options.keep_finished > 1h && kube::annotation(job, dispatcher::kKeepFinished).empty();
-    return kept_for_long && standin::ending(copy) &&
-           !kube::has_finalizer(copy, dispatcher::kResultFinalizer) && kind != kube::kWorkloads.kind;
+    return kept_for_long && fakes::ending(copy) && !kube::has_finalizer(copy, dispatcher::kResultFinalizer) &&
+           kind != kueue::kWorkloads.kind;
   }
   const Run* run = running(kube::uid(job));
-  if (kind != kube::kWorkloads.kind) {
-    return run != nullptr ? kube::uid(run->job) == kube::uid(copy) : standin::selects_cluster(job);
+  if (kind != kueue::kWorkloads.kind) {
+    return run != nullptr ? kube::uid(run->job) == kube::uid(copy) : fakes::selects_cluster(job);
   }
   return run != nullptr ? kube::uid(run->job) == kube::controller(copy)["uid"].str()
                         : holds_quota(world_.workload(job));
@@ -177,7 +179,7 @@ const Run* Judge::running(const std::string& uid) const {
   return nullptr;
 }
 
-bool Judge::fits(const Json& job, const standin::QueueSpec& queue, const std::string& cluster) const {
+bool Judge::fits(const Json& job, const fakes::QueueSpec& queue, const std::string& cluster) const {
   std::int64_t used = 0;
   for (const auto& [uid, record] : jobs_) {
     const Json other = current(uid);

@@ -1,27 +1,29 @@
+#include "adapter/ray/resources.h"
 #include "e2e/simulation/cast.h"
 #include "e2e/simulation/scene.h"
+#include "kueue/names.h"
 
 // A finished copy stays, and with it the job's log.
 namespace rayferry::simulation {
 namespace {
 
-void run_to_end(Scene& s, Json job = standin::ray_job({})) {
+void run_to_end(Scene& s, Json job = fakes::ray_job({})) {
   s.run(job);
-  s.annotate("w1", standin::kOutcome, "fail");
+  s.annotate("w1", fakes::kOutcome, "fail");
   s.await([&] { return s.result() == "Failed"; });
   s.clock.advance(10s);
 }
 
 TEST_CASE("a finished copy stays with no quota, pods or Secret, and costs the controller no memory") {
   Scene s;
-  s.manager().put(kube::kSecrets, standin::object(kube::kSecrets, {"default", "token"})
+  s.manager().put(kube::kSecrets, fakes::object(kube::kSecrets, {"default", "token"})
                                       .set({"metadata", "labels", dispatcher::kCopyLabel}, "true"));
-  run_to_end(s, standin::edit_templates(standin::ray_job({}), [](auto&&, auto&&, Json& pod) {
+  run_to_end(s, fakes::edit_templates(fakes::ray_job({}), [](auto&&, auto&&, Json& pod) {
                pod.set({"spec", "imagePullSecrets"}, R"([{"name": "token"}])"_json);
              }));
   s.clock.advance(1h);
-  CHECK(standin::ending(s.copy()));
-  for (const kube::Resource& resource : {kube::kWorkloads, kube::kRayClusters, kube::kSecrets})
+  CHECK(fakes::ending(s.copy()));
+  for (const kube::Resource& resource : {kueue::kWorkloads, adapter::kRayClusters, kube::kSecrets})
     CHECK(s.cluster("w1").list(resource).empty());
   CHECK(s.processes.front().controller().fleet().subjects_on("w1").empty());
 }
@@ -29,10 +31,10 @@ TEST_CASE("a finished copy stays with no quota, pods or Secret, and costs the co
 TEST_CASE("a copy whose spec would leave pods running is not made, and not kept if it is found") {
   const Json policy = Json().set({"spec", "deletionStrategy", "onFailure", "policy"}, "DeleteWorkers");
   Scene s;
-  s.run(standin::ray_job({}).set({"spec", "deletionStrategy"}, policy["spec"]["deletionStrategy"]));
+  s.run(fakes::ray_job({}).set({"spec", "deletionStrategy"}, policy["spec"]["deletionStrategy"]));
   CHECK(s.copy()["spec"]["deletionStrategy"] == R"({"onFailure": {"policy": "DeleteCluster"}})"_json);
   s.patch("w1", s.copy(), policy);
-  s.annotate("w1", standin::kOutcome, "fail");
+  s.annotate("w1", fakes::kOutcome, "fail");
   s.await([&] { return s.result() == "Failed" && !s.copy(); });
 }
 
@@ -66,7 +68,7 @@ TEST_CASE("a kept copy goes with its job, or when the job asks for that") {
 
 TEST_CASE("a copy is kept for at least its RayJob's time to live") {
   Scene s({.options = {.keep_finished = 1min}});
-  run_to_end(s, standin::ray_job({}).set({"spec", "ttlSecondsAfterFinished"}, 600));
+  run_to_end(s, fakes::ray_job({}).set({"spec", "ttlSecondsAfterFinished"}, 600));
   s.clock.advance(9min);
   CHECK(s.copy());
   s.await([&] { return !s.copy(); }, 2min);

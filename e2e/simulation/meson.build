@@ -2,7 +2,7 @@ world_lib = static_library('world', 'judge.cpp', 'judge_at_rest.cpp', 'process.c
                            dependencies: adapter_dep)
 world_dep = declare_dependency(
   link_with: world_lib,
-  dependencies: [dispatcher_dep, standin_dep, memory_dep],
+  dependencies: [dispatcher_dep, fakes_dep, memory_dep],
 )
 
 story_lib = static_library(
@@ -10,18 +10,17 @@ story_lib = static_library(
   'story.cpp',
   dependencies: adapter_dep,
 )
-story_dep = declare_dependency(link_with: story_lib, dependencies: world_dep)
-executable('simulate', 'main.cpp', dependencies: story_dep)
+simulation_dep = declare_dependency(link_with: story_lib, dependencies: world_dep)
+executable('simulate', 'main.cpp', dependencies: simulation_dep)
 
-unit_tests += {'simulation': {
-  'sources': files('findings_test.cpp', 'kept_test.cpp', 'only_ours_test.cpp', 'outcome_test.cpp', 'partition_test.cpp',
-                   'quirks_test.cpp', 'safeguards_test.cpp', 'shared_fate_test.cpp', 'story_test.cpp',
-                   'teardown_test.cpp', 'world_test.cpp'),
-  'dependencies': [story_dep],
-}}
+unit_tests += {'simulation': files(
+  'findings_test.cpp', 'kept_test.cpp', 'only_ours_test.cpp', 'outcome_test.cpp', 'partition_test.cpp',
+  'quirks_test.cpp', 'safeguards_test.cpp', 'shared_fate_test.cpp', 'story_test.cpp',
+  'teardown_test.cpp', 'world_test.cpp',
+)}
 
 comparison_dep = declare_dependency(
   link_with: static_library('comparison', 'comparison.cpp', dependencies: world_dep), dependencies: world_dep,
 )
 executable('placements', 'placements.cpp', dependencies: comparison_dep)
-unit_tests += {'comparison': {'sources': files('comparison_test.cpp'), 'dependencies': [comparison_dep]}}
+unit_tests += {'comparison': files('comparison_test.cpp')}

@@ -1,6 +1,7 @@
 #include "e2e/simulation/mischief.h"
 
-#include "e2e/standin/jobs.h"
+#include "e2e/fakes/jobs.h"
+#include "kueue/names.h"
 
 namespace rayferry::simulation {
 namespace {
@@ -9,7 +10,7 @@ namespace {
 auto weak_spot(const World& world, Chance& chance) {
   using memory::Fate;
   const std::string method = chance.pick({"POST", "POST", "DELETE", "PATCH"});
-  const std::string plural = chance.one_in(4) ? kube::kWorkloads.plural : world.layout.kinds[0].plural;
+  const std::string plural = chance.one_in(4) ? kueue::kWorkloads.plural : world.layout.kinds[0].plural;
   const Fate fate =
       chance.among<Fate>({Fate::kLateWrite, Fate::kLateWrite, Fate::kLostReply, Fate::kErrorAfter});
   return [=, &chance](const http::Request& request) -> std::optional<Fate> {
@@ -79,7 +80,7 @@ Mischief::Mischief(World& world, Judge& judge, Chance& chance, dispatcher::Contr
   const std::size_t rarity = chance.among<std::size_t>({4, 12, 30});
   for (memory::ApiServer* cluster : world.clusters()) {
     handles_.push_back(cluster->observe([this, rarity](const memory::Change& change) {
-      if (change.resource != kube::kWorkloads && standin::job_kind(change.resource.kind) == nullptr) return;
+      if (change.resource != kueue::kWorkloads && fakes::job_kind(change.resource.kind) == nullptr) return;
       if (deeds_left_ == 0 || world_.clock.elapsed() > kSpan || !chance_.one_in(rarity)) return;
       --deeds_left_;
       later(chance_.up_to(chance_.one_in(2) ? 3ms : 50ms), [this] { act(); });
@@ -148,7 +149,7 @@ Json Mischief::some_job() {
   std::vector<Json> jobs;
   for (const kube::Resource& kind : world_.layout.kinds) {
     for (const Json& job : world_.manager().list(kind)) {
-      if (job["spec"]["managedBy"] == standin::kMultiKueue && !standin::ending(job)) jobs.push_back(job);
+      if (job["spec"]["managedBy"] == fakes::kMultiKueue && !fakes::ending(job)) jobs.push_back(job);
     }
   }
   return chance_.among(jobs);

@@ -1,8 +1,9 @@
 #include "base/base64.h"
+#include "e2e/fakes/jobs.h"
+#include "e2e/fakes/operators.h"
 #include "e2e/simulation/cast.h"
 #include "e2e/simulation/mischief.h"
-#include "e2e/standin/jobs.h"
-#include "e2e/standin/operators.h"
+#include "kueue/names.h"
 
 namespace rayferry::simulation {
 
@@ -16,9 +17,9 @@ void Mischief::recreate_job() {
   if (!job) return;
   const Json workload = world_.workload(job);
   // Kueue fails a job that still has what an earlier admission added to it.
-  if (!workload && !standin::selects_cluster(job)) return;
+  if (!workload && !fakes::selects_cluster(job)) return;
   world_.remove(kManager, job);
-  if (workload) job = standin::with_templates_restored(job, workload["spec"]["podSets"]);
+  if (workload) job = fakes::with_templates_restored(job, workload["spec"]["podSets"]);
   job.erase("status").erase({"metadata", "resourceVersion"});
   later(chance_.one_in(2) ? 0s : chance_.up_to(2s),
         [this, job] { world_.manager().perform(kube::create(world_.resource_of(job), job), "user"); });
@@ -27,8 +28,8 @@ void Mischief::recreate_job() {
 // Kueue answers by deleting the Workload.
 void Mischief::resize_job() {
   const Json job = some_job();
-  if (!job || standin::selects_cluster(job)) return;
-  const Json resized = standin::edit_templates(job, [](const std::string&, std::int64_t, Json& pod) {
+  if (!job || fakes::selects_cluster(job)) return;
+  const Json resized = fakes::edit_templates(job, [](const std::string&, std::int64_t, Json& pod) {
     Json& cpu = pod.edit({"spec", "containers"}).edit_items()[0].edit({"resources", "requests", "cpu"});
     cpu = cpu == "1" ? "2" : "1";
   });
@@ -39,16 +40,16 @@ void Mischief::resize_job() {
 // As `kubectl replace` does. The record is the only trace of an attempt until its copy shows, so not before.
 void Mischief::strip_record() {
   const Json job = some_job();
-  if (!job || !standin::is_active(job)) return;
+  if (!job || !fakes::is_active(job)) return;
   world_.patch(kManager, job, Json().set({"metadata", "annotations", dispatcher::kAttempt}, nullptr));
 }
 
 void Mischief::change_priority() {
   const Json job = some_job();
-  const std::string& now = kube::label(job, standin::kPriorityClassLabel);
+  const std::string& now = kube::label(job, fakes::kPriorityClassLabel);
   if (now.empty()) return;
   world_.patch(kManager, job,
-               Json().set({"metadata", "labels", standin::kPriorityClassLabel}, now == kHigh ? kLow : kHigh));
+               Json().set({"metadata", "labels", fakes::kPriorityClassLabel}, now == kHigh ? kLow : kHigh));
 }
 
 void Mischief::deactivate_workload() {
@@ -81,7 +82,7 @@ void Mischief::delete_job_copy() {
 
 void Mischief::delete_workload_copy() {
   const std::string cluster = some_cluster();
-  const Json copy = some_copy(cluster, kube::kWorkloads);
+  const Json copy = some_copy(cluster, kueue::kWorkloads);
   if (!copy) return;
   judge_.disturbed(copy);
   world_.remove(cluster, copy);
@@ -89,16 +90,16 @@ void Mischief::delete_workload_copy() {
 
 void Mischief::drain_queue() {
   const std::string cluster = some_cluster();
-  change_for_a_spell(cluster, world_.cluster(cluster).get(kube::kClusterQueues, {"", kQueue}),
+  change_for_a_spell(cluster, world_.cluster(cluster).get(kueue::kClusterQueues, {"", kQueue}),
                      R"({"spec": {"stopPolicy": "HoldAndDrain"}})"_json);
 }
 
 void Mischief::preempt_on_worker() {
   const Json job =
-      standin::job_of_kind(world_.layout.kinds[0], {.name = "urgent-" + std::to_string(handles_.size()),
-                                                    .queue = kQueue,
-                                                    .cpu = "2",
-                                                    .priority_class = kHigh});
+      fakes::job_of_kind(world_.layout.kinds[0], {.name = "urgent-" + std::to_string(handles_.size()),
+                                                  .queue = kQueue,
+                                                  .cpu = "2",
+                                                  .priority_class = kHigh});
   const std::string worker = some_worker();
   const Json stored = world_.cluster(worker).put(world_.layout.kinds[0], job, "user");
   later(spell(), [=, this] { world_.remove(worker, stored); });
@@ -109,9 +110,9 @@ void Mischief::take_name_on_worker() {
   const Json job = some_job();
   if (!job) return;
   const kube::Resource& kind = world_.resource_of(job);
-  Json rival = standin::job_of_kind(
-      kind, {.name = kube::name(job), .annotations = Json().set(standin::kOutcome, "fail")});
-  if (chance_.one_in(2)) rival.set({"metadata", "labels", dispatcher::kOriginLabel}, "another-manager");
+  Json rival =
+      fakes::job_of_kind(kind, {.name = kube::name(job), .annotations = Json().set(fakes::kOutcome, "fail")});
+  if (chance_.one_in(2)) rival.set({"metadata", "labels", kueue::kOriginLabel}, "another-manager");
   const std::string worker = some_worker();
   // It gets in as soon as a copy of that name has gone.
   const auto take = [=, this] {
@@ -128,7 +129,7 @@ void Mischief::refuse_jobs() {
   const std::size_t policy = handles_.size();
   handles_.push_back(world_.cluster(some_worker()).admit([this](memory::Change& change) {
     const bool refused =
-        !change.before && judge_.is_copy(change.after) && change.resource != kube::kWorkloads;
+        !change.before && judge_.is_copy(change.after) && change.resource != kueue::kWorkloads;
     return refused ? std::optional(kube::Reply{403, Json().set("message", "denied"), "denied"})
                    : std::nullopt;
   }));
@@ -138,7 +139,7 @@ void Mischief::refuse_jobs() {
 // A policy on a worker refuses every patch of one kind.
 void Mischief::refuse_changes() {
   const std::size_t policy = handles_.size();
-  const kube::Resource kind = chance_.one_in(2) ? kube::kWorkloads : world_.layout.kinds[0];
+  const kube::Resource kind = chance_.one_in(2) ? kueue::kWorkloads : world_.layout.kinds[0];
   handles_.push_back(world_.cluster(some_worker()).admit([kind](memory::Change& change) {
     const bool refused =
         change.before && change.after && change.resource == kind && change.writer.starts_with("rayferry");
@@ -154,13 +155,13 @@ void Mischief::share_worker() {
   const Json ours = some_job();
   const kube::Resource& kind = ours ? world_.resource_of(ours) : world_.layout.kinds[0];
   const std::string name = ours && chance_.one_in(2) ? kube::name(ours) : "theirs";
-  Json theirs = standin::job_of_kind(kind, {.name = name});
+  Json theirs = fakes::job_of_kind(kind, {.name = name});
   theirs.edit({"metadata", "labels"})
-      .set(dispatcher::kOriginLabel, world_.layout.options.origins().front())
+      .set(kueue::kOriginLabel, world_.layout.options.origins().front())
       .set(dispatcher::kManagerLabel, kOtherManager);
   theirs.edit({"metadata", "annotations"})
-      .set(dispatcher::kJobMark, kind.kind + "/" + name)
-      .set(dispatcher::kJobUidMark, "their-job");
+      .set(dispatcher::kJobAnnotation, kind.kind + "/" + name)
+      .set(dispatcher::kJobUidAnnotation, "their-job");
   const std::string worker = some_worker();
   const kube::Reply reply = world_.cluster(worker).perform(kube::create(kind, theirs), "user");
   if (reply.ok()) later(spell(), [=, this] { world_.remove(worker, reply.body); });
@@ -168,7 +169,7 @@ void Mischief::share_worker() {
 
 void Mischief::cordon() {
   const std::string worker = some_worker();
-  const Json entry = world_.manager().get(kube::kMultiKueueClusters, {"", worker});
+  const Json entry = world_.manager().get(kueue::kMultiKueueClusters, {"", worker});
   if (!entry || !away_.insert(worker).second) return;
   world_.patch(kManager, entry, Json().set({"metadata", "annotations", dispatcher::kCordoned}, "true"));
   later(spell(), [=, this] {
@@ -180,7 +181,7 @@ void Mischief::cordon() {
 }
 
 void Mischief::unlist_worker() {
-  const Json config = world_.manager().get(kube::kMultiKueueConfigs, {"", kQueue});
+  const Json config = world_.manager().get(kueue::kMultiKueueConfigs, {"", kQueue});
   std::vector<Json> names = config["spec"]["clusters"].items();
   if (names.size() < world_.layout.workers.size()) return;
   std::erase(names, Json(some_worker()));
@@ -189,11 +190,11 @@ void Mischief::unlist_worker() {
 
 void Mischief::delete_worker_entry() {
   const std::string worker = some_worker();
-  const Json entry = world_.manager().get(kube::kMultiKueueClusters, {"", worker});
+  const Json entry = world_.manager().get(kueue::kMultiKueueClusters, {"", worker});
   if (!entry || !away_.insert(worker).second) return;
   world_.remove(kManager, entry);
   later(spell(), [=, this] {
-    world_.manager().put(kube::kMultiKueueClusters, Json(entry).erase("status"), "user");
+    world_.manager().put(kueue::kMultiKueueClusters, Json(entry).erase("status"), "user");
     away_.erase(worker);
   });
 }

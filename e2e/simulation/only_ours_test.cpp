@@ -1,12 +1,14 @@
+#include "adapter/ray/resources.h"
 #include "e2e/simulation/cast.h"
 #include "e2e/simulation/scene.h"
+#include "kueue/names.h"
 
 // Which copies are this manager's, and that they hold what their authors sent.
 namespace rayferry::simulation {
 namespace {
 
 Json using_code(Json job) {
-  return standin::edit_templates(std::move(job), [](auto&&, auto&&, Json& pod) {
+  return fakes::edit_templates(std::move(job), [](auto&&, auto&&, Json& pod) {
     pod.set({"spec", "volumes"}, R"([{"name": "code", "configMap": {"name": "code"}},
                                      {"name": "token", "secret": {"secretName": "token"}}])"_json);
   });
@@ -30,7 +32,7 @@ void recreate(Scene& s, const Json& job) {
 
 TEST_CASE("the copies of another manager with the same settings are left alone") {
   Scene s;
-  s.run(standin::ray_job({}));
+  s.run(fakes::ray_job({}));
   s.stop_rayferry();
   for (Json copy : {s.copy(), s.own_workload("w1")})
     s.cluster("w1").put(s.resource_of(copy),
@@ -47,11 +49,11 @@ TEST_CASE("a manager that is put back to before the start takes the running copy
   s.start({.leader_elect = false});
   s.clock.advance(5s);
   s.stop_rayferry();
-  s.submitted = s.submit_as(standin::ray_job({}));
+  s.submitted = s.submit_as(fakes::ray_job({}));
   s.clock.advance(2s);
   const std::vector<Json> backup{s.original(), s.own_workload()};
   s.start();
-  s.await([&] { return standin::is_active(s.original()); });
+  s.await([&] { return fakes::is_active(s.original()); });
   s.clock.advance(5s);
 
   s.stop_rayferry();
@@ -59,7 +61,7 @@ TEST_CASE("a manager that is put back to before the start takes the running copy
   s.start();
   s.clock.advance(5min);
   CHECK(s.starts() == "w1");
-  CHECK(standin::is_active(s.original()));
+  CHECK(fakes::is_active(s.original()));
   CHECK(s.own_workload()["status"]["clusterName"] == "w1");
 }
 
@@ -67,14 +69,14 @@ TEST_CASE("a job that is restored under a new UID takes up its running copy, or 
   for (const bool finishes_meanwhile : {false, true}) {
     CAPTURE(finishes_meanwhile);
     Scene s;
-    s.run(standin::ray_job({}));
+    s.run(fakes::ray_job({}));
     recreate(s, saved(s.original()));
-    if (finishes_meanwhile) s.annotate("w1", standin::kOutcome, "succeed");
+    if (finishes_meanwhile) s.annotate("w1", fakes::kOutcome, "succeed");
     s.clock.advance(1s);
     s.start();
     s.clock.advance(5min);
     CHECK((finishes_meanwhile || kube::is_true(s.own_workload(), "Admitted")));
-    s.annotate("w1", standin::kOutcome, "succeed");
+    s.annotate("w1", fakes::kOutcome, "succeed");
     s.await([&] { return s.result() == "Succeeded"; });
     CHECK(s.starts() == "w1");
   }
@@ -82,7 +84,7 @@ TEST_CASE("a job that is restored under a new UID takes up its running copy, or 
 
 TEST_CASE("a job that is restored under a new UID waits for its worker, if that is out of reach") {
   Scene s;
-  s.run(standin::ray_job({}));
+  s.run(fakes::ray_job({}));
   recreate(s, saved(s.original()));
   s.start();
   s.cut_off("w1");
@@ -90,7 +92,7 @@ TEST_CASE("a job that is restored under a new UID waits for its worker, if that 
   CHECK(contains(s.check_message(), "rayferry abandon w1"));
   SUBCASE("the worker returns") {
     s.reconnect("w1");
-    s.await([&] { return standin::is_active(s.original()); });
+    s.await([&] { return fakes::is_active(s.original()); });
     CHECK(s.starts() == "w1");
   }
   SUBCASE("it is abandoned") {
@@ -101,30 +103,30 @@ TEST_CASE("a job that is restored under a new UID waits for its worker, if that 
 
 TEST_CASE("the manager's own copy of a restored job, which has the old name, goes with that job") {
   Scene s({.workers = {{"here", {}, Json().set(dispatcher::kManagerQueue, "local")}}});
-  s.run(annotated(kube::kRayJobs, {{standin::kOutcome, "succeed"}, {standin::kRunFor, "2m"}}));
+  s.run(annotated(adapter::kRayJobs, {{fakes::kOutcome, "succeed"}, {fakes::kRunFor, "2m"}}));
   recreate(s, saved(s.original()));
   s.start();
   s.await([&] { return s.result() == "Succeeded"; });
   s.clock.advance(10s);
   CHECK(s.runs.size() == 1);
   s.remove(kManager, s.submitted);
-  s.await([&] { return s.manager().list(kube::kRayJobs).empty(); }, 1min);
+  s.await([&] { return s.manager().list(adapter::kRayJobs).empty(); }, 1min);
 }
 
 TEST_CASE("a job that is restored before its queue keeps its copy") {
   Scene s;
-  s.run(standin::ray_job({}));
-  const Json queue = s.manager().get(kube::kLocalQueues, {"default", kQueue});
+  s.run(fakes::ray_job({}));
+  const Json queue = s.manager().get(kueue::kLocalQueues, {"default", kQueue});
   const Json job = saved(s.original());
   s.stop_rayferry();
   s.remove(kManager, s.submitted);
   s.remove(kManager, queue);
   s.clock.advance(1s);
-  s.submitted = s.manager().put(kube::kRayJobs, job, "user");
+  s.submitted = s.manager().put(adapter::kRayJobs, job, "user");
   s.start();
   s.clock.advance(1min);
-  s.manager().put(kube::kLocalQueues, saved(queue));
-  s.await([&] { return standin::is_active(s.original()); });
+  s.manager().put(kueue::kLocalQueues, saved(queue));
+  s.await([&] { return fakes::is_active(s.original()); });
   CHECK(s.starts() == "w1");
 }
 
@@ -132,7 +134,7 @@ TEST_CASE("a manager that is put back to before the start takes up the result on
   Scene s;
   s.stop_rayferry();
   s.annotate_entry("w1", dispatcher::kCordoned, "true");
-  s.submitted = s.submit_as(annotated(kube::kRayJobs, {{standin::kOutcome, "succeed"}}));
+  s.submitted = s.submit_as(annotated(adapter::kRayJobs, {{fakes::kOutcome, "succeed"}}));
   s.start();
   s.set_stop_policy("w2", "Hold");
   s.clock.advance(5s);
@@ -151,13 +153,13 @@ TEST_CASE("a manager that is put back to before the start takes up the result on
 
 TEST_CASE("a manager that is put back to an earlier attempt takes up a later one's result, however late") {
   Scene s;
-  s.run(standin::ray_job({}));
+  s.run(fakes::ray_job({}));
   const std::vector<Json> backup{s.original(), s.own_workload()};
   s.set_stop_policy("w1", "HoldAndDrain");
   s.await([&] { return s.starts() == "w1 w2"; });
   s.clock.advance(10s);
   s.stop_rayferry();
-  s.annotate("w2", standin::kOutcome, "succeed");
+  s.annotate("w2", fakes::kOutcome, "succeed");
   s.restore(backup);
   s.start();
   s.cut_off("w2");
@@ -170,9 +172,9 @@ TEST_CASE("a manager that is put back to an earlier attempt takes up a later one
 
 TEST_CASE("a job that is submitted again under an old name is a new run") {
   Scene s;
-  s.run(standin::ray_job({}));
+  s.run(fakes::ray_job({}));
   SUBCASE("the earlier one has finished") {
-    s.annotate("w1", standin::kOutcome, "succeed");
+    s.annotate("w1", fakes::kOutcome, "succeed");
     s.await([&] { return s.result() == "Succeeded"; });
     s.clock.advance(5s);
     recreate(s, saved(s.original()));
@@ -185,9 +187,9 @@ TEST_CASE("a job that is submitted again under an old name is a new run") {
   SUBCASE("rayferry has seen the earlier one being deleted") {
     const Json again = saved(s.original());
     s.remove(kManager, s.submitted);
-    s.submitted = s.manager().put(kube::kRayJobs, again, "user");
+    s.submitted = s.manager().put(adapter::kRayJobs, again, "user");
   }
-  s.await([&] { return s.runs.size() == 2 && standin::is_active(s.original()); });
+  s.await([&] { return s.runs.size() == 2 && fakes::is_active(s.original()); });
   CHECK(s.runs[0].stopped);
   s.clock.advance(1min);
   CHECK(s.holds_quota());
@@ -195,7 +197,7 @@ TEST_CASE("a job that is submitted again under an old name is a new run") {
 
 TEST_CASE("a job that has lost both its record and its Workload still waits for its old pods") {
   Scene s;
-  s.run(annotated(kube::kRayClusters, {{standin::kGrace, "30s"}}));
+  s.run(annotated(adapter::kRayClusters, {{fakes::kGrace, "30s"}}));
   s.stop_rayferry();
   s.annotate(kManager, dispatcher::kAttempt, nullptr);
   s.kueue_links.set_faults(kManager, {.latency = 1s});
@@ -209,17 +211,17 @@ TEST_CASE("a job that has lost both its record and its Workload still waits for 
 TEST_CASE("a worker that was only offered a job cannot claim it") {
   Scene s;
   s.set_stop_policy(kManager, "Hold");
-  s.submitted = s.submit_as(standin::ray_job({}));
+  s.submitted = s.submit_as(fakes::ray_job({}));
   s.set_stop_policy(kManager, "None");
   s.await([&] { return static_cast<bool>(s.own_workload("w1")); });
   const Json offer = s.own_workload("w1");
   s.stop_rayferry();
-  Json forged = annotated(kube::kRayJobs, {{standin::kOutcome, "fail"}});
+  Json forged = annotated(adapter::kRayJobs, {{fakes::kOutcome, "fail"}});
   forged.set({"metadata", "labels"}, offer["metadata"]["labels"]);
   for (const auto& [key, value] : offer["metadata"]["annotations"].members())
     forged.set({"metadata", "annotations", key}, value);
-  s.cluster("w2").put(kube::kRayJobs,
-                      forged.set({"metadata", "annotations", dispatcher::kClusterMark}, "w2"));
+  s.cluster("w2").put(adapter::kRayJobs,
+                      forged.set({"metadata", "annotations", dispatcher::kClusterAnnotation}, "w2"));
   s.start();
   s.clock.advance(1min);
   CHECK(s.result() == "");
@@ -232,7 +234,7 @@ TEST_CASE("a worker whose own ConfigMap has other data is passed over, and one w
   const Json own = code_config_map().erase({"metadata", "labels"});
   for (const char* worker : {"w1", "w2"})
     s.cluster(worker).put(kube::kConfigMaps, Json(own).set({"data", "main.py"}, "other"));
-  s.submitted = s.submit_as(using_code(standin::ray_job({})));
+  s.submitted = s.submit_as(using_code(fakes::ray_job({})));
   s.await([&] {
     return contains(s.check_message(), "w1, w2: it has a ConfigMap code of its own, with other data");
   });
@@ -248,7 +250,7 @@ TEST_CASE("a ConfigMap that another manager has sent is not shared, since that m
   s.cluster("w1").put(
       kube::kConfigMaps,
       code_config_map().set({"metadata", "labels"}, Json::object({{"rayferry.io/manager", kOtherManager}})));
-  s.submitted = s.submit_as(using_code(standin::ray_job({})));
+  s.submitted = s.submit_as(using_code(fakes::ray_job({})));
   s.await([&] { return contains(s.check_message(), "w1: it has a ConfigMap code from another manager"); });
   CHECK(s.starts() == "");
 }
@@ -262,11 +264,11 @@ TEST_CASE("an immutable ConfigMap that is made again reaches the next job") {
                   : std::nullopt;
   });
   const Json first = s.manager().put(kube::kConfigMaps, code_config_map().set("immutable", true));
-  s.run(using_code(standin::ray_job({})));
+  s.run(using_code(fakes::ray_job({})));
   s.remove(kManager, first);
   s.manager().put(kube::kConfigMaps,
                   code_config_map().set("immutable", true).set({"data", "main.py"}, "new"));
-  s.submit_as(using_code(standin::ray_job({.name = "next"})));
+  s.submit_as(using_code(fakes::ray_job({.name = "next"})));
   s.await([&] { return s.runs.size() == 2; });
   CHECK(code_on(s, "w1")["data"]["main.py"] == "new");
 }
@@ -275,10 +277,11 @@ TEST_CASE("copies carry no deployment tool's claim, and a ServiceAccount's token
   Scene s;
   s.manager().put(kube::kConfigMaps,
                   code_config_map().set({"metadata", "labels", "app.kubernetes.io/instance"}, "app"));
-  s.manager().put(kube::kSecrets, standin::object(kube::kSecrets, {"default", "token"})
+  s.manager().put(kube::kSecrets, fakes::object(kube::kSecrets, {"default", "token"})
                                       .set({"metadata", "labels", dispatcher::kCopyLabel}, "true")
                                       .set("type", "kubernetes.io/service-account-token"));
-  s.run(using_code(annotated(kube::kRayJobs, {{"argocd.argoproj.io/tracking-id", "app"}, {"team", "ours"}})));
+  s.run(using_code(
+      annotated(adapter::kRayJobs, {{"argocd.argoproj.io/tracking-id", "app"}, {"team", "ours"}})));
   CHECK(kube::annotation(s.copy(), "argocd.argoproj.io/tracking-id") == "");
   CHECK(kube::annotation(s.copy(), "team") == "ours");
   CHECK(kube::label(code_on(s, "w1"), "app.kubernetes.io/instance") == "");
@@ -287,10 +290,10 @@ TEST_CASE("copies carry no deployment tool's claim, and a ServiceAccount's token
 
 TEST_CASE("a job whose copy is deleted again and again meets growing pauses, and is then rejected") {
   Scene s({.workers = {{"w1"}}});
-  s.submitted = s.submit_as(standin::ray_job({}));
+  s.submitted = s.submit_as(fakes::ray_job({}));
   const auto prune_for = [&](Duration time) {
     for (const Instant end = s.clock.now() + time; s.clock.now() < end; s.clock.advance(2s)) {
-      if (standin::is_active(s.copy())) s.remove("w1", s.copy());
+      if (fakes::is_active(s.copy())) s.remove("w1", s.copy());
     }
   };
   prune_for(45s);
@@ -306,7 +309,7 @@ TEST_CASE("a job whose copy is deleted again and again meets growing pauses, and
 
 TEST_CASE("a job whose pods never get ready on its worker is rejected in the end") {
   Scene s({.workers = {{"w1"}}});
-  s.submitted = s.submit_as(standin::ray_job({}));
+  s.submitted = s.submit_as(fakes::ray_job({}));
   for (std::size_t starts = 1; starts <= 8; ++starts) {
     s.await([&] { return s.runs.size() == starts; }, 11min);
     s.clock.advance(1s);

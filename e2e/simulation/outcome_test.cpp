@@ -1,16 +1,19 @@
 #include "e2e/simulation/scene.h"
 
+#include "adapter/ray/resources.h"
+#include "kueue/names.h"
+
 // A job whose outcome is decided, or whose time is up, never runs again.
 namespace rayferry::simulation {
 namespace {
 
-using standin::kHold;
-using standin::kOutcome;
+using fakes::kHold;
+using fakes::kOutcome;
 
 void decide(Scene& s, const char* outcome) {
   s.annotate("w1", kOutcome, outcome);
   s.clock.advance(1s);
-  REQUIRE_FALSE(standin::ending(s.original()));
+  REQUIRE_FALSE(fakes::ending(s.original()));
 }
 
 TEST_CASE("a decided outcome is final, whichever side ends the attempt") {
@@ -20,7 +23,7 @@ TEST_CASE("a decided outcome is final, whichever side ends the attempt") {
       {"the copy is deleted", [](Scene& s) { s.remove("w1", s.copy()); }},
       {"the worker is lost", [](Scene& s) { s.cut_off("w1"); }},
   };
-  for (const kube::Resource& kind : {kube::kRayJobs, kube::kBatchJobs}) {
+  for (const kube::Resource& kind : {adapter::kRayJobs, kube::kBatchJobs}) {
     for (const auto& [outcome, result] : {std::pair{"succeed", "Succeeded"}, {"fail", "Failed"}}) {
       for (const auto& ending : endings) {
         INFO(kind.kind, ", ", ending.first);
@@ -38,7 +41,7 @@ TEST_CASE("a decided outcome is final, whichever side ends the attempt") {
 
 TEST_CASE("a decided job that nothing disturbs is left to finish by itself") {
   Scene s;
-  s.run(annotated(kube::kRayJobs, {{kHold, "Finishing"}}));
+  s.run(annotated(adapter::kRayJobs, {{kHold, "Finishing"}}));
   decide(s, "succeed");
   s.clock.advance(4min);
   CHECK(s.original()["status"]["jobDeploymentStatus"] == "Running");
@@ -48,7 +51,7 @@ TEST_CASE("a decided job that nothing disturbs is left to finish by itself") {
 
 TEST_CASE("a failure that KubeRay would retry is not decided") {
   Scene s;
-  s.run(annotated(kube::kRayJobs, {{kHold, "Finishing"}}).set({"spec", "backoffLimit"}, 1));
+  s.run(annotated(adapter::kRayJobs, {{kHold, "Finishing"}}).set({"spec", "backoffLimit"}, 1));
   decide(s, "fail");
   s.evict_on(kManager);
   s.clock.advance(2min);
@@ -58,7 +61,7 @@ TEST_CASE("a failure that KubeRay would retry is not decided") {
 
 TEST_CASE("an outcome that is erased before it can be mirrored still counts") {
   Scene s;
-  s.run(annotated(kube::kRayJobs, {{kHold, "Finishing"}}));
+  s.run(annotated(adapter::kRayJobs, {{kHold, "Finishing"}}));
   const auto fail_writes = [](const http::Request& request) {
     return request.target.find("/rayjobs/") == std::string::npos ? memory::Fate::kServed
                                                                  : memory::Fate::kErrorBefore;
@@ -77,12 +80,12 @@ TEST_CASE("a job past its time limit does not start again, whichever Kueue notic
   for (const std::string& slow : {kManager, std::string("w1")}) {
     CAPTURE(slow);
     Scene s;
-    s.run(standin::ray_job({}).set({"metadata", "labels", standin::kTimeLimitLabel}, "45"));
+    s.run(fakes::ray_job({}).set({"metadata", "labels", fakes::kTimeLimitLabel}, "45"));
     // This is as if that cluster had admitted the job a little later than the other.
     Json later = s.own_workload(slow);
     for (Json& condition : later.edit({"status", "conditions"}).edit_items())
       condition.set("lastTransitionTime", format_time(s.clock.wall() + 5s));
-    s.cluster(slow).put(kube::kWorkloads, later);
+    s.cluster(slow).put(kueue::kWorkloads, later);
     s.clock.advance(5min);
     CHECK(s.starts() == "w1");
     CHECK(s.own_workload()["spec"]["active"] == false);
@@ -94,8 +97,8 @@ TEST_CASE("a job past its time limit does not start again, whichever Kueue notic
 
 TEST_CASE("a job whose time runs out while it is being evicted does not start again") {
   Scene s;
-  s.run(annotated(kube::kRayJobs, {{kHold, "Suspending"}})
-            .set({"metadata", "labels", standin::kTimeLimitLabel}, "45"));
+  s.run(annotated(adapter::kRayJobs, {{kHold, "Suspending"}})
+            .set({"metadata", "labels", fakes::kTimeLimitLabel}, "45"));
   s.clock.advance(30s);
   s.evict_on(kManager);
   s.clock.advance(5min);

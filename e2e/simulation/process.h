@@ -3,8 +3,8 @@
 #include <memory>
 #include <string>
 
-#include "dispatcher/controller.h"
-#include "e2e/memory/network.h"
+#include "dispatcher/controller/controller.h"
+#include "testing/memory/network.h"
 
 namespace rayferry::simulation {
 

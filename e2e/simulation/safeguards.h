@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "dispatcher/controller.h"
+#include "dispatcher/controller/controller.h"
 
 namespace rayferry::simulation {
 

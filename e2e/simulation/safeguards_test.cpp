@@ -1,9 +1,10 @@
 #include <doctest/doctest.h>
 #include <fmt/core.h>
 
+#include "adapter/ray/resources.h"
+#include "e2e/fakes/operators.h"
 #include "e2e/simulation/judge.h"
 #include "e2e/simulation/story.h"
-#include "e2e/standin/operators.h"
 
 namespace rayferry::simulation {
 namespace {
@@ -76,14 +77,14 @@ TEST_CASE("without the late-write window, a late create runs a finished job agai
   check_needs("late-write-window", "promise 2: guest has finished on w1, and starts again on w1",
               [](World& world, const dispatcher::ControllerOptions& controller) {
                 Process& process = world.start(controller);
-                world.submit({.name = "host"}, kube::kRayClusters);
+                world.submit({.name = "host"}, adapter::kRayClusters);
                 world.clock.advance(5s);
-                Json guest = standin::ray_job({.name = "guest",
-                                               .queue = kQueue,
-                                               .managed_by = standin::kMultiKueue,
-                                               .annotations = Json().set(standin::kRunFor, "1s")});
+                Json guest = fakes::ray_job({.name = "guest",
+                                             .queue = kQueue,
+                                             .managed_by = fakes::kMultiKueue,
+                                             .annotations = Json().set(fakes::kRunFor, "1s")});
                 guest.edit("spec").erase("rayClusterSpec").set({"clusterSelector", "ray.io/cluster"}, "host");
-                world.manager().put(kube::kRayJobs, guest);
+                world.manager().put(adapter::kRayJobs, guest);
                 delay_next(world, process, "POST");
                 world.crash(process);
               });

@@ -3,10 +3,11 @@
 #include <doctest/doctest.h>
 
 #include "base/text.h"
-#include "dispatcher/record.h"
+#include "dispatcher/model/attempt.h"
+#include "e2e/fakes/jobs.h"
+#include "e2e/fakes/operators.h"
 #include "e2e/simulation/judge.h"
-#include "e2e/standin/jobs.h"
-#include "e2e/standin/operators.h"
+#include "kueue/names.h"
 
 namespace rayferry::simulation {
 
@@ -17,7 +18,7 @@ struct Scene : World {
   // Submits the job, and returns once the manager shows it running.
   void run(const Json& job) {
     submitted = submit_as(job);
-    await([&] { return !runs.empty() && standin::is_active(original()); });
+    await([&] { return !runs.empty() && fakes::is_active(original()); });
     clock.advance(1s);
   }
   void await(const std::function<bool()>& condition, Duration limit = 5min) {
@@ -46,7 +47,7 @@ struct Scene : World {
     REQUIRE(patch(on, submitted, Json().set({"metadata", "annotations", key}, value)).ok());
   }
   void set_stop_policy(const std::string& on, const char* policy) {
-    patch(on, cluster(on).get(kube::kClusterQueues, {"", kQueue}),
+    patch(on, cluster(on).get(kueue::kClusterQueues, {"", kQueue}),
           Json().set({"spec", "stopPolicy"}, policy));
   }
   // That cluster's Kueue evicts the job, and a second later would admit it again.
@@ -62,10 +63,10 @@ struct Scene : World {
   void reconnect(const std::string& cluster) { processes.front().network.set_faults(cluster, {}); }
   // Makes the worker's entry lead to that cluster.
   void point(const std::string& worker, const std::string& host) {
-    manager().put(kube::kSecrets, standin::kubeconfig_secret({"kueue-system", worker}, kubeconfig_for(host)));
+    manager().put(kube::kSecrets, fakes::kubeconfig_secret({"kueue-system", worker}, kubeconfig_for(host)));
   }
   void annotate_entry(const std::string& worker, std::string_view key, const Json& value) {
-    patch(kManager, manager().get(kube::kMultiKueueClusters, {"", worker}),
+    patch(kManager, manager().get(kueue::kMultiKueueClusters, {"", worker}),
           Json().set({"metadata", "annotations", key}, value));
   }
   std::string record() const { return kube::annotation(original(), dispatcher::kAttempt); }
@@ -82,7 +83,7 @@ struct Scene : World {
 
 // A job of that kind, with these annotations.
 inline Json annotated(const kube::Resource& kind, std::vector<Json::Member> annotations) {
-  return standin::job_of_kind(kind, {.annotations = Json::object(std::move(annotations))});
+  return fakes::job_of_kind(kind, {.annotations = Json::object(std::move(annotations))});
 }
 
 }  // namespace rayferry::simulation

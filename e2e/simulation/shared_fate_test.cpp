@@ -1,5 +1,7 @@
 #include "e2e/simulation/scene.h"
 
+#include "adapter/ray/resources.h"
+
 // One slow request, or one odd object, holds up nothing else.
 namespace rayferry::simulation {
 namespace {
@@ -27,7 +29,7 @@ Json filler(const Json& job, std::size_t free) {
 TEST_CASE("a watch that is told to wait for long does not make its cluster count as lost") {
   for (const std::string& cluster : {kManager, std::string("w1")}) {
     Scene s;
-    s.run(standin::ray_job({}));
+    s.run(fakes::ray_job({}));
     const auto once = [throttled = false](const http::Request& request) mutable {
       const bool aimed_at = contains(request.target, "/workloads?") && contains(request.target, "watch=true");
       return aimed_at && !std::exchange(throttled, true) ? memory::Fate::kThrottled : memory::Fate::kServed;
@@ -51,7 +53,7 @@ TEST_CASE("a worker whose writes fill every request slot is slow, and not lost")
 
 TEST_CASE("a job that is nested too deeply is rejected by name, and all others go on") {
   Scene s;
-  Json odd = standin::ray_job({.name = "odd"});
+  Json odd = fakes::ray_job({.name = "odd"});
   Json* level = &odd.edit({"spec", "odd"});
   for (int depth = 0; depth < 300; ++depth) level = &level->edit("deeper");
   s.submitted = s.submit_as(odd);
@@ -63,7 +65,7 @@ TEST_CASE("a job that is nested too deeply is rejected by name, and all others g
 
 TEST_CASE("a job whose annotations are nearly full is refused with the cause, and holds nothing") {
   Scene s;
-  s.submitted = s.submit_as(annotated(kube::kRayJobs, {{"filler", filler({}, 100)}}));
+  s.submitted = s.submit_as(annotated(adapter::kRayJobs, {{"filler", filler({}, 100)}}));
   s.clock.advance(1min);
   CHECK(contains(s.rejection(), "256 KiB"));
   CHECK_FALSE(s.holds_quota());
@@ -72,24 +74,24 @@ TEST_CASE("a job whose annotations are nearly full is refused with the cause, an
 
 TEST_CASE("an attempt ends even if the job's annotations have no byte to spare") {
   Scene s;
-  s.run(standin::ray_job({}));
+  s.run(fakes::ray_job({}));
   s.annotate(kManager, "filler", filler(s.original(), 0));
   s.remove("w1", s.copy());
   s.clock.advance(1min);
-  CHECK_FALSE(standin::is_active(s.original()));
+  CHECK_FALSE(fakes::is_active(s.original()));
   CHECK_FALSE(s.holds_quota());
   CHECK(s.record() == "");
 }
 
 TEST_CASE("a job for an existing RayCluster says why it waits for as long as it does") {
   Scene s;
-  Json guest = standin::ray_job({});
+  Json guest = fakes::ray_job({});
   guest.edit("spec").erase("rayClusterSpec").set({"clusterSelector", "ray.io/cluster"}, "host");
   s.submitted = s.submit_as(guest);
   s.clock.advance(1min);
   CHECK(contains(kube::annotation(s.original(), "rayferry.io/waiting"), "no RayCluster \"host\""));
-  s.submit({.name = "host"}, kube::kRayClusters);
-  s.await([&] { return standin::is_active(s.original()); });
+  s.submit({.name = "host"}, adapter::kRayClusters);
+  s.await([&] { return fakes::is_active(s.original()); });
   CHECK(kube::annotation(s.original(), "rayferry.io/waiting") == "");
 }
 

@@ -2,11 +2,13 @@
 
 #include <fmt/core.h>
 
+#include "adapter/ray/resources.h"
+#include "e2e/fakes/jobs.h"
+#include "e2e/fakes/operators.h"
+#include "e2e/fakes/workload.h"
 #include "e2e/simulation/cast.h"
 #include "e2e/simulation/mischief.h"
-#include "e2e/standin/jobs.h"
-#include "e2e/standin/operators.h"
-#include "e2e/standin/workload.h"
+#include "kueue/names.h"
 
 namespace rayferry::simulation {
 namespace {
@@ -69,7 +71,7 @@ class Story {
   void remove_jobs(const std::function<bool(const Json&)>& which) {
     for (const kube::Resource& kind : world_.layout.kinds) {
       for (const Json& job : world_.manager().list(kind)) {
-        if (!failed() && job["spec"]["managedBy"] == standin::kMultiKueue && which(job))
+        if (!failed() && job["spec"]["managedBy"] == fakes::kMultiKueue && which(job))
           world_.remove(kManager, job);
       }
     }
@@ -79,7 +81,7 @@ class Story {
   // that is out of reach, so this comes once the faults have stopped.
   void restore_from_backup() {
     const kube::Resource& kind = world_.layout.kinds[0];
-    if (kind == kube::kRayServices) return;
+    if (kind == adapter::kRayServices) return;
     const auto replace_processes = [&](const std::function<void()>& meanwhile) {
       while (!world_.processes.empty()) world_.crash(world_.processes.front());
       meanwhile();
@@ -88,13 +90,12 @@ class Story {
     std::vector<Json> backup;
     replace_processes([&] {
       const Json job = world_.submit(
-          {.name = "restored", .annotations = Json().set(standin::kRunFor, chance_.pick({"8s", "40s"}))},
-          kind);
+          {.name = "restored", .annotations = Json().set(fakes::kRunFor, chance_.pick({"8s", "40s"}))}, kind);
       run_until([&] { return static_cast<bool>(world_.workload(job)); }, 10s);
       run_until([] { return false; }, chance_.up_to(10ms));
       backup = {world_.job("restored", kManager, kind), world_.workload(job)};
     });
-    if (!run_until([&] { return standin::is_active(world_.job("restored", kManager, kind)); }, 30s)) return;
+    if (!run_until([&] { return fakes::is_active(world_.job("restored", kManager, kind)); }, 30s)) return;
     run_until([] { return false; }, 2s);
     replace_processes([&] {
       world_.note("RESTORE");
@@ -126,7 +127,7 @@ class Story {
                                                                    {.error_before = 1}}));
     const Json job = world_.submit({.name = "probe"}, world_.layout.kinds[0]);
     const auto shown_running = [&] {
-      return standin::is_active(world_.job("probe", kManager, world_.layout.kinds[0]));
+      return fakes::is_active(world_.job("probe", kManager, world_.layout.kinds[0]));
     };
     // One silent offer, or a round for each worker.
     if (!run_until(shown_running, 10s))
@@ -139,14 +140,14 @@ class Story {
     all.reserve(world_.layout.workers.size());
     for (const Worker& worker : world_.layout.workers) all.push_back(worker.name);
     const auto nominate = [this](const kube::Key& key, const std::vector<std::string>& names) {
-      const Json workload = world_.manager().get(kube::kWorkloads, key);
-      if (!standin::is_reserved(workload) || workload["status"]["clusterName"]) return;
+      const Json workload = world_.manager().get(kueue::kWorkloads, key);
+      if (!fakes::is_reserved(workload) || workload["status"]["clusterName"]) return;
       world_.patch(kManager, workload, Json().set({"status", "nominatedClusterNames"}, Json::strings(names)));
     };
     timers_.push_back(world_.manager().observe([=, this](const memory::Change& change) {
       const Json& status = change.after["status"];
-      if (change.resource != kube::kWorkloads || judge_.is_copy(change.after)) return;
-      if (!standin::is_reserved(change.after) || status["clusterName"]) return;
+      if (change.resource != kueue::kWorkloads || judge_.is_copy(change.after)) return;
+      if (!fakes::is_reserved(change.after) || status["clusterName"]) return;
       const kube::Key key = kube::key(change.after);
       const std::size_t nominees = status["nominatedClusterNames"].items().size();
       if (nominees == all.size()) return;

@@ -5,16 +5,17 @@
 #include <stdexcept>
 
 #include "base/log.h"
-#include "e2e/standin/jobs.h"
-#include "e2e/standin/kueue.h"
-#include "e2e/standin/operators.h"
+#include "e2e/fakes/jobs.h"
+#include "e2e/fakes/kueue.h"
+#include "e2e/fakes/operators.h"
+#include "kueue/names.h"
 
 namespace rayferry::simulation {
 namespace {
 
 std::optional<kube::Reply> webhooks(memory::Change& change) {
   if (!change.after) return std::nullopt;
-  auto admitted = standin::admit(change.resource, change.before, change.after);
+  auto admitted = fakes::admit(change.resource, change.before, change.after);
   if (!admitted) return kube::Reply{403, Json().set("message", admitted.error()), admitted.error()};
   change.after = std::move(*admitted);
   return std::nullopt;
@@ -22,18 +23,18 @@ std::optional<kube::Reply> webhooks(memory::Change& change) {
 
 std::vector<memory::ServedResource> served(const std::vector<kube::Resource>& kinds) {
   std::vector<memory::ServedResource> all = memory::standard_resources();
-  all.push_back({standin::kJobSets});
+  all.push_back({fakes::kJobSets});
   std::erase_if(all, [&](const memory::ServedResource& each) {
-    return standin::job_kind(each.resource.kind) != nullptr && std::ranges::count(kinds, each.resource) == 0;
+    return fakes::job_kind(each.resource.kind) != nullptr && std::ranges::count(kinds, each.resource) == 0;
   });
   return all;
 }
 
-void add_queue(memory::Cluster& cluster, standin::QueueSpec queue, const std::string& name) {
+void add_queue(memory::Cluster& cluster, fakes::QueueSpec queue, const std::string& name) {
   queue.name = name;
-  cluster.put(kube::kResourceFlavors, standin::resource_flavor(queue.flavor));
-  cluster.put(kube::kClusterQueues, standin::cluster_queue(queue));
-  cluster.put(kube::kLocalQueues, standin::local_queue({"default", name}, name));
+  cluster.put(kueue::kResourceFlavors, fakes::resource_flavor(queue.flavor));
+  cluster.put(kueue::kClusterQueues, fakes::cluster_queue(queue));
+  cluster.put(kueue::kLocalQueues, fakes::local_queue({"default", name}, name));
 }
 
 std::string describe(const std::string& cluster, const memory::Change& change) {
@@ -87,8 +88,8 @@ struct World::Site {
 
   Handle admission, tracing;
   kube::Api kueue_api, operator_api;
-  standin::Kueue kueue;
-  standin::Operators operators;
+  fakes::Kueue kueue;
+  fakes::Operators operators;
 };
 
 World::World(Layout chosen) : layout(std::move(chosen)), clock(layout.seed) {
@@ -105,11 +106,11 @@ World::World(Layout chosen) : layout(std::move(chosen)), clock(layout.seed) {
     add_worker(worker);
     names.push_back(worker.name);
   }
-  const std::string controller(layout.options.replace_multikueue ? dispatcher::kMultiKueueController
+  const std::string controller(layout.options.replace_multikueue ? kueue::kMultiKueueController
                                                                  : dispatcher::kOurController);
-  manager().put(kube::kMultiKueueConfigs, standin::multikueue_config(kQueue, names));
-  manager().put(kube::kAdmissionChecks, standin::admission_check(kQueue, controller, kQueue));
-  standin::QueueSpec queue = layout.queue;
+  manager().put(kueue::kMultiKueueConfigs, fakes::multikueue_config(kQueue, names));
+  manager().put(kueue::kAdmissionChecks, fakes::admission_check(kQueue, controller, kQueue));
+  fakes::QueueSpec queue = layout.queue;
   queue.checks.push_back(kQueue);
   add_queue(manager(), queue, kQueue);
 }
@@ -127,16 +128,16 @@ void World::add_site(const std::string& name) {
 
 void World::add_worker(const Worker& worker) {
   Json entry =
-      standin::multikueue_cluster(worker.name, worker.name).set({"metadata", "labels", "name"}, worker.name);
+      fakes::multikueue_cluster(worker.name, worker.name).set({"metadata", "labels", "name"}, worker.name);
   if (worker.annotations) entry.set({"metadata", "annotations"}, worker.annotations);
-  manager().put(kube::kMultiKueueClusters, entry);
+  manager().put(kueue::kMultiKueueClusters, entry);
   if (const std::string& local = kube::annotation(entry, dispatcher::kManagerQueue); !local.empty()) {
     return add_queue(manager(), worker.queue, local);
   }
   add_site(worker.name);
   add_queue(cluster(worker.name), worker.queue, kQueue);
-  manager().put(kube::kSecrets, standin::kubeconfig_secret({layout.options.kueue_namespace, worker.name},
-                                                           kubeconfig_for(worker.name)));
+  manager().put(kube::kSecrets, fakes::kubeconfig_secret({layout.options.kueue_namespace, worker.name},
+                                                         kubeconfig_for(worker.name)));
 }
 
 Process& World::start(dispatcher::ControllerOptions options) {
@@ -152,15 +153,14 @@ void World::crash(const Process& process) {
   processes.remove_if([gone = &process](const Process& each) { return &each == gone; });
 }
 
-Json World::submit(standin::JobSpec spec, const kube::Resource& kind) {
+Json World::submit(fakes::JobSpec spec, const kube::Resource& kind) {
   if (spec.queue.empty()) spec.queue = kQueue;
-  spec.managed_by = standin::kMultiKueue;
-  return manager().put(kind, standin::job_of_kind(kind, spec), "user");
+  spec.managed_by = fakes::kMultiKueue;
+  return manager().put(kind, fakes::job_of_kind(kind, spec), "user");
 }
 
 Json World::submit_as(Json job) {
-  job.set({"metadata", "labels", standin::kQueueLabel}, kQueue)
-      .set({"spec", "managedBy"}, standin::kMultiKueue);
+  job.set({"metadata", "labels", fakes::kQueueLabel}, kQueue).set({"spec", "managedBy"}, fakes::kMultiKueue);
   return manager().put(resource_of(job), job, "user");
 }
 
@@ -190,7 +190,7 @@ Json World::job(const std::string& name, const std::string& on, const kube::Reso
 }
 
 Json World::workload(const Json& job, const std::string& on) const {
-  return cluster(on).get(kube::kWorkloads, standin::workload_key(job));
+  return cluster(on).get(kueue::kWorkloads, fakes::workload_key(job));
 }
 
 const kube::Resource& World::resource_of(const Json& object) const {

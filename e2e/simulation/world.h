@@ -6,9 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "e2e/memory/virtual_clock.h"
+#include "adapter/ray/resources.h"
+#include "e2e/fakes/objects.h"
 #include "e2e/simulation/process.h"
-#include "e2e/standin/objects.h"
+#include "testing/virtual_clock.h"
 
 namespace rayferry::simulation {
 
@@ -19,7 +20,7 @@ inline const std::string kQueue = "queue";
 // Its MultiKueueCluster has the label "name".
 struct Worker {
   std::string name;
-  standin::QueueSpec queue{.cpu = "2"};
+  fakes::QueueSpec queue{.cpu = "2"};
   // Of its MultiKueueCluster. With a manager-queue, `queue` is made on the manager under that name.
   Json annotations;
 };
@@ -27,10 +28,10 @@ struct Worker {
 struct Layout {
   std::uint64_t seed = 1;
   dispatcher::Options options;
-  standin::QueueSpec queue;  // The manager's. The check is added to it.
+  fakes::QueueSpec queue;  // The manager's. The check is added to it.
   std::vector<Worker> workers = {{"w1"}, {"w2"}};
   // The job kinds that the clusters serve. RayJobs and RayServices need RayClusters.
-  std::vector<kube::Resource> kinds = standin::job_kinds();
+  std::vector<kube::Resource> kinds = fakes::job_kinds();
   // This is waitForPodsReady, on every cluster. Kueue has it on by default.
   Duration pods_ready_timeout = 30min;
   // Gets a line for each commit, request, fault, start, stop and log message.
@@ -61,8 +62,8 @@ class World {
   void crash(const Process& process);
 
   // Creates a job on the manager, in the queue and handed to a dispatcher, and returns it as stored.
-  Json submit(standin::JobSpec spec = {}, const kube::Resource& kind = kube::kRayJobs);
-  // Likewise for a job that the caller has made, with `standin::job_of_kind` for one.
+  Json submit(fakes::JobSpec spec = {}, const kube::Resource& kind = adapter::kRayJobs);
+  // Likewise for a job that the caller has made, with `fakes::job_of_kind` for one.
   Json submit_as(Json job);
   // A merge patch, of the status if it has that member.
   kube::Reply patch(const std::string& cluster, const Json& object, const Json& patch);
@@ -75,7 +76,7 @@ class World {
   // The manager first. A worker that is the manager itself is not among them.
   const std::vector<memory::ApiServer*>& clusters() const { return clusters_; }
   Json job(const std::string& name = "job", const std::string& on = kManager,
-           const kube::Resource& kind = kube::kRayJobs) const;
+           const kube::Resource& kind = adapter::kRayJobs) const;
   // The Workload of that job of the manager, or its copy.
   Json workload(const Json& job, const std::string& on = kManager) const;
   const kube::Resource& resource_of(const Json& object) const;

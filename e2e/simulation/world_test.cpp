@@ -2,7 +2,7 @@
 
 #include <doctest/doctest.h>
 
-#include "e2e/standin/operators.h"
+#include "e2e/fakes/operators.h"
 
 namespace rayferry::simulation {
 namespace {
@@ -10,7 +10,7 @@ namespace {
 TEST_CASE("a job runs once on a worker, and its result reaches the manager") {
   World world;
   world.start();
-  world.submit({.annotations = Json().set(standin::kRunFor, "5s")});
+  world.submit({.annotations = Json().set(fakes::kRunFor, "5s")});
   world.clock.advance(1min);
 
   REQUIRE(world.runs.size() == 1);

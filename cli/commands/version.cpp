@@ -1,0 +1,21 @@
+#include <iostream>
+
+#include "cli/commands/commands.h"
+
+namespace rayferry::cli {
+namespace {
+
+int print_version(const Arguments& arguments) {
+  if (!print_structured(arguments, Json::object({{"version", RAYFERRY_VERSION}}))) {
+    std::cout << "rayferry " RAYFERRY_VERSION "\n";
+  }
+  return kFine;
+}
+
+}  // namespace
+
+Command version_command() {
+  return {"version", "Print the version", "version -o json", {kOutputFlag}, print_version};
+}
+
+}  // namespace rayferry::cli

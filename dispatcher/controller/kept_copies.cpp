@@ -1,0 +1,143 @@
+#include "dispatcher/controller/kept_copies.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "dispatcher/model/copies.h"
+#include "dispatcher/model/retention.h"
+
+namespace rayferry::dispatcher {
+namespace {
+
+constexpr Duration kTick = 30s;
+// Expired copies are looked for every ten minutes.
+constexpr int kTicksPerSweep = 20;
+constexpr Duration kTimeForFirstList = 5s;
+constexpr int kPageSize = 500;
+
+kube::Request next_page(kube::Request request, const std::string& token) {
+  std::erase_if(request.query, [](const auto& parameter) { return parameter.first == "continue"; });
+  request.query.emplace_back("continue", token);
+  return request;
+}
+
+}  // namespace
+
+KeptCopies::KeptCopies(const Environment& environment, Fleet& fleet, std::function<void()> on_listed)
+    : environment_(environment), fleet_(fleet), on_listed_(std::move(on_listed)) {
+  timer_ = environment_.clock.after(kTick, [this] { tick(); });
+  first_list_timer_ = environment_.clock.after(kTimeForFirstList, [this] { end_first_list(); });
+}
+
+bool KeptCopies::has_seen_all() const {
+  const auto connecting = [](const Cluster* worker) { return worker->health.state == Health::kConnecting; };
+  return std::ranges::all_of(workers_, [](const auto& each) { return each.second.requests.empty(); }) &&
+         std::ranges::none_of(fleet_.workers(), connecting);
+}
+
+void KeptCopies::end_first_list() {
+  if (on_listed_) std::exchange(on_listed_, nullptr)();
+}
+
+void KeptCopies::clusters_changed() {
+  std::map<std::string, Worker> earlier = std::exchange(workers_, {});
+  for (const Cluster* cluster : fleet_.ready() ? fleet_.workers() : std::vector<const Cluster*>{}) {
+    if (!cluster->active()) continue;
+    if (auto known = earlier.extract(cluster->name)) {
+      workers_.insert(std::move(known));
+    } else {
+      list(*cluster, std::string(kKeptUntilLabel));
+    }
+  }
+}
+
+void KeptCopies::check(const Target& target, const Json& copy) {
+  const auto worker = workers_.find(target.cluster);
+  if (worker == workers_.end()) return;
+  if (copy && (is_foreign(copy, fleet_.manager()) || is_wanted(copy))) return;
+  const adapter::Kind* kind = adapter::find_kind(environment_.options.kinds, target.kind);
+  worker->second.requests.push_back(kube::get(kind->resource, target.key));
+  send_next(target.cluster);
+}
+
+void KeptCopies::tick() {
+  timer_ = environment_.clock.after(kTick, [this] { tick(); });
+  const bool sweeps = ++ticks_ % kTicksPerSweep == 0;
+  clusters_changed();
+  for (const Cluster* cluster : fleet_.workers()) {
+    const auto worker = workers_.find(cluster->name);
+    if (worker == workers_.end()) continue;
+    if (std::exchange(worker->second.missed, false)) {
+      list(*cluster, std::string(kKeptUntilLabel));
+    } else if (sweeps) {
+      list(*cluster, fmt::format("{}<{}", kKeptUntilLabel, kept_until_label(environment_.clock.wall())));
+    }
+  }
+}
+
+void KeptCopies::list(const Cluster& cluster, const std::string& labels) {
+  Worker& worker = workers_[cluster.name];
+  for (const adapter::Kind& kind : environment_.options.kinds) {
+    const Sight* sight = cluster.sight(kind.name());
+    if (sight == nullptr || sight->forbidden) continue;
+    const kube::Selection ours{
+        .labels = fmt::format("{}={},{}", kManagerLabel, fleet_.manager().identity, labels),
+        .metadata_only = true};
+    worker.requests.push_back(kube::get_selected(kind.resource, ours));
+    worker.requests.back().query.emplace_back("limit", std::to_string(kPageSize));
+  }
+  send_next(cluster.name);
+}
+
+void KeptCopies::send_next(const std::string& name) {
+  Worker& worker = workers_.at(name);
+  kube::Api* api = fleet_.api(name);
+  if (worker.busy || worker.requests.empty() || api == nullptr) return;
+  worker.busy = true;
+  worker.call = api->send(worker.requests.front(), [this, &worker, name](const kube::Reply& reply) {
+    const kube::Request request = std::move(worker.requests.front());
+    worker.requests.pop_front();
+    worker.busy = false;
+    if (!fleet_.ready() || (!reply.ok() && !reply.absent())) {
+      worker.missed = true;
+      worker.requests.clear();
+      return;
+    }
+    if (request.verb == kube::Verb::kMergePatch) fleet_.absorb(name, request, reply);
+    if (const std::string& token = reply.body["metadata"]["continue"].str(); !token.empty())
+      worker.requests.push_back(next_page(request, token));
+    if (request.verb == kube::Verb::kGet) look_at(worker, request.resource, reply.body);
+    for (const Json& copy : reply.body["items"].items()) look_at(worker, request.resource, copy);
+    send_next(name);
+    if (!listed() && has_seen_all()) end_first_list();
+  });
+}
+
+void KeptCopies::look_at(Worker& worker, const kube::Resource& resource, const Json& listed) {
+  if (kube::label(listed, kKeptUntilLabel).empty()) return;
+  const Json copy = Json(listed).set("kind", resource.kind);
+  if (environment_.options.owns(copy) && !is_foreign(copy, fleet_.manager()) && !is_wanted(copy))
+    worker.requests.push_front(recall(resource, copy));
+}
+
+bool KeptCopies::is_wanted(const Json& copy) const {
+  const auto subject = subject_of_copy(copy, environment_.options);
+  // While the manager's jobs cannot be read, none counts as deleted.
+  if (!subject || !fleet_.manager().knows(subject->kind)) return true;
+  const adapter::Kind& kind = *adapter::find_kind(environment_.options.kinds, subject->kind);
+  const Json job = fleet_.get({"", subject->kind, subject->key});
+  if (kube::uid(job) != kube::annotation(copy, kJobUidAnnotation) || kube::deleting(job) ||
+      !kind.is_over(job))
+    return false;
+  // A copy that has only just left the watch is known without the label.
+  const std::string& label = kube::label(copy, kKeptUntilLabel);
+  const WallTime until = kept_until(kind, job, environment_.options);
+  return label.empty() || (label == kept_until_label(until) && until > environment_.clock.wall());
+}
+
+kube::Request recall(const kube::Resource& resource, const Json& copy) {
+  return kube::update(resource, copy, Json(copy).erase({"metadata", "labels", kKeptUntilLabel}));
+}
+
+}  // namespace rayferry::dispatcher

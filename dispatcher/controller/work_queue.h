@@ -1,0 +1,66 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+#include <set>
+
+#include "dispatcher/model/object_ref.h"
+
+namespace rayferry::dispatcher {
+
+// The subjects that need a decision, each at most once. Urgent ones go first, in turn; the others by rank.
+class Agenda {
+ public:
+  struct Item {
+    Subject subject;
+    Instant since;
+  };
+
+  void add(const Subject& subject, std::optional<Rank> rank, Instant now) {
+    const auto [entry, is_new] = entries_.try_emplace(subject, Entry{rank, now});
+    Entry& known = entry->second;
+    if (!is_new) {
+      if (!known.rank || known.rank == rank) return;
+      ranked_.erase({*known.rank, entry});
+      known.rank = rank;
+    }
+    rank ? void(ranked_.insert({*rank, entry})) : urgent_.push_back(entry);
+  }
+
+  std::optional<Item> take(bool only_urgent) {
+    Entries::iterator entry;
+    if (!urgent_.empty()) {
+      entry = urgent_.front();
+      urgent_.pop_front();
+    } else if (!only_urgent && !ranked_.empty()) {
+      entry = ranked_.extract(ranked_.begin()).value().entry;
+    } else {
+      return std::nullopt;
+    }
+    auto node = entries_.extract(entry);
+    return Item{std::move(node.key()), node.mapped().since};
+  }
+
+  bool empty() const { return entries_.empty(); }
+
+ private:
+  struct Entry {
+    std::optional<Rank> rank;
+    Instant since;
+  };
+  using Entries = std::map<Subject, Entry>;
+  struct Ranked {
+    Rank rank;
+    Entries::iterator entry;
+    bool operator<(const Ranked& other) const {
+      return rank != other.rank ? rank < other.rank : entry->first < other.entry->first;
+    }
+  };
+
+  Entries entries_;
+  std::deque<Entries::iterator> urgent_;
+  std::set<Ranked> ranked_;
+};
+
+}  // namespace rayferry::dispatcher

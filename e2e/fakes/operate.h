@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+
+#include "e2e/fakes/loop.h"
+#include "e2e/fakes/operators.h"
+
+// The operators' decisions about one job.
+namespace rayferry::fakes {
+
+// The job's present run.
+struct Program {
+  bool started = false;
+  std::optional<Exit> exit;
+  bool finishing = false;  // It has exited, and the job's other pods have not.
+};
+
+struct Operation {
+  // Whether the run is to go on, or to begin. One that has exited is remembered until this turns false.
+  bool run = false;
+  Step step;
+  Json event;  // It is recorded once for each job.
+};
+
+inline bool held_at(const Json& job, std::string_view stage) { return kube::annotation(job, kHold) == stage; }
+
+Operation operate_ray_job(const Json& job, const Program& program, const View& view);
+Operation operate_ray_cluster(const Json& cluster, const Program& program, WallTime now);
+Operation operate_ray_service(const Json& service, const Program& program, const View& view);
+// A batch Job or a JobSet.
+Operation operate_batch(const Json& job, const Program& program, WallTime now);
+
+// `step`, once the job's ttlSecondsAfterFinished have passed since `end`.
+Step after_ttl(const Json& job, const Json& end, Step step, WallTime now);
+
+}  // namespace rayferry::fakes

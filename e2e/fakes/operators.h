@@ -1,0 +1,73 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "e2e/fakes/objects.h"
+#include "kube/client/api.h"
+
+namespace rayferry::fakes {
+
+// Annotations on a job that dictate what its program and its operator do.
+// How long the program runs: "2s". Without it or a default, it runs until the job has an outcome.
+inline constexpr const char* kRunFor = "standin.rayferry.io/run-for";
+// "succeed", "fail" or "stop". It takes effect after run-for, or at once if there is none.
+inline constexpr const char* kOutcome = "standin.rayferry.io/outcome";
+// The job stalls at this stage until the annotation goes: "Initializing", "Suspending", "Finishing" (its
+// outcome is decided, and its last pods have yet to end) or, for a RayJob, "Deleting".
+inline constexpr const char* kHold = "standin.rayferry.io/hold";
+// How long a RayJob or Job stays at the stage "Finishing": "2s".
+inline constexpr const char* kFinishFor = "standin.rayferry.io/finish-for";
+// The program ignores SIGTERM. It gets a Pod, and both go on for this long after the job is stopped: "30s".
+inline constexpr const char* kGrace = "standin.rayferry.io/grace";
+// "true": the operator leaves the status to the test.
+inline constexpr const char* kPaused = "standin.rayferry.io/paused";
+// "true": a finished RayJob deletes itself once its TTL is over.
+inline constexpr const char* kDeleteSelf = "standin.rayferry.io/delete-self";
+
+enum class Outcome { kSucceeded, kFailed, kStopped };
+
+struct Exit {
+  Outcome outcome = Outcome::kSucceeded;
+  std::string message;
+};
+
+// Runs a RayJob's entrypoint, in place of the annotations.
+class Runner {
+ public:
+  virtual ~Runner() = default;
+  // The job has its status.jobId. Calls `done` once, and not before returning. The handle stops the program.
+  virtual Handle run(const Json& ray_job, std::function<void(Exit)> done) = 0;
+};
+
+struct OperatorOptions {
+  // A kind whose CRD is missing does not hold up the others. RayJobs and RayServices need RayClusters.
+  std::vector<kube::Resource> kinds = job_kinds();
+  // For jobs with neither run-for nor outcome.
+  std::optional<Duration> default_run_time;
+  // A job's program has really started; for a RayCluster or RayService, its pods have. Not called for
+  // children.
+  std::function<void(const Json& job)> on_start;
+  // Once for each start, with the same object: the program has ended, or was suspended or deleted.
+  std::function<void(const Json& job)> on_stop;
+  Runner* runner = nullptr;
+};
+
+// Stands in for KubeRay and the Job and JobSet controllers on one cluster, for as long as it lives.
+// Like them it ignores objects whose managedBy is MultiKueue. The Api must outlive it.
+class Operators {
+ public:
+  explicit Operators(kube::Api& api, OperatorOptions options = {});
+  ~Operators();
+  Operators(const Operators&) = delete;
+  Operators& operator=(const Operators&) = delete;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace rayferry::fakes

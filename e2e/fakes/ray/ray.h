@@ -1,0 +1,35 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "e2e/harness/fleet/process.h"
+#include "http/client.h"
+
+namespace rayferry::ray {
+
+// A real Ray of one node, on loopback. It ends, with all that it has started, when this object or this
+// process does.
+class Ray {
+ public:
+  // `program` is the path of `ray`. Does not wait for it to come up.
+  explicit Ray(const std::string& program);
+  ~Ray();
+  Ray(const Ray&) = delete;
+  Ray& operator=(const Ray&) = delete;
+
+  // For its files, and those of its jobs.
+  const std::string& folder() const { return folder_; }
+  http::Client& dashboard() { return *dashboard_; }
+  // The end of its output if it has ended; else empty.
+  std::string failure();
+
+ private:
+  std::string folder_;
+  int dashboard_port_ = fleet::reserve_port();
+  std::unique_ptr<http::Client> dashboard_;
+  fleet::Process process_;
+};
+
+}  // namespace rayferry::ray

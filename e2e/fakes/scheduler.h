@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "e2e/fakes/quota.h"
+#include "e2e/fakes/workload.h"
+
+namespace rayferry::fakes {
+
+// The books of all ClusterQueues: who waits, and who holds quota. It writes nothing, and counts a reservation
+// from the moment it grants it. Waiting Workloads are grouped by demand, so a backlog costs a pass nothing.
+class Scheduler {
+ public:
+  // Notes the present state of a Workload, null if it has gone. `waits_in` is the ClusterQueue whose quota it
+  // may be given now, if any. Returns the ClusterQueues whose books have changed.
+  std::set<std::string> track(const kube::Key& key, const Json& workload, const std::string& waits_in);
+  // Returns the Workloads with a new verdict.
+  std::vector<kube::Key> schedule(Queue queue, std::vector<Queue> peers);
+  Verdict verdict(const kube::Key& key) const;
+  Json with_counts(Json status, const Queue& queue);
+
+ private:
+  struct Rank {
+    std::int64_t negated_priority = 0;
+    WallTime since;
+    std::uint64_t arrival = 0;
+    kube::Key key;
+    friend auto operator<=>(const Rank&, const Rank&) = default;
+  };
+  struct Entry {
+    std::string uid;
+    std::string job_uid;
+    std::string queue;
+    Rank rank;
+    Json demand;     // While it waits.
+    Json admission;  // While it holds quota.
+    bool admitted = false;
+    bool evicted = false;
+    friend bool operator==(const Entry&, const Entry&) = default;
+  };
+  struct Books {
+    std::map<std::string, std::set<Rank>> waiting;  // By demand.
+    std::set<Rank> unexplained;
+    std::set<Rank> holding;
+    std::set<Rank> leaving;  // Evicted, and still holding.
+    Usage reserved;
+    Usage admitted;
+    int waiting_count = 0;
+    int admitted_count = 0;
+  };
+
+  void book(const Entry& entry, int sign);
+  void tell(const kube::Key& key, std::string Verdict::*field, const std::string& text);
+  void grant(Entry& entry, const Json& admission);
+  std::vector<Rank> victims(const Entry& entry, Queue queue, const std::vector<Queue>& peers);
+  bool serve_heads(Queue& queue, const std::vector<Queue>& peers);
+
+  std::map<kube::Key, Entry> entries_;
+  std::map<kube::Key, Verdict> verdicts_;
+  std::map<std::string, Books> books_;
+  std::vector<kube::Key> told_;
+  std::uint64_t arrivals_ = 0;
+};
+
+}  // namespace rayferry::fakes

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "e2e/harness/fleet/control_plane.h"
+#include "e2e/harness/fleet/scripted_node.h"
+
+namespace rayferry::fleet {
+
+// Which operators are the real ones. Each level includes those before it.
+enum class Real { kNone, kJobController, kKubeRay };
+
+// All of them if KUBERAY_BIN is set.
+Real default_real();
+
+// The job operators of one cluster, for as long as it lives: real ones on a scripted node, and stand-ins for
+// the other kinds.
+class Operators {
+ public:
+  Operators(const ControlPlane& plane, Real real, fakes::OperatorOptions options);
+
+  // Throws if a real one has ended.
+  void require_running();
+
+ private:
+  std::unique_ptr<kube::Api> api_;
+  std::optional<fakes::Operators> stand_ins_;
+  std::optional<ScriptedNode> node_;
+  std::optional<Process> job_controller_;
+  std::optional<Process> kuberay_;
+};
+
+}  // namespace rayferry::fleet

@@ -1,0 +1,1 @@
+executable('soak', 'soak.cpp', dependencies: harness_dep, override_options: unoptimised)

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string_view>
+
+#include "kube/meta/resource.h"
+
+// Kueue's resources, and the labels and annotations of Kueue's that rayferry reads or writes.
+namespace rayferry::kueue {
+
+inline kube::Resource resource(const char* kind, const char* plural) {
+  return {"kueue.x-k8s.io", "v1beta2", kind, plural};
+}
+
+inline const kube::Resource kWorkloads = resource("Workload", "workloads");
+inline const kube::Resource kAdmissionChecks = resource("AdmissionCheck", "admissionchecks");
+inline const kube::Resource kMultiKueueConfigs = resource("MultiKueueConfig", "multikueueconfigs");
+inline const kube::Resource kMultiKueueClusters = resource("MultiKueueCluster", "multikueueclusters");
+inline const kube::Resource kLocalQueues = resource("LocalQueue", "localqueues");
+inline const kube::Resource kClusterQueues = resource("ClusterQueue", "clusterqueues");
+inline const kube::Resource kCohorts = resource("Cohort", "cohorts");
+inline const kube::Resource kResourceFlavors = resource("ResourceFlavor", "resourceflavors");
+
+// This is the controllerName of the AdmissionChecks that Kueue's own MultiKueue serves.
+inline constexpr std::string_view kMultiKueueController = "kueue.x-k8s.io/multikueue";
+
+inline constexpr std::string_view kOriginLabel = "kueue.x-k8s.io/multikueue-origin";
+inline constexpr std::string_view kQueueLabel = "kueue.x-k8s.io/queue-name";
+inline constexpr std::string_view kJobUidLabel = "kueue.x-k8s.io/job-uid";
+// Kueue reads this as a label up to 0.17, and as an annotation too since then.
+inline constexpr std::string_view kPrebuiltWorkload = "kueue.x-k8s.io/prebuilt-workload-name";
+inline constexpr std::string_view kElasticJob = "kueue.x-k8s.io/elastic-job";
+// Kueue puts this label and this annotation on the pods of every kind of job.
+inline constexpr std::string_view kPodSetLabel = "kueue.x-k8s.io/podset";
+inline constexpr std::string_view kWorkloadAnnotation = "kueue.x-k8s.io/workload";
+inline constexpr std::string_view kInUseFinalizer = "kueue.x-k8s.io/resource-in-use";
+
+}  // namespace rayferry::kueue

@@ -1,0 +1,192 @@
+#include "server/logs/keeper.h"
+
+#include "adapter/ray/resources.h"
+#include "base/log.h"
+#include "dispatcher/model/attempt.h"
+#include "dispatcher/model/retention.h"
+#include "server/logs/search.h"
+
+namespace rayferry::cli {
+namespace {
+
+// For each worker. Jobs that are ending have more room, since their Ray cluster is about to go.
+constexpr std::size_t kMostRoutineReads = 3;
+constexpr std::size_t kMostReads = 8;
+// For the tails of all jobs that still run.
+constexpr std::size_t kMostHeldBytes = 64 << 20;
+constexpr std::int64_t kMostPodLines = 5000;
+constexpr int kMostSaves = 10;
+// No answer comes once the worker's client has been replaced, so each request has a timer too.
+constexpr Duration kLongestTailRequest = 1min;
+
+Json identity_of(const Json& copy) {
+  Json identity;
+  for (const char* field : {"namespace", "name", "uid", "creationTimestamp"})
+    identity.set({"metadata", field}, copy["metadata"][field]);
+  return identity;
+}
+
+// Unset unless the copy's program has started, and its log will be missed.
+std::optional<LogSource> source_to_keep(const Json& job, const Json& copy,
+                                        const dispatcher::Options& options) {
+  const auto source = log_source(copy);
+  // A sidecar that could not submit the job has output too.
+  const bool submitted = !copy["status"]["jobStatus"].str().empty() || copy["status"]["endTime"];
+  const bool wanted = source && source->goes_with_cluster && source->started() && submitted &&
+                      !kube::deleting(copy) && keep_time(job, options) > 0s;
+  return wanted ? std::optional(*source) : std::nullopt;
+}
+
+}  // namespace
+
+void TailKeeper::notice(const dispatcher::Situation& situation) {
+  if (situation.kind == nullptr || situation.kind->resource != adapter::kRayJobs) return;
+  const adapter::Kind& kind = *situation.kind;
+  const kube::Key& key = situation.subject.key;
+  const auto known = jobs_.find(key);
+  // Once the result has been mirrored, only a tail that is on its way is left to see to.
+  if (kind.is_over(situation.job) && (known == jobs_.end() || known->second.stage == Stage::kOver)) return;
+
+  const dispatcher::Copy* copy = current_copy(situation.job, situation.copies);
+  if (copy == nullptr) {
+    const auto attempt = dispatcher::attempt_of(situation.job);
+    const bool out_of_sight = attempt && !situation.cluster(attempt->cluster)->knows(kind.name());
+    if (!out_of_sight || kind.is_over(situation.job)) forget(key);
+    return;
+  }
+  const auto source = source_to_keep(situation.job, copy->object, options_);
+  if (!source || (known != jobs_.end() && known->second.source.run != source->run)) forget(key);
+  if (!source) return;
+
+  const auto [entry, is_new] =
+      jobs_.try_emplace(key, Job{key, copy->cluster->name, identity_of(copy->object), *source});
+  Job& job = entry->second;
+  const Stage stage = kind.is_over(copy->object)      ? Stage::kOver
+                      : kind.is_decided(copy->object) ? Stage::kDecided
+                                                      : Stage::kRunning;
+  if (!is_new && stage <= job.stage) return;
+  job.stage = stage;
+  job.succeeded = copy->object["status"]["jobStatus"] == "SUCCEEDED";
+  // A read under way has the better chance to come before the Ray cluster's end, so the next one follows it.
+  if (job.activity == Activity::kReading) return;
+  enqueue(job);
+  start_reads(job.worker);
+}
+
+void TailKeeper::enqueue(Job& job) {
+  job.timer = {};
+  job.activity = Activity::kQueued;
+  std::deque<kube::Key>& queue = lane(job.worker).queue;
+  job.stage == Stage::kRunning ? queue.push_back(job.key) : queue.push_front(job.key);
+}
+
+void TailKeeper::start_reads(const std::string& worker) {
+  for (Lane& line = lane(worker); !line.queue.empty(); line.queue.pop_front()) {
+    const auto found = jobs_.find(line.queue.front());
+    if (found == jobs_.end()) continue;
+    Job& job = found->second;
+    if (job.activity != Activity::kQueued || job.worker != worker) continue;
+    if (line.reading.size() >= (job.stage == Stage::kRunning ? kMostRoutineReads : kMostReads)) return;
+    line.reading.insert(job.key);
+    read(job);
+  }
+}
+
+void TailKeeper::read(Job& job) {
+  job.activity = Activity::kReading;
+  job.stage_of_read = job.stage;
+  job.incoming = {.run = job.source.run, .early = job.stage == Stage::kRunning};
+  kube::Api* api = hooks_.leading() ? hooks_.api_of(job.worker) : nullptr;
+  job.timer = clock_.after(api == nullptr ? 0s : kLongestTailRequest, [this, &job] { end_read(job, false); });
+  if (api == nullptr) return;
+  const auto fail = [this, &job](const std::string& why) {
+    log::debug("could not read the log", {{"job", job.key.str()}, {"cluster", job.worker}, {"reason", why}});
+    end_read(job, false);
+  };
+  job.request = search_output(*api, job.worker, job.copy, job.source,
+                              {.on_pod = [this, &job, api](const Json& pod) { read_pod(job, *api, pod); },
+                               .on_text = [&job](std::string_view piece) { job.incoming.append(piece); },
+                               .on_text_end = [this, &job] { end_read(job, true); },
+                               .on_missing = fail,
+                               .on_failure = fail});
+}
+
+void TailKeeper::read_pod(Job& job, kube::Api& api, const Json& pod) {
+  kube::Request request = log_request(kube::key(pod), container_to_read(pod, job.source));
+  request.query.emplace_back("tailLines", std::to_string(kMostPodLines));
+  request.timeout = kWorkerAnswerTime;
+  const auto on_data = [&job](std::string_view piece) { job.incoming.append(piece); };
+  const auto on_end = [this, &job](const http::Response& response) {
+    // The last line may lack its newline.
+    if (std::ranges::count(job.incoming.text, '\n') + 1 >= kMostPodLines) job.incoming.cut = true;
+    end_read(job, response.status / 100 == 2);
+  };
+  job.request = api.stream(request, {nullptr, on_data, on_end});
+}
+
+void TailKeeper::end_read(Job& job, bool succeeded) {
+  const std::string worker = job.worker;
+  job.request = {};
+  job.activity = Activity::kResting;
+  lane(worker).reading.erase(job.key);
+  LogTail tail = std::exchange(job.incoming, {});
+  const Duration pause = pause_between_reads(job.reads++, tail.size);
+  if (succeeded) hold(job, std::move(tail));
+
+  if (!hooks_.leading()) {
+    forget(job.key);
+  } else if (job.stage_of_read != job.stage) {
+    enqueue(job);
+  } else if (job.stage == Stage::kOver) {
+    save(job);
+  } else {
+    job.timer = clock_.after(jittered(pause, clock_), [this, &job] {
+      enqueue(job);
+      start_reads(job.worker);
+    });
+  }
+  start_reads(worker);
+}
+
+void TailKeeper::hold(Job& job, LogTail tail) {
+  const bool ending = !tail.early;
+  std::string packed = pack_tail(std::move(tail));
+  const std::size_t held = held_bytes_ - job.packed.size() + packed.size();
+  if (held > kMostHeldBytes && !ending) return;
+  held_bytes_ = held;
+  job.packed = std::move(packed);
+}
+
+void TailKeeper::save(Job& job) {
+  if (job.packed.empty() || !hooks_.leading() || job.saves == kMostSaves) return forget(job.key);
+  job.activity = Activity::kSaving;
+  job.request = {};
+  const auto again = [this, &job] { save(job); };
+  const Duration pause = backoff(job.saves++, 1s, 1min);
+  job.timer = clock_.after(kLongestTailRequest, again);
+  kube::Api* api = hooks_.api_of(job.worker);
+  if (api == nullptr) return;
+  const auto done = [this, &job, api, again, pause](const kube::Reply& reply) {
+    if (reply.ok()) {
+      lane(job.worker).budget.charge(*api, tail_cost(job.packed));
+    } else if (!reply.absent() && !reply.conflict()) {
+      // A refusal may quote the log, so only its code is told.
+      log::warn("could not save the log",
+                {{"job", job.key.str()}, {"cluster", job.worker}, {"status", std::to_string(reply.code)}});
+      job.timer = clock_.after(pause, again);
+      if (!reply.refused()) return;
+    }
+    forget(job.key);
+  };
+  job.request = api->send(save_tail(job.copy, job.packed, job.succeeded), done);
+}
+
+void TailKeeper::forget(const kube::Key& key) {
+  const auto entry = jobs_.extract(key);
+  if (!entry) return;
+  const Job& job = entry.mapped();
+  held_bytes_ -= job.packed.size();
+  if (lane(job.worker).reading.erase(job.key) > 0) start_reads(job.worker);
+}
+
+}  // namespace rayferry::cli

@@ -1,0 +1,255 @@
+#include "server/settings.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "base/text.h"
+#include "base/yaml.h"
+#include "kube/meta/selector.h"
+
+namespace rayferry::cli {
+namespace {
+
+using Mistake = std::optional<Error>;
+using Setter = std::function<Mistake(const std::string& text)>;
+
+struct Setting {
+  std::string key;
+  std::string value;  // As in Flag.
+  std::string help;
+  Setter set;
+};
+
+Error expected(std::string_view what, const std::string& text) {
+  return Error{fmt::format("expected {}, not {}", what, in_quotes(text))};
+}
+
+template <typename T>
+Setter choice(T& target, std::vector<std::pair<std::string, T>> choices) {
+  return [&target, choices = std::move(choices)](const std::string& text) -> Mistake {
+    std::vector<std::string> names;
+    for (const auto& [name, value] : choices) {
+      names.push_back(name);
+      if (name != lower(text)) continue;
+      target = value;
+      return {};
+    }
+    return expected("one of " + join(names, ", "), text);
+  };
+}
+
+Setter switch_to(bool& target, bool value) { return choice(target, {{"true", value}, {"false", !value}}); }
+
+Setter duration(Duration& target, Duration least = 0s) {
+  return [&target, least](const std::string& text) -> Mistake {
+    const auto parsed = parse_duration(text);
+    if (!parsed) return Error{parsed.error()};
+    if (*parsed < least) return expected("at least " + format_duration(least), text);
+    target = *parsed;
+    return {};
+  };
+}
+
+Setter count(int& target, int most) {
+  return [&target, most](const std::string& text) -> Mistake {
+    const auto number = parse_integer(text).value_or(0);
+    if (number < 1 || number > most) return expected(fmt::format("a number from 1 to {}", most), text);
+    target = static_cast<int>(number);
+    return {};
+  };
+}
+
+Setter word(std::string& target, bool (*is_valid)(std::string_view) = nullptr, std::string_view what = {}) {
+  return [&target, is_valid, what](const std::string& text) -> Mistake {
+    if (is_valid != nullptr && !is_valid(text)) return expected(what, text);
+    target = text;
+    return {};
+  };
+}
+
+bool is_address(std::string_view text) {
+  const std::size_t colon = text.rfind(':');
+  if (colon == text.npos || text.find('/') != text.npos) return text.empty();
+  const auto port = parse_integer(text.substr(colon + 1)).value_or(-1);
+  return port >= 0 && port <= 65535;
+}
+
+Setter address(std::string& target) { return word(target, is_address, "HOST:PORT, such as 127.0.0.1:8080"); }
+
+// Chooses among `known`, which holds the custom kinds by then. No names stand for all.
+Setter kinds(std::vector<adapter::Kind>& target, const std::vector<adapter::Kind>& known) {
+  return [&target, &known](const std::string& text) -> Mistake {
+    std::vector<adapter::Kind> chosen;
+    for (const std::string& name : split(text, ',')) {
+      const adapter::Kind* kind = adapter::find_kind(known, name);
+      if (kind == nullptr) {
+        std::vector<std::string> names;
+        names.reserve(known.size());
+        for (const auto& each : known) names.push_back(each.name());
+        return expected("one of " + join(names, ", "), name);
+      }
+      if (adapter::find_kind(chosen, kind->name()) == nullptr) chosen.push_back(*kind);
+    }
+    target = chosen.empty() ? known : chosen;
+    return {};
+  };
+}
+
+std::vector<Setting> table(Settings& s, const std::vector<adapter::Kind>& known) {
+  using enum dispatcher::Placement;
+  using enum log::Level;
+  dispatcher::Options& o = s.options;
+  const auto usually = [](std::string_view help, Duration value) {
+    return fmt::format("{} (default {})", help, format_duration(value));
+  };
+  return {
+      {"replace-multikueue", "", "Also serve MultiKueue's checks; Kueue's MultiKueue must be off",
+       switch_to(o.replace_multikueue, true)},
+      {"origin", "VALUE", "The origin label of our copies",
+       word(o.origin, kube::is_label_value, "a label value")},
+      {"kueue-namespace", "NAME",
+       "Where the workers' kubeconfig Secrets are (default " + o.kueue_namespace + ")",
+       word(o.kueue_namespace, kube::is_object_name, "the name of a namespace")},
+      {"kinds", "KIND,...", "Serve only these job kinds, rather than all that the manager has",
+       kinds(o.kinds, known)},
+      {"manager-has-no-operator", "", "The manager runs no jobs itself, so its CRDs may lack managedBy",
+       switch_to(o.manager_has_no_operator, true)},
+      {"trusted-kubeconfig-dir", "DIR", "Workers' kubeconfig files in here may use paths and exec plugins",
+       word(o.trusted_kubeconfig_dir)},
+      {"placement", "HOW", "ranked, all-at-once, incremental or external (default ranked)",
+       choice(o.placement, {{"ranked", kRanked},
+                            {"all-at-once", kAllAtOnce},
+                            {"incremental", kIncremental},
+                            {"external", kExternal}})},
+      {"incremental-step", "N", fmt::format("Workers added in each round (default {})", o.incremental_step),
+       count(o.incremental_step, 20)},
+      {"incremental-round", "DURATION", usually("The length of a round", o.incremental_round),
+       duration(o.incremental_round, 1ms)},
+      {"max-wait", "DURATION", "Reject a job that no worker has taken by then", duration(o.max_wait)},
+      {"worker-lost-timeout", "DURATION",
+       "Start an unreachable worker's jobs again after that long, though they may then run twice",
+       [&o](const std::string& text) { return duration(o.worker_lost_timeout.emplace(), 1ms)(text); }},
+      {"late-write-window", "DURATION",
+       usually("How long an unanswered request may still take effect", o.late_write_window),
+       duration(o.late_write_window)},
+      {"keep-finished", "DURATION",
+       usually("Leave a finished job's copy, and so its log, on its worker", o.keep_finished),
+       duration(o.keep_finished)},
+      {"gc-interval", "DURATION", usually("Between sweeps for stray copies; 0 for none", o.gc_interval),
+       duration(o.gc_interval)},
+      {"no-leader-elect", "", "Act without the Lease; safe only for a single process",
+       switch_to(s.leader_elect, false)},
+      {"listen", "HOST:PORT", "Serve /healthz, /readyz and /metrics", address(s.listen)},
+      {"tls-listen", "HOST:PORT", "Serve the webhook and the log API", address(s.tls_listen)},
+      {"tls-dir", "DIR", "Holds tls.crt and tls.key for --tls-listen", word(s.tls_dir)},
+      {"shutdown-delay", "DURATION", "Go on answering for that long after being told to stop",
+       duration(s.shutdown_delay)},
+      {"register-log-api", "NAMESPACE", "Keep the log API's APIService while the chart there has replicas",
+       word(s.log_api_namespace, kube::is_object_name, "the name of a namespace")},
+      {"log-level", "LEVEL", "debug, info, warn or error (default info)",
+       choice(s.log_level, {{"debug", kDebug}, {"info", kInfo}, {"warn", kWarn}, {"error", kError}})},
+      {"log-format", "FORMAT", "text or json (default text)",
+       choice(s.log_format, {{"text", log::Format::kText}, {"json", log::Format::kJson}})},
+  };
+}
+
+// A row takes the place of a built-in kind of the same name.
+Mistake add_custom_kinds(const Json& rows, std::vector<adapter::Kind>& known) {
+  if (rows && !rows.is_array()) return Error{"custom-kinds: expected a list"};
+  std::vector<std::string> names;
+  for (const Json& row : rows.items()) {
+    const std::string place = fmt::format("custom-kinds[{}]: ", names.size());
+    const auto kind = adapter::parse_kind(row);
+    if (!kind) return Error{place + kind.error()};
+    if (std::ranges::count(names, kind->name()) > 0) return Error{place + kind->name() + " is listed twice"};
+    names.push_back(kind->name());
+    std::erase_if(known, [&](const adapter::Kind& other) { return other.name() == kind->name(); });
+    known.push_back(*kind);
+  }
+  return {};
+}
+
+// The value as it would stand on the command line.
+Result<std::string> as_text(const Setting& setting, const Json& value) {
+  if (value.is_array() && setting.key == "kinds") {
+    std::vector<std::string> names;
+    for (const Json& item : value.items()) names.push_back(item.is_string() ? item.str() : item.dump());
+    return join(names, ",");
+  }
+  if (value.is_array() || value.is_object()) return Error{"expected a single value"};
+  return value.is_string() ? std::string(trim(value.str())) : value.dump();
+}
+
+Error unknown_key(const std::string& key, const std::vector<Setting>& settings) {
+  const auto letters = [](std::string text) {
+    std::erase_if(text, [](char c) { return c == '-' || c == '_'; });
+    return lower(text);
+  };
+  const auto near =
+      std::ranges::find(settings, letters(key), [&](const Setting& s) { return letters(s.key); });
+  return Error{
+      "unknown key " + in_quotes(key) +
+      (near == settings.end() ? "; see 'rayferry run --help'" : "; did you mean " + near->key + "?")};
+}
+
+Mistake apply_file(const std::string& text, const std::vector<Setting>& settings,
+                   std::vector<adapter::Kind>& known) {
+  const auto document = parse_yaml(text);
+  if (!document) return Error{document.error()};
+  if (*document && !document->is_object()) return Error{"expected lines such as \"placement: ranked\""};
+  if (auto mistake = add_custom_kinds((*document)["custom-kinds"], known)) return mistake;
+  for (const auto& [key, value] : document->members()) {
+    if (key == "custom-kinds") continue;
+    const auto setting = std::ranges::find(settings, key, &Setting::key);
+    if (setting == settings.end()) return unknown_key(key, settings);
+    if (!value) continue;
+    const auto given = as_text(*setting, value);
+    if (const auto mistake = given ? setting->set(*given) : Error{given.error()}) {
+      return Error{key + ": " + mistake->value()};
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+std::vector<Flag> settings_flags() {
+  std::vector<Flag> flags{
+      {"--config", "FILE", "A YAML file with the options below as keys; flags win over it"}};
+  Settings defaults;
+  for (const Setting& setting : table(defaults, adapter::built_in_kinds())) {
+    flags.push_back({"--" + setting.key, setting.value, setting.help});
+  }
+  return flags;
+}
+
+Result<Settings> read_settings(const Arguments& arguments, const FileReader& read) {
+  Settings result;
+  result.options.kinds.clear();
+  std::vector<adapter::Kind> known = adapter::built_in_kinds();
+  const std::vector<Setting> settings = table(result, known);
+
+  if (arguments.has("--config")) {
+    const std::string file = arguments.value("--config");
+    const auto text = read(file);
+    if (!text) return Error{text.error()};
+    if (const auto mistake = apply_file(*text, settings, known)) return Error{file + ": " + mistake->value()};
+  }
+  for (const Setting& setting : settings) {
+    const std::string flag = "--" + setting.key;
+    if (!arguments.has(flag)) continue;
+    const std::string text =
+        setting.key == "kinds" ? join(arguments.values(flag), ",") : arguments.value(flag);
+    if (const auto mistake = setting.set(text)) return Error{flag + ": " + mistake->value()};
+  }
+
+  if (result.options.kinds.empty()) result.options.kinds = known;
+  if (!result.tls_listen.empty() && result.tls_dir.empty()) return Error{"--tls-listen needs --tls-dir"};
+  if (!result.log_api_namespace.empty() && result.tls_listen.empty())
+    return Error{"--register-log-api needs --tls-listen"};
+  return result;
+}
+
+}  // namespace rayferry::cli

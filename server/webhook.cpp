@@ -1,0 +1,78 @@
+#include "server/webhook.h"
+
+#include <algorithm>
+
+#include "base/base64.h"
+#include "kueue/names.h"
+
+namespace rayferry::cli {
+namespace {
+
+// TrainJob's CRD fills this in, so it tells nothing of what the user wants.
+constexpr std::string_view kFilledIn = "trainer.kubeflow.org/trainjob-controller";
+
+// Null unless the object, or the reference to one, is of one of these kinds.
+const adapter::Kind* kind_of(const Json& object, const std::vector<adapter::Kind>& kinds) {
+  const std::string group(cut(object["apiVersion"].str(), "/").first);
+  return adapter::find_kind(kinds, group + "/" + object["kind"].str());
+}
+
+bool should_hand_over(const Json& job, const adapter::Kind& kind, const dispatcher::Options& options) {
+  const std::string& managed_by = kind.managed_by.of(job).str();
+  const bool chosen = !managed_by.empty() && managed_by != kFilledIn;
+  const bool is_copy = !kube::label(job, kueue::kOriginLabel).empty();
+  // A child inherits its parent's queue label, and has to run where the parent does.
+  const Json& owner = kube::controller(job);
+  const bool is_child =
+      kind_of(owner, options.kinds) != nullptr || kind_of(owner, adapter::built_in_kinds()) != nullptr;
+  return !chosen && !is_copy && !is_child;
+}
+
+// A JSON Patch cannot add below a member that is absent, so this adds the topmost that is.
+Json patch_setting(const Json& job, std::span<const std::string> path, const Json& value) {
+  std::size_t depth = 1;
+  while (depth < path.size() && job.at(path.first(depth)).is_object()) ++depth;
+  std::string pointer;
+  for (const std::string& step : path.first(depth)) {
+    pointer += '/';
+    for (const char c : step) pointer += c == '~' ? "~0" : c == '/' ? "~1" : std::string(1, c);
+  }
+  Json added;
+  added.edit_at(path.subspan(depth)) = value;
+  return Json::array({Json::object({{"op", "add"}, {"path", pointer}, {"value", added}})});
+}
+
+Json respond(const Json& request, const dispatcher::Options& options, const dispatcher::Cluster& manager,
+             const IsDispatched& is_dispatched) {
+  Json response = Json::object({{"uid", request["uid"]}, {"allowed", true}});
+  const Json& job = request["object"];
+  const adapter::Kind* kind = kind_of(job, options.kinds);
+  // A job for a namespace's default LocalQueue has the label too: Kueue's webhook adds it before ours is
+  // called.
+  const kube::Key queue{request["namespace"].str(), kube::label(job, kueue::kQueueLabel)};
+  if (request["operation"] != "CREATE" || kind == nullptr || queue.name.empty()) return response;
+  if (!is_dispatched(queue) || !should_hand_over(job, *kind, options)) return response;
+
+  const dispatcher::Sight* sight = manager.sight(kind->name());
+  if (sight != nullptr && sight->schema && !sight->schema->keeps(kind->managed_by.steps())) {
+    if (options.lacks_operator(*kind)) return response;
+    return response.set("warnings", Json::strings({"rayferry will not dispatch this job: this cluster's " +
+                                                   kind->name() + " has no " + kind->managed_by.str()}));
+  }
+  const Json patch = patch_setting(job, kind->managed_by.steps(), adapter::kManagedBy);
+  return response.set("patchType", "JSONPatch").set("patch", to_base64(patch.dump()));
+}
+
+}  // namespace
+
+http::Response review_admission(const http::Request& request, const dispatcher::Options& options,
+                                const dispatcher::Cluster& manager, const IsDispatched& is_dispatched) {
+  if (request.method != "POST") return {405, {{"Allow", "POST"}}, "expected a POST\n"};
+  auto review = Json::parse(request.body, kube::kManagedFields);
+  if (!review || !(*review)["request"]["uid"].is_string()) return {400, {}, "expected an AdmissionReview\n"};
+  const Json response = respond((*review)["request"], options, manager, is_dispatched);
+  return {
+      200, {{"Content-Type", "application/json"}}, review->erase("request").set("response", response).dump()};
+}
+
+}  // namespace rayferry::cli

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "dispatcher/model/cluster.h"
+#include "dispatcher/model/options.h"
+#include "http/client.h"
+
+// The mutating webhook, which hands a new job to the dispatcher if its queue leads there.
+namespace rayferry::cli {
+
+using IsDispatched = std::function<bool(const kube::Key& local_queue)>;
+
+// Answers an AdmissionReview. It never refuses a job.
+http::Response review_admission(const http::Request& request, const dispatcher::Options& options,
+                                const dispatcher::Cluster& manager, const IsDispatched& is_dispatched);
+
+}  // namespace rayferry::cli

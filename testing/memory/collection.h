@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "kube/meta/object.h"
+#include "kube/meta/resource.h"
+#include "testing/memory/subscribers.h"
+
+namespace rayferry::memory {
+
+struct ServedResource {
+  kube::Resource resource;
+  bool namespaced = true;
+  bool has_status = true;  // As a subresource.
+  bool custom = true;      // From a CRD, not built in.
+  // Published under /openapi/v3, but not enforced. Null publishes one that keeps every field.
+  Json schema;
+};
+
+// One version of one object, serialised at most once however many read it.
+class Revision {
+ public:
+  explicit Revision(Json object) : object_(std::move(object)) {}
+  const Json& object() const { return object_; }
+  const std::string& text() const {
+    if (text_.empty()) text_ = object_.dump();
+    return text_;
+  }
+
+ private:
+  Json object_;
+  mutable std::string text_;
+};
+using RevisionPtr = std::shared_ptr<const Revision>;
+
+struct Commit {
+  std::uint64_t version = 0;
+  RevisionPtr before;  // Null for a creation.
+  RevisionPtr after;   // Null for a deletion.
+};
+
+// The stored objects of one resource, and their recent past.
+struct Collection {
+  ServedResource served;
+  std::map<kube::Key, RevisionPtr> objects;
+  std::deque<Commit> history;
+  std::uint64_t forgotten_up_to = 0;  // A watch from an earlier version has expired.
+  Subscribers<const Commit&> watchers;
+  Subscribers<> on_hang_up;  // Its watches must end.
+};
+
+}  // namespace rayferry::memory
