@@ -21,11 +21,12 @@ version_define = '-DRAYFERRY_VERSION="@0@"'.format(meson.project_version())
 # Test code gains nothing from optimisation, and builds three times faster without.
 unoptimised = ['optimization=0']
 
-# Each folder adds its tests: NAME -> sources. They become the program NAME_test, which links NAME_dep.
+# Each folder adds the sources of its tests under its NAME. They become the program NAME_test, which links NAME_dep.
 unit_tests = {}
 
 subdir('base')
 subdir('kubeconfig')
+subdir('net')
 subdir('http')
 subdir('kube')
 subdir('kueue')

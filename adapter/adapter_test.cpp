@@ -14,13 +14,13 @@ Json in_state(const char* state) { return Json().set({"status", "jobDeploymentSt
 
 TEST_CASE("a field reaches through lists and maps, and replaces only what is there") {
   const Json object = yaml("{a: [{type: x, k: 1}, {type: w, k: 2}, {type: z}], m: {p: {k: 3}, q.r: 4}}");
-  CHECK(Field("a.type=w.k").any(object, [](const Json& n) { return n == 2; }));
-  CHECK_FALSE(Field("a.type=x.k").any(object, [](const Json& n) { return n == 2; }));
-  CHECK(Field(R"(m.q\.r)").of(object) == 4);
-  CHECK(Field("a.*.k").replaced(object, 0)["a"] == yaml("[{type: x, k: 0}, {type: w, k: 0}, {type: z}]"));
-  CHECK(Field("a.type=w").replaced(object, nullptr)["a"] == yaml("[{type: x, k: 1}, {type: z}]"));
-  CHECK(Field("m.*.k").replaced(object, nullptr)["m"] == yaml("{p: {}, q.r: 4}"));
-  CHECK(Field("no.such").replaced(object, 1) == object);
+  CHECK(FieldPath("a.type=w.k").any(object, [](const Json& n) { return n == 2; }));
+  CHECK_FALSE(FieldPath("a.type=x.k").any(object, [](const Json& n) { return n == 2; }));
+  CHECK(FieldPath(R"(m.q\.r)").of(object) == 4);
+  CHECK(FieldPath("a.*.k").replaced(object, 0)["a"] == yaml("[{type: x, k: 0}, {type: w, k: 0}, {type: z}]"));
+  CHECK(FieldPath("a.type=w").replaced(object, nullptr)["a"] == yaml("[{type: x, k: 1}, {type: z}]"));
+  CHECK(FieldPath("m.*.k").replaced(object, nullptr)["m"] == yaml("{p: {}, q.r: 4}"));
+  CHECK(FieldPath("no.such").replaced(object, 1) == object);
 }
 
 TEST_CASE("a kind is found by each of its usual names") {
@@ -68,8 +68,8 @@ TEST_CASE("what admission added to a template is taken back, and nothing else") 
   const Json job = yaml(R"(spec: {groups: [{template: {
       metadata: {labels: {kueue.x-k8s.io/podset: a, own: x}},
       spec: {nodeSelector: {pool: manager}, novelty: 1}}}]})");
-  const Json pod_sets = yaml("[{name: a, template: {metadata: {labels: {own: x}}}}]");
-  CHECK(before_admission(job, pod_sets) ==
+  const kueue::PodTemplates originals{{"a", yaml("{metadata: {labels: {own: x}}}")}};
+  CHECK(before_admission(job, originals) ==
         yaml("spec: {groups: [{template: {metadata: {labels: {own: x}}, spec: {novelty: 1}}}]}"));
 }
 

@@ -3,12 +3,10 @@
 #include "adapter/built_in.h"
 #include "base/text.h"
 #include "kube/meta/object.h"
+#include "kueue/names.h"
 
 namespace rayferry::adapter {
 namespace {
-
-constexpr std::string_view kMinParallelism = "kueue.x-k8s.io/job-min-parallelism";
-constexpr std::string_view kCompletionsFollow = "kueue.x-k8s.io/job-completions-equal-parallelism";
 
 // Each of the two fields is a list such as "0,2-3".
 std::int64_t ended_indexes(const Json& status) {
@@ -33,7 +31,7 @@ Json fit_job_status(const Json& job, const Json& copy, WallTime now) {
     // With a start time, Kueue could no longer edit the template, which it must to resume the Job.
     if (kube::is_true(job, "Suspended")) return job["status"];
     const kube::Condition waiting{"Suspended", true, "Dispatched", "Waits for Kueue to resume it"};
-    return Field("status.conditions.*.observedGeneration")
+    return FieldPath("status.conditions.*.observedGeneration")
         .replaced(kube::with_condition(job, waiting, now), nullptr)["status"];
   }
   const Json& earlier = job["status"];
@@ -73,12 +71,12 @@ Json conclude_job(Json job, WallTime now) {
 
 // This is Kueue's partial admission.
 Json resize_job(Json job, std::int64_t pods) {
-  const auto minimum = parse_integer(kube::annotation(job, kMinParallelism));
+  const auto minimum = parse_integer(kube::annotation(job, kueue::kMinParallelism));
   if (!minimum) return {};
   job.set({"spec", "parallelism"}, pods);
-  const std::string follow = lower(kube::annotation(job, kCompletionsFollow));
+  const std::string follow = lower(kube::annotation(job, kueue::kCompletionsEqualParallelism));
   if (follow == "true" || follow == "t" || follow == "1") job.set({"spec", "completions"}, pods);
-  return *minimum < pods ? job : job.erase({"metadata", "annotations", kMinParallelism});
+  return *minimum < pods ? job : job.erase({"metadata", "annotations", kueue::kMinParallelism});
 }
 
 }  // namespace

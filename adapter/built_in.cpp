@@ -15,7 +15,7 @@ Json keep_successes(const Json& job, const Json& copy, WallTime /*now*/) {
       const Json present = status[list].find("name", earlier["name"].str());
       const std::int64_t again = earlier["succeeded"].integer() - present["succeeded"].integer();
       if (again <= 0) continue;
-      if (!present) status.edit(list).push(Field("active").replaced(earlier, 0));
+      if (!present) status.edit(list).push(FieldPath("active").replaced(earlier, 0));
       for (Json& part : status.edit(list).edit_items()) {
         if (part["name"] != earlier["name"]) continue;
         part.set("succeeded", earlier["succeeded"]);
@@ -29,8 +29,8 @@ Json keep_successes(const Json& job, const Json& copy, WallTime /*now*/) {
 // Kueue counts a failed AppWrapper as finished only once its resources have gone, and they go with the copy.
 Json fit_wrapper_status(const Json& /*job*/, const Json& copy, WallTime /*now*/) {
   if (copy["status"]["phase"].str() != "Failed") return copy["status"];
-  const Json emptied = Field("status.conditions.type=ResourcesDeployed.status").replaced(copy, "False");
-  return Field("status.conditions.type=QuotaReserved.status").replaced(emptied, "False")["status"];
+  const Json emptied = FieldPath("status.conditions.type=ResourcesDeployed.status").replaced(copy, "False");
+  return FieldPath("status.conditions.type=QuotaReserved.status").replaced(emptied, "False")["status"];
 }
 
 Kind kubeflow(const std::string& version, const std::string& kind, const std::string& plural) {
@@ -40,16 +40,16 @@ Kind kubeflow(const std::string& version, const std::string& kind, const std::st
           .inactive = {{"status.replicaStatuses.*.active", 0}},
           .finished = conditions({"Succeeded", "Failed"}),
           // Otherwise a parameter server would run on for as long as the finished copy is kept.
-          .lasting = {{{"spec.runPolicy.cleanPodPolicy", {"None", nullptr}}, "Running"}}};
+          .lingering = {{{"spec.runPolicy.cleanPodPolicy", {"None", nullptr}}, "Running"}}};
 }
 
 }  // namespace
 
-std::vector<Sign> conditions(std::initializer_list<std::string> types) {
-  std::vector<Sign> signs;
+std::vector<FieldMatcher> conditions(std::initializer_list<std::string> types) {
+  std::vector<FieldMatcher> matchers;
   for (const std::string& type : types)
-    signs.push_back({Field("status.conditions.type=" + type + ".status"), {"True"}});
-  return signs;
+    matchers.push_back({FieldPath("status.conditions.type=" + type + ".status"), {"True"}});
+  return matchers;
 }
 
 const std::vector<Kind>& built_in_kinds() {

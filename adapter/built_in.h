@@ -2,7 +2,7 @@
 
 #include "adapter/kind.h"
 
-// The rows of `built_in_kinds` that have files of their own.
+// These rows of `built_in_kinds` have files of their own.
 namespace rayferry::adapter {
 
 Kind ray_job();
@@ -10,7 +10,7 @@ Kind ray_cluster();
 Kind ray_service();
 Kind batch_job();
 
-// One sign for each of these conditions being true.
-std::vector<Sign> conditions(std::initializer_list<std::string> types);
+// Returns one matcher for each of these condition types, which matches if that condition is true.
+std::vector<FieldMatcher> conditions(std::initializer_list<std::string> types);
 
 }  // namespace rayferry::adapter

@@ -47,16 +47,16 @@ Result<Kind> parse_kind(const Json& row) {
 
   Kind kind{.resource = *resource};
   for (auto [key, field] : {std::pair{"managed-by", &kind.managed_by}, {"suspend", &kind.suspend}}) {
-    if (row[key]) *field = Field(row[key].str());
-    if (!field->plain()) return Error{std::string(key) + ": expected one field, such as spec.suspend"};
+    if (row[key]) *field = FieldPath(row[key].str());
+    if (!field->is_single()) return Error{std::string(key) + ": expected one field, such as spec.suspend"};
   }
   for (const auto& [path, value] : row["inactive"].members()) {
-    kind.inactive.emplace_back(Field(path), as_meant(path, value));
+    kind.inactive.emplace_back(FieldPath(path), as_meant(path, value));
   }
   for (const auto& [path, values] : row["finished"].members()) {
-    Sign& sign = kind.finished.emplace_back(Sign{Field(path), {}});
+    FieldMatcher& matcher = kind.finished.emplace_back(FieldMatcher{FieldPath(path), {}});
     for (const Json& value : values.is_array() ? values.items() : std::vector{values}) {
-      sign.values.push_back(as_meant(path, value));
+      matcher.values.push_back(as_meant(path, value));
     }
   }
   const Json& dropped = row["dropped"];

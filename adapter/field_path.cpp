@@ -47,7 +47,7 @@ Json replaced_at(const Json& node, Steps steps, const Json& value) {
 
 }  // namespace
 
-Field::Field(std::string_view text) {
+FieldPath::FieldPath(std::string_view text) {
   if (text.empty()) return;
   steps_.emplace_back();
   for (std::size_t at = 0; at < text.size(); ++at) {
@@ -59,21 +59,31 @@ Field::Field(std::string_view text) {
   }
 }
 
-std::string Field::str() const { return join(steps_, "."); }
+FieldPath FieldPath::of_annotation(std::string_view key) {
+  FieldPath path = "metadata.annotations";
+  path.steps_.emplace_back(key);
+  return path;
+}
 
-bool Field::plain() const {
+std::string FieldPath::str() const { return join(steps_, "."); }
+
+bool FieldPath::is_single() const {
   return !steps_.empty() && std::ranges::none_of(steps_, [](const std::string& step) {
     return step.empty() || step.find_first_of("*=") != std::string::npos;
   });
 }
 
-bool Field::any(const Json& object, const std::function<bool(const Json&)>& test) const {
+bool FieldPath::any(const Json& object, const std::function<bool(const Json&)>& test) const {
   return any_at(object, steps_, test);
 }
 
-Json Field::replaced(Json object, const Json& value) const {
+Json FieldPath::replaced(Json object, const Json& value) const {
   if (!any(object, [&](const Json& present) { return present != value; })) return object;
   return replaced_at(object, steps_, value);
+}
+
+bool FieldMatcher::matches(const Json& object) const {
+  return field.any(object, [&](const Json& value) { return std::ranges::count(values, value) > 0; });
 }
 
 }  // namespace rayferry::adapter

@@ -4,16 +4,15 @@
 
 #include "adapter/pods.h"
 #include "base/text.h"
-#include "kube/meta/object.h"
 
 namespace rayferry::adapter {
 namespace {
 
-bool shows(const Json& job, const std::vector<Sign>& signs) {
-  return std::ranges::any_of(signs, [&](const Sign& sign) { return sign.holds_for(job); });
+bool shows(const Json& job, const std::vector<FieldMatcher>& matchers) {
+  return std::ranges::any_of(matchers, [&](const FieldMatcher& matcher) { return matcher.matches(job); });
 }
 
-// Like `printable`, but it keeps the layout of a traceback.
+// This works like `printable`, but keeps the layout of a traceback.
 std::string plain(std::string_view text) {
   std::string result;
   while (!text.empty()) {
@@ -24,15 +23,11 @@ std::string plain(std::string_view text) {
   return result;
 }
 
-bool has_setting(const Json& job, const Sign& sign) {
-  return std::ranges::count(sign.values, sign.field.of(job)) > 0;
+bool has_setting(const Json& job, const FieldMatcher& matcher) {
+  return std::ranges::count(matcher.values, matcher.field.of(job)) > 0;
 }
 
 }  // namespace
-
-bool Sign::holds_for(const Json& object) const {
-  return field.any(object, [&](const Json& value) { return std::ranges::count(values, value) > 0; });
-}
 
 bool Kind::is_inactive(const Json& job) const {
   return std::ranges::none_of(inactive, [&](const auto& rest) {
@@ -48,16 +43,22 @@ bool Kind::is_decided(const Json& job) const {
   return conclude != nullptr && !is_over(job) && conclude(job, {});
 }
 bool Kind::leaves_pods_running(const Json& job) const {
-  return std::ranges::any_of(lasting, [&](const auto& setting) { return has_setting(job, setting.first); });
+  return std::ranges::any_of(lingering, [&](const auto& setting) { return has_setting(job, setting.first); });
 }
 bool Kind::can_be_suspended(const Json& job) const { return !shows(job, ignores_suspend); }
-std::string Kind::host_of(const Json& job) const { return host.of(job).str(); }
+
+Stage Kind::stage_of(const Json& job) const {
+  if (stage != nullptr) return stage(job);
+  if (!is_over(job)) return Stage::kOther;
+  return kube::is_true(job, "Failed") || job["status"]["phase"] == "Failed" ? Stage::kFailed
+                                                                            : Stage::kSucceeded;
+}
 
 Json Kind::portable(Json job) const {
   job.erase("status").erase_at(managed_by.steps());
-  for (const Field& field : dropped) job = field.replaced(std::move(job), nullptr);
-  for (const auto& [sign, value] : lasting) {
-    if (has_setting(job, sign)) job.edit_at(sign.field.steps()) = value;
+  for (const FieldPath& field : dropped) job = field.replaced(std::move(job), nullptr);
+  for (const auto& [matcher, value] : lingering) {
+    if (has_setting(job, matcher)) job.edit_at(matcher.field.steps()) = value;
   }
   if (host_of(job).empty()) {
     job.edit_at(suspend.steps()) = true;
@@ -68,11 +69,12 @@ Json Kind::portable(Json job) const {
 }
 
 std::string Kind::fingerprint_of(const Json& job) const {
-  return fingerprint(with_edits_of(portable(job), {})["spec"]);
+  return fingerprint(
+      Json::object({{"name", kube::name(job)}, {"spec", with_edits_of(portable(job), {})["spec"]}}));
 }
 
 Json Kind::with_edits_of(Json copy, const Json& job) const {
-  for (const Field& field : forwarded) {
+  for (const FieldPath& field : forwarded) {
     const Json& value = field.of(job);
     if (value == field.of(copy)) continue;
     value ? copy.edit_at(field.steps()) = value : copy.erase_at(field.steps());

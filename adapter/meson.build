@@ -5,9 +5,13 @@ adapter_sources = files(
   'field_path.cpp',
   'kind.cpp',
   'pods.cpp',
+  'ray/dashboard.cpp',
+  'ray/job.cpp',
   'ray/kinds.cpp',
+  'ray/log_source.cpp',
+  'ray/version.cpp',
 )
-adapter_dependencies = [kube_dep]
+adapter_dependencies = [kueue_dep]
 adapter_lib = static_library('adapter', adapter_sources, dependencies: adapter_dependencies)
 adapter_dep = declare_dependency(link_with: adapter_lib, dependencies: adapter_dependencies)
 

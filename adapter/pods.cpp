@@ -1,16 +1,9 @@
 #include "adapter/pods.h"
 
-#include <map>
-
-#include "base/digest.h"
 #include "base/text.h"
-#include "kube/meta/object.h"
-#include "kube/meta/quantity.h"
 
 namespace rayferry::adapter {
 namespace {
-
-constexpr std::string_view kPodSetLabel = "kueue.x-k8s.io/podset";
 
 Json restored(Json pod, const Json& original) {
   for (const auto& [section, field] : {std::pair{"metadata", "labels"},
@@ -24,32 +17,7 @@ Json restored(Json pod, const Json& original) {
   return pod;
 }
 
-bool was_admitted(const Json& node) {
-  if (node["metadata"]["labels"][kPodSetLabel]) return true;
-  for (const Json& item : node.items()) {
-    if (was_admitted(item)) return true;
-  }
-  for (const auto& member : node.members()) {
-    if (was_admitted(member.value)) return true;
-  }
-  return false;
-}
-
-Json with_templates_restored(Json node, const Json& pod_sets) {
-  if (!was_admitted(node)) return node;
-  if (const Json& name = node["metadata"]["labels"][kPodSetLabel]) {
-    const Json& pod_set = pod_sets.find("name", name.str());
-    return pod_set ? restored(node, pod_set["template"]) : node;
-  }
-  Json result = node;
-  if (node.is_array()) {
-    for (Json& item : result.edit_items()) item = with_templates_restored(item, pod_sets);
-  }
-  for (const auto& [key, child] : node.members()) result.set(key, with_templates_restored(child, pod_sets));
-  return result;
-}
-
-// The kind that an object refers to by its `name`, given the key that it stands under.
+// Returns the kind that the `name` of an object under this key refers to.
 std::string_view kind_named_under(std::string_view key) {
   static const std::map<std::string_view, std::string_view> kinds{
       {"configMap", "ConfigMap"},     {"configMapKeyRef", "ConfigMap"},  {"configMapRef", "ConfigMap"},
@@ -69,15 +37,22 @@ void collect(std::string_view key, const Json& node, Optional optional, std::set
   for (const auto& member : node.members()) collect(member.key, member.value, optional, found);
 }
 
-Json without_annotation(Json node, std::string_view key) {
-  if (!was_admitted(node)) return node;
-  Json result = Json(node).erase({"metadata", "annotations", key});
-  if (node.is_array()) {
-    for (Json& item : result.edit_items()) item = without_annotation(item, key);
-  }
-  for (const auto& [name, child] : node.members()) {
-    if (name != "metadata") result.set(name, without_annotation(child, key));
-  }
+bool is_pod_template(const Json& node) {
+  return node["spec"]["containers"].is_array() || node["metadata"]["labels"][kueue::kPodSetLabel];
+}
+
+bool has_pod_template(const Json& node) {
+  return is_pod_template(node) || std::ranges::any_of(node.items(), has_pod_template) ||
+         std::ranges::any_of(node.members(), has_pod_template, &Json::Member::value);
+}
+
+Json edit_templates(const Json& node, const std::function<Json(Json)>& edit) {
+  if (is_pod_template(node)) return edit(node);
+  Json result = node;
+  if (!has_pod_template(node)) return result;
+  for (std::size_t i = 0; i < node.items().size(); ++i)
+    result.edit_items()[i] = edit_templates(node.item(i), edit);
+  for (const auto& [key, child] : node.members()) result.set(key, edit_templates(child, edit));
   return result;
 }
 
@@ -88,7 +63,7 @@ void list_values(const std::string& path, const Json& node, std::vector<std::str
   for (std::size_t i = 0; i < node.items().size(); ++i)
     list_values(path + "." + std::to_string(i), node.item(i), lines);
   for (const auto& [key, value] : node.members()) {
-    // It also writes out a submitter that has no command of its own.
+    // Kueue also writes out a submitter that has no command of its own.
     const bool default_submitter =
         key == "submitterPodTemplate" && !value["spec"]["containers"].item(0)["command"];
     if (!kueues.contains(key) && !default_submitter) list_values(path + "." + key, value, lines);
@@ -100,9 +75,12 @@ void list_values(const std::string& path, const Json& node, std::vector<std::str
 
 }  // namespace
 
-Json without_workload_name(Json job) {
-  Json spec = without_annotation(job["spec"], "kueue.x-k8s.io/workload");
-  return job.set("spec", std::move(spec));
+Json with_workload_name(Json job, const std::string& name) {
+  return job.set("spec", edit_templates(job["spec"], [&](Json pod) {
+                   return name.empty()
+                              ? pod.erase({"metadata", "annotations", kueue::kWorkloadAnnotation})
+                              : pod.set({"metadata", "annotations", kueue::kWorkloadAnnotation}, name);
+                 }));
 }
 
 std::string fingerprint(const Json& spec) {
@@ -111,20 +89,32 @@ std::string fingerprint(const Json& spec) {
   return digest(join(lines, "\n"));
 }
 
-Json before_admission(Json job, const Json& pod_sets) {
-  Json spec = with_templates_restored(job["spec"], pod_sets);
-  return job.set("spec", std::move(spec));
+Json before_admission(Json job, const kueue::PodTemplates& originals) {
+  return job.set("spec", edit_templates(job["spec"], [&](const Json& pod) {
+                   const Json& pod_set = pod["metadata"]["labels"][kueue::kPodSetLabel];
+                   const auto original = originals.find(pod_set.str());
+                   return !pod_set || original == originals.end() ? pod : restored(pod, original->second);
+                 }));
 }
 
-bool names_own_hosts(const Json& job, const Json& pod_sets, const std::vector<Json>& scripts) {
+bool names_own_hosts(const Json& job, const kueue::PodTemplates& templates,
+                     const std::vector<Json>& scripts) {
   std::string text = job["spec"].dump();
   for (const Json& script : scripts) text += script["data"].dump();
-  for (const Json& pod_set : pod_sets.items()) {
+  for (const auto& [pod_set, pod] : templates) {
     // A subdomain is a headless Service, which as a rule selects pods by their job's name.
-    if (pod_set["template"]["spec"]["subdomain"]) return true;
-    if (contains(text, kube::name(job) + "-" + pod_set["name"].str() + "-")) return true;
+    if (pod["spec"]["subdomain"]) return true;
+    if (contains(text, kube::name(job) + "-" + pod_set + "-")) return true;
   }
   return false;
+}
+
+// Kueue names the Workload on the pods of every kind, and KubeRay also names the Ray cluster.
+bool is_pod_of(const Json& pod, const Json& copy) {
+  if (const std::string& workload = kube::annotation(pod, kueue::kWorkloadAnnotation); !workload.empty())
+    return workload == kueue::prebuilt_workload(copy);
+  const std::string& cluster = kube::label(pod, "ray.io/cluster");
+  return !cluster.empty() && (copy["status"]["rayClusterName"] == cluster || kube::name(copy) == cluster);
 }
 
 std::set<Reference> references(const Json& job, Optional optional) {

@@ -7,7 +7,9 @@
 namespace rayferry {
 
 std::string to_base64(std::string_view bytes);
-// White space is skipped, and padding is optional.
+// The decoders skip white space, and do not require padding.
 std::optional<std::string> from_base64(std::string_view text);
+// This reads the URL-safe alphabet, which JSON Web Tokens use.
+std::optional<std::string> from_base64url(std::string_view text);
 
 }  // namespace rayferry

@@ -15,13 +15,18 @@ TEST_CASE("durations are written as in Go") {
   CHECK(*parse_duration(".5s1µs") == 500'001us);
   CHECK(*parse_duration("0") == 0s);
   CHECK(format_duration(5400s) == "1h30m");
+  CHECK(format_duration(1500ms) == "1s500ms");
   CHECK(format_duration(0s) == "0s");
 }
 
 TEST_CASE("a malformed duration is refused") {
   for (const char* text : {"", "15", "-1s", "1d", "s", "1..5s", "1 s", "1e3s"}) CHECK(!parse_duration(text));
   CHECK(error_of(parse_duration("soon\n")) == "\"soon\\n\" is not a duration such as 90s or 1h30m");
-  CHECK(error_of(parse_duration("9999999999999999999999h")) == "a duration cannot exceed 100 years");
+  CHECK(error_of(parse_duration("9999999999999999999999h"))
+            .ends_with("is not a duration such as 90s or 1h30m"));
+  for (const char* text : {"900000h", "999999999999h", "inf"}) {
+    CHECK(error_of(parse_duration(text)) == "a duration cannot exceed 100 years");
+  }
 }
 
 TEST_CASE("timestamps are read in any zone and written in UTC") {
@@ -32,8 +37,9 @@ TEST_CASE("timestamps are read in any zone and written in UTC") {
 }
 
 TEST_CASE("a malformed timestamp is refused") {
-  for (const char* text : {"", "2024-01-02", "2024-01-02T03:04:05", "2024-01-02T03:04:05Zx",
-                           "9999-01-02T03:04:05Z", "2023-02-30T03:04:05Z", "2024-01-02T03:04:05.1.2Z"}) {
+  for (const char* text :
+       {"", "2024-01-02", "2024-01-02T03:04:05", "2024-01-02T03:04:05Zx", "9999-01-02T03:04:05Z",
+        "2023-02-30T03:04:05Z", "2024-01-02T03:04:05.1.2Z", "infinite-future"}) {
     CHECK_MESSAGE(!parse_time(text), std::string(text));
   }
 }

@@ -8,8 +8,9 @@
 
 namespace rayferry {
 
-// Owns something that will call back later. Destroying or overwriting the handle cancels it: no callback
-// runs afterwards. That is allowed from inside the callback, after the end, and after the issuer is gone.
+// A Handle owns an operation that will call back later. Destroying or overwriting the handle cancels the
+// operation, and no callback runs afterwards. That is safe inside the callback, after the operation has
+// ended, and after the object that issued the handle is gone.
 class [[nodiscard]] Handle {
  public:
   Handle() = default;
@@ -27,25 +28,19 @@ class [[nodiscard]] Handle {
   std::function<void()> cancel_;
 };
 
-// Time and chance, real or simulated. Everything that shares a Clock runs on one thread.
+// A Clock supplies time and random numbers, real or simulated. Everything that shares one runs on one thread.
 class Clock {
  public:
   virtual ~Clock() = default;
   virtual Instant now() const = 0;
   virtual WallTime wall() const = 0;
-  // Uniform in [0, 1).
+  // Returns a number that is uniformly distributed in [0, 1).
   virtual double random() = 0;
-  // Never calls back before it returns, even with no delay.
+  // The callback never runs before this call returns, even if the delay is zero.
   virtual Handle after(Duration delay, std::function<void()> callback) = 0;
 };
 
-// `first`, doubled for each earlier failure, up to `limit`.
-inline Duration backoff(int earlier_failures, Duration first, Duration limit) {
-  for (; earlier_failures > 0 && first < limit; --earlier_failures) first *= 2;
-  return std::min(first, limit);
-}
-
-// Between the whole and the double of `delay`, so that clients do not retry in step.
+// Returns between one and two times `delay`, so that clients do not all retry at once.
 inline Duration jittered(Duration delay, Clock& clock) {
   return std::chrono::duration_cast<Duration>(delay * (1 + clock.random()));
 }

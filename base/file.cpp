@@ -17,7 +17,7 @@ Result<std::string> read_file(const std::string& path) {
   const auto failure = [&](std::string_view cause) {
     return Error{fmt::format("{}: {}", printable(path), cause)};
   };
-  if (path.find('\0') != std::string::npos) return failure("not a file name");
+  if (path.find('\0') != std::string::npos) return failure("a file name cannot hold a NUL character");
   const auto close = [](std::FILE* open) { std::fclose(open); };
   const std::unique_ptr<std::FILE, decltype(close)> file(std::fopen(path.c_str(), "rbe"), close);
   if (!file) return failure(std::generic_category().message(errno));
@@ -28,7 +28,7 @@ Result<std::string> read_file(const std::string& path) {
   while (const std::size_t size = std::fread(block.data(), 1, block.size(), file.get())) {
     content.append(block.data(), size);
     if (content.size() > kMaxMebibytes << 20U)
-      return failure(fmt::format("larger than {} MiB", kMaxMebibytes));
+      return failure(fmt::format("the file is larger than {} MiB", kMaxMebibytes));
   }
   if (std::ferror(file.get()) != 0) return failure(std::generic_category().message(errno));
   return content;

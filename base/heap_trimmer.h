@@ -1,11 +1,15 @@
 #pragma once
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
 #include "base/clock.h"
 
 namespace rayferry {
 
-// While it lives, freed memory goes back to the system every few seconds. glibc by itself returns only the
-// end of its heap, so a process would stay as large as its longest backlog made it.
+// A HeapTrimmer returns freed memory to the system every few seconds. By itself glibc returns only the end of
+// its heap, so the process would stay as large as its longest backlog made it.
 class HeapTrimmer {
  public:
   explicit HeapTrimmer(Clock& clock) : clock_(clock) { trim(); }
@@ -13,7 +17,12 @@ class HeapTrimmer {
   HeapTrimmer& operator=(const HeapTrimmer&) = delete;
 
  private:
-  void trim();
+  void trim() {
+#ifdef __GLIBC__
+    malloc_trim(0);
+    timer_ = clock_.after(10s, [this] { trim(); });
+#endif
+  }
 
   Clock& clock_;
   Handle timer_;

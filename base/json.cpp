@@ -23,16 +23,24 @@ auto lower_bound(List& members, std::string_view key) {
 }
 
 template <typename Keys>
-void erase_path(Json& root, const Keys& path) {
-  if (path.size() == 0) return;
-  // Looks first, since editing would create the parents and unshare them.
+Json& erase_path(Json& root, const Keys& path) {
+  if (path.size() == 0) return root;
+  // The path is looked up first, because editing would create the parents and unshare them.
   const Json* found = &root;
   for (auto key = path.begin(); key + 1 != path.end(); ++key) found = &(*found)[*key];
   const auto place = lower_bound(found->members(), *(path.end() - 1));
-  if (place == found->members().end() || place->key != *(path.end() - 1)) return;
+  if (place == found->members().end() || place->key != *(path.end() - 1)) return root;
   Json* parent = &root;
   for (auto key = path.begin(); key + 1 != path.end(); ++key) parent = &parent->edit(*key);
   parent->erase(*(path.end() - 1));
+  return root;
+}
+
+template <typename Keys>
+Json& edit_path(Json& root, const Keys& path) {
+  Json* found = &root;
+  for (const auto& key : path) found = &found->edit(key);
+  return *found;
 }
 
 }  // namespace
@@ -50,17 +58,10 @@ Json::Json(Json&& other) noexcept
       shared_(std::move(other.shared_)) {}
 Json::~Json() = default;
 
-// Both assignments take hold of `other` first, since it may be a part of this value.
-Json& Json::operator=(const Json& other) {
-  if (this != &other) *this = Json(other);
-  return *this;
-}
-
-Json& Json::operator=(Json&& other) noexcept {
-  Json taken(std::move(other));
-  type_ = taken.type_;
-  integer_ = taken.integer_;
-  shared_.swap(taken.shared_);
+Json& Json::operator=(Json other) noexcept {
+  type_ = other.type_;
+  integer_ = other.integer_;
+  shared_.swap(other.shared_);
   return *this;
 }
 
@@ -145,18 +146,8 @@ Json& Json::edit(std::string_view key) {
   return place->value;
 }
 
-Json& Json::edit(Path path) {
-  Json* found = this;
-  for (const std::string_view key : path) found = &found->edit(key);
-  return *found;
-}
-
-Json& Json::edit_at(std::span<const std::string> path) {
-  Json* found = this;
-  for (const std::string& key : path) found = &found->edit(key);
-  return *found;
-}
-
+Json& Json::edit(Path path) { return edit_path(*this, path); }
+Json& Json::edit_at(std::span<const std::string> path) { return edit_path(*this, path); }
 Items& Json::edit_items() { return own<Items>(Type::kArray); }
 
 Json& Json::set(std::string_view key, Json value) {
@@ -183,15 +174,8 @@ Json& Json::erase(std::string_view key) {
   return *this;
 }
 
-Json& Json::erase(Path path) {
-  erase_path(*this, path);
-  return *this;
-}
-
-Json& Json::erase_at(std::span<const std::string> path) {
-  erase_path(*this, path);
-  return *this;
-}
+Json& Json::erase(Path path) { return erase_path(*this, path); }
+Json& Json::erase_at(std::span<const std::string> path) { return erase_path(*this, path); }
 
 bool operator==(const Json& a, const Json& b) {
   using Type = Json::Type;

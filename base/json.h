@@ -6,7 +6,6 @@
 #include <iosfwd>
 #include <memory>
 #include <span>
-#include <string>
 #include <string_view>
 #include <vector>
 
@@ -14,15 +13,24 @@
 
 namespace rayferry {
 
-// A JSON value whose copies share memory until one is edited. Reading never fails: what is absent, or of
-// another type, reads as null or empty, so an object of unexpected shape cannot stop the process.
+struct JsonParseOptions {
+  // The parser skips the member `omit_key` of every object that is itself a member called `omit_parent`.
+  std::string_view omit_parent;
+  std::string_view omit_key;
+  // If this is set, a value nested deeper than Json::kMaxDepth becomes null and is no error. One odd object
+  // that an API server has stored then cannot make a whole list unreadable.
+  bool truncate_deep_values = false;
+};
+
+// The copies of a Json share memory until one of them is edited. Reading never fails: a value that is absent,
+// or of another type, reads as null or empty, so an object of an unexpected shape cannot stop the process.
 class Json {
  public:
   enum class Type : std::uint8_t { kNull, kBool, kInteger, kReal, kString, kArray, kObject };
   struct Member;
   using Path = std::initializer_list<std::string_view>;
 
-  // Deeper than any schema that Kubernetes accepts in practice, and shallow enough for recursion.
+  // This is deeper than any schema that Kubernetes accepts in practice, and shallow enough for recursion.
   static constexpr int kMaxDepth = 256;
 
   Json() = default;
@@ -30,33 +38,26 @@ class Json {
   Json(bool value) : type_(Type::kBool), integer_(value ? 1 : 0) {}
   Json(int value) : type_(Type::kInteger), integer_(value) {}
   Json(std::int64_t value) : type_(Type::kInteger), integer_(value) {}
-  Json(double value);  // Null unless finite.
+  Json(double value);  // A value that is not finite becomes null.
   Json(std::string value);
   Json(std::string_view value);
   Json(const char* value);
   Json(const Json& other);
   Json(Json&& other) noexcept;
-  Json& operator=(const Json& other);
-  Json& operator=(Json&& other) noexcept;
+  // `other` is taken by value, since it may be a part of this value.
+  Json& operator=(Json other) noexcept;
   ~Json();
 
   static Json array(std::vector<Json> items = {});
   static Json strings(const std::vector<std::string>& items);
   static Json object();
-  // Of two members with one key, the last wins.
+  // If two members have the same key, the last one wins.
   static Json object(std::vector<Member> members);
 
-  // Names the members `key` of every object that is itself a member `parent`.
-  struct Omit {
-    std::string_view parent;
-    std::string_view key;
-  };
-  // What is omitted is checked but never built. With an `omit`, so is what lies deeper than kMaxDepth, since
-  // one object that an API server has stored must not make a whole list unreadable.
-  static Result<Json> parse(std::string_view text, Omit omit = {});
-  // Hands over the items of the top-level array `key` one by one, and leaves that array empty in the result,
-  // so that a long list is never held whole. Some may have been handed over before an error.
-  static Result<Json> parse_items(std::string_view text, std::string_view key, Omit omit,
+  static Result<Json> parse(std::string_view text, JsonParseOptions options = {});
+  // Passes the items of the top-level array `key` to `on_item` one by one, and leaves that array empty in the
+  // result, so that a long list is never held whole. Some items may have been passed on before an error.
+  static Result<Json> parse_items(std::string_view text, std::string_view key, JsonParseOptions options,
                                   const std::function<void(Json)>& on_item);
   std::string dump() const;
   std::string pretty() const;
@@ -66,7 +67,7 @@ class Json {
   bool is_string() const { return type_ == Type::kString; }
   bool is_array() const { return type_ == Type::kArray; }
   bool is_object() const { return type_ == Type::kObject; }
-  // True unless null.
+  // Every value but null is true.
   explicit operator bool() const { return !is_null(); }
 
   bool boolean(bool otherwise = false) const { return type_ == Type::kBool ? integer_ != 0 : otherwise; }
@@ -76,18 +77,18 @@ class Json {
   double real() const;
   const std::string& str() const;
   const std::vector<Json>& items() const;
-  // Sorted by key.
+  // The members are sorted by key.
   const std::vector<Member>& members() const;
 
   const Json& operator[](std::string_view key) const;
   const Json& operator[](const char* key) const { return (*this)[std::string_view(key)]; }
   const Json& item(std::size_t index) const;
   const Json& at(std::span<const std::string> path) const;
-  // The first item of an array whose member `key` is the string `value`.
+  // Returns the first item of an array whose member `key` is the string `value`.
   const Json& find(std::string_view key, std::string_view value) const;
 
-  // The member, ready to be changed; this becomes an object if it was none. The reference is good until
-  // this value is next edited or copied.
+  // Returns the member for changing, and first makes this value an object if it is not one. The reference is
+  // valid until this value is next edited or copied.
   Json& edit(std::string_view key);
   Json& edit(Path path);
   Json& edit_at(std::span<const std::string> path);
@@ -107,7 +108,7 @@ class Json {
   T& own(Type type);
 
   Type type_ = Type::kNull;
-  std::int64_t integer_ = 0;  // Also holds the bits of a real.
+  std::int64_t integer_ = 0;  // This also holds the bits of a real number.
   std::shared_ptr<void> shared_;
 };
 
@@ -117,11 +118,12 @@ struct Json::Member {
   friend bool operator==(const Member&, const Member&) = default;
 };
 
-// The merge patch (RFC 7386) that turns `from` into `to`; an empty object if two objects are equal.
+// Returns the merge patch (RFC 7386) that turns `from` into `to`. For two equal objects it is an empty
+// object.
 Json merge_diff(const Json& from, const Json& to);
 Json merge_patched(Json target, const Json& patch);
 
-// For literals in source code: throws std::invalid_argument if the text is not JSON.
+// This is for literals in source code. It aborts the program if the text is not JSON.
 Json operator""_json(const char* text, std::size_t size);
 
 }  // namespace rayferry

@@ -1,4 +1,4 @@
-// Json, and its two written forms: JSON and YAML.
+// These tests cover Json and its two written forms, JSON and YAML.
 #include "base/json.h"
 
 #include <doctest/doctest.h>
@@ -53,6 +53,16 @@ Json yaml(std::string_view text) {
   const auto value = parse_yaml(text);
   REQUIRE_MESSAGE(value, error_of(value));
   return *value;
+}
+
+// Unlike JSON, the YAML 1.1 of Kubernetes takes these three characters literally only if they are escaped.
+std::string escaped_for_yaml(std::string json) {
+  for (const auto& [raw, escape] :
+       {std::pair{"\x7f"sv, "\\u007f"}, {"\u0085"sv, "\\u0085"}, {"\u2028"sv, "\\u2028"}}) {
+    for (auto at = json.find(raw); at != std::string::npos; at = json.find(raw, at))
+      json.replace(at, raw.size(), escape);
+  }
+  return json;
 }
 
 std::string nested(std::size_t depth, std::string_view core = "") {
@@ -134,22 +144,23 @@ TEST_CASE("an omitted member is left out only under its parent") {
 
 TEST_CASE("nesting is bounded") {
   CHECK(Json::parse(nested(Json::kMaxDepth)));
-  CHECK(error_of(Json::parse(nested(1'000'000))) == "JSON is nested deeper than 256 levels");
+  CHECK(error_of(Json::parse(nested(1'000'000))).ends_with("a value is nested deeper than 256 levels"));
   CHECK(parse_yaml(nested(Json::kMaxDepth)));
-  CHECK(error_of(parse_yaml(nested(5000))) == "line 1: nested deeper than 256 levels");
+  CHECK(error_of(parse_yaml(nested(5000))) == "line 1: a value is nested deeper than 256 levels");
   CHECK(error_of(parse_yaml("- &a " + nested(200) + "\n- " + nested(200, "*a"))) ==
-        "line 2: nested deeper than 256 levels");
+        "line 2: a value is nested deeper than 256 levels");
 }
 
-TEST_CASE("with an omission, what is nested too deeply is cut off, and the rest is read") {
+TEST_CASE("on request, what is nested too deeply is cut off, and the rest is read") {
   const std::string deep = nested(10'000);
   const auto parsed =
-      Json::parse(R"({"p": {"k": )" + deep + R"(}, "deep": )" + deep + R"(, "z": 1})", {"p", "k"});
+      Json::parse(R"({"p": {"k": )" + deep + R"(}, "deep": )" + deep + R"(, "z": 1})", {"p", "k", true});
   REQUIRE(parsed);
   CHECK((*parsed)["p"] == Json::object());
   CHECK((*parsed)["z"] == 1);
   CHECK((*parsed)["deep"].dump() == nested(Json::kMaxDepth - 1, "null"));
-  CHECK_FALSE(Json::parse(nested(1'000'000), {"p", "k"}));
+  CHECK_FALSE(Json::parse(nested(1'000'000), {.truncate_deep_values = true}));
+  CHECK(Json::parse(deep, {.truncate_deep_values = true}));
 }
 
 TEST_CASE("a merge patch holds only what changed") {
@@ -175,7 +186,7 @@ TEST_CASE("property: any value survives JSON and YAML") {
     const Json value = any_value(dice, 3);
     CAPTURE(value);
     REQUIRE(*Json::parse(value.dump()) == value);
-    REQUIRE(yaml(value.pretty()) == value);
+    REQUIRE(yaml(escaped_for_yaml(value.pretty())) == value);
     REQUIRE(yaml(to_yaml(value)) == value);
   }
 }
@@ -196,7 +207,7 @@ TEST_CASE("YAML reads the same however it was saved") {
   CHECK(yaml("\xff\xfe"
              "d\0:\0 \0"
              "1\0\r\0\n\0"sv) == R"({"d": 1})"_json);
-  CHECK(yaml(R"({"a": "\ud83d\ude00"})")["a"] == "😀");
+  CHECK(yaml(R"({"a": "😀\/"})")["a"] == "😀/");
   CHECK(yaml(R"("\_\N")") == "\u00a0\u0085");
   CHECK(yaml("# nothing\n").is_null());
 }
@@ -210,23 +221,38 @@ TEST_CASE("own keys win over merged ones, and earlier merges over later") {
 TEST_CASE("empty YAML documents are skipped") {
   CHECK(*parse_yaml_documents("---\na: 1\n---\n# none\n---\nb: 2\n") ==
         R"([{"a": 1}, {"b": 2}])"_json.items());
-  CHECK(error_of(parse_yaml("a: 1\n---\nb: 2")) == "expected one YAML document, found 2");
+  CHECK(error_of(parse_yaml("a: 1\n---\nb: 2")) == "the text must hold one YAML document, but it holds 2");
 }
 
 TEST_CASE("bad YAML is refused with its line") {
   CHECK(error_of(parse_yaml("a: 1\nb: 2\na: 3")) == "line 3: the key \"a\" is already set on line 1");
-  CHECK(error_of(parse_yaml("&a [*a]")) == "line 1: an alias refers to a value that contains it");
+  CHECK(error_of(parse_yaml("&a [*a]")) ==
+        "line 1: an alias must refer to an anchor whose value ends before it");
   CHECK(error_of(parse_yaml("<<: 1")) == "line 1: << takes a mapping or a list of mappings");
   CHECK(error_of(parse_yaml("[a]: 1")) == "line 1: a key must be text");
-  CHECK(error_of(parse_yaml("a: caf\xe9")) == "line 1: the text is not UTF-8");
-  CHECK(error_of(parse_yaml("a: \"\\q\"")) == "line 1: not YAML: unknown escape character");
-  CHECK(error_of(parse_yaml(",")) == "line 1: not YAML: unexpected character");
+  CHECK(error_of(parse_yaml("a: caf\xe9")).starts_with("line 1: this is not plain text in UTF-8 or UTF-16"));
+  CHECK(
+      error_of(parse_yaml("a: 1\n# caf\xe9\nb: 2\n")).starts_with("line 2: this is not plain text in UTF-8"));
+  CHECK(error_of(parse_yaml("a: 1\nb: \"\x7f\"")) ==
+        "line 2: this is not plain text in UTF-8 or UTF-16 (control characters are not allowed)");
+  CHECK(error_of(parse_yaml("a: \"\\q\""))
+            .starts_with("line 1: the YAML is invalid at column 5: found unknown escape character"));
+  CHECK(error_of(parse_yaml(","))
+            .starts_with("line 1: the YAML is invalid at column 1: did not find expected node content"));
+  CHECK(error_of(parse_yaml(R"({"a": "\ud83d\ude00"})"))
+            .starts_with(
+                "line 1: the YAML is invalid at column 10: found invalid Unicode character escape code"));
 }
 
-TEST_CASE("a syntax error points at what an editor or a paste left behind") {
-  CHECK(error_of(parse_yaml("```yaml\na: 1\n```\n")).ends_with("(line 1 is a Markdown fence)"));
-  CHECK(error_of(parse_yaml("a:\u00a01\nb: 2\n")).ends_with("(line 1 holds a no-break space)"));
-  CHECK(error_of(parse_yaml("a:\n- b: 1\n\tc: 2\n")).ends_with("(line 3 is indented with a tab)"));
+TEST_CASE("what an editor or a paste left behind is refused with its line") {
+  CHECK(error_of(parse_yaml("```yaml\na: 1\n```\n"))
+            .starts_with(
+                "line 1: the YAML is invalid at column 1: found character that cannot start any token"));
+  CHECK(error_of(parse_yaml("a:\u00a01\nb: 2\n")) ==
+        "line 2: the YAML is invalid at column 2: mapping values are not allowed in this context");
+  CHECK(error_of(parse_yaml("a:\n- b: 1\n\tc: 2\n"))
+            .starts_with(
+                "line 3: the YAML is invalid at column 1: found a tab character that violates indentation"));
 }
 
 TEST_CASE("a quote that is never closed does not swallow the rest of the file") {

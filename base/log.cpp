@@ -38,22 +38,13 @@ Output& output() {
 
 std::string clean(std::string_view text) { return printable(shorten(text, kMaxValueBytes)); }
 
-std::string as_text(std::string_view message, Fields fields) {
-  std::string line = clean(message);
-  for (const auto& [name, value] : fields) {
-    if (value.empty()) continue;
-    const bool bare = value.find_first_of(" \"=") == std::string_view::npos;
-    line += fmt::format(" {}={}", name, bare ? clean(value) : Json(clean(value)).dump());
-  }
-  return line;
-}
+std::string as_json(std::string_view text) { return Json(clean(text)).dump(); }
 
-std::string as_json_members(std::string_view message, Fields fields) {
-  std::string line = "\"msg\":" + Json(clean(message)).dump();
-  for (const auto& [name, value] : fields) {
-    if (!value.empty()) line += fmt::format(",\"{}\":{}", name, Json(clean(value)).dump());
-  }
-  return line;
+std::string format_field(const Field& field, Format format) {
+  if (field.value.empty()) return "";
+  if (format == Format::kJson) return fmt::format(",\"{}\":{}", field.name, as_json(field.value));
+  const bool bare = field.value.find_first_of(" \"=") == std::string_view::npos;
+  return fmt::format(" {}={}", field.name, bare ? clean(field.value) : as_json(field.value));
 }
 
 }  // namespace
@@ -70,8 +61,8 @@ bool enabled(Level level) { return level >= output().level; }
 void write(Level level, std::string_view message, Fields fields) {
   if (!enabled(level)) return;
   Output& out = output();
-  const std::string line =
-      out.format == Format::kJson ? as_json_members(message, fields) : as_text(message, fields);
+  std::string line = out.format == Format::kJson ? "\"msg\":" + as_json(message) : clean(message);
+  for (const Field& field : fields) line += format_field(field, out.format);
   if (out.sink) return out.sink(line);
   out.logger.log(kSpdlogLevels.at(static_cast<std::size_t>(level)), spdlog::string_view_t(line));
 }

@@ -4,7 +4,7 @@
 #include <initializer_list>
 #include <string_view>
 
-// One line per call, on standard error. Never pass a credential or a job's spec.
+// Each call writes one line to standard error. Never pass a credential or a job's spec.
 namespace rayferry::log {
 
 enum class Level { kDebug, kInfo, kWarn, kError, kOff };
@@ -18,7 +18,7 @@ struct Field {
 using Fields = std::initializer_list<Field>;
 
 void configure(Level level, Format format);
-// Sends lines, without time and level, to `sink` in place of standard error; null undoes that.
+// Sends each line, without its time and level, to `sink` instead of standard error. A null sink undoes that.
 void redirect(std::function<void(std::string_view line)> sink);
 bool enabled(Level level);
 void write(Level level, std::string_view message, Fields fields);

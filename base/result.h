@@ -5,7 +5,7 @@
 
 namespace rayferry {
 
-// A value, or one line that tells a person why there is none. `Result<>` is for success with no value.
+// A Result holds a value, or one line that tells a person why there is none. `Result<>` has no value.
 template <typename T = void>
 using Result = tl::expected<T, std::string>;
 using Error = tl::unexpected<std::string>;

@@ -1,50 +1,48 @@
 #include "base/text.h"
 
-#include <fmt/core.h>
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_join.h>
+#include <absl/strings/str_split.h>
+#include <fmt/format.h>
+#include <openssl/sha.h>
+#include <utf8.h>
 
 #include <algorithm>
-#include <cctype>
+#include <array>
 #include <charconv>
+
+#include "base/abseil.h"
 
 namespace rayferry {
 namespace {
 
-bool continues_character(char byte) { return (static_cast<unsigned char>(byte) & 0xC0U) == 0x80; }
+// Returns the bytes of the first character, or only the first byte if they are not UTF-8.
+std::string_view first_character(std::string_view text) {
+  auto end = text.begin();
+  if (utf8::find_invalid(text.substr(0, 4)) == 0) return text.substr(0, 1);
+  utf8::unchecked::next(end);
+  return {text.begin(), end};
+}
 
-// The size of the character that starts `text`, or 0 if it is a control character or not UTF-8.
-std::size_t printable_size(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return lead >= 0x20 && lead != 0x7F ? 1 : 0;
-  const std::size_t size = lead >= 0xF0 ? 4 : lead >= 0xE0 ? 3 : 2;
-  if (lead < 0xC2 || lead > 0xF4 || text.size() < size) return 0;
-  std::uint32_t point = lead & (0x7FU >> size);
-  for (const char byte : text.substr(1, size - 1)) {
-    if (!continues_character(byte)) return 0;
-    point = point << 6U | (static_cast<unsigned char>(byte) & 0x3FU);
-  }
-  const std::uint32_t least = size == 4 ? 0x10000 : size == 3 ? 0x800 : 0xA0;
-  const bool breaks_or_reverses =
+bool is_printable(std::string_view character) {
+  if (!utf8::is_valid(character)) return false;
+  const std::uint32_t point = utf8::unchecked::peek_next(character.begin());
+  const bool is_control = point < 0x20 || (point >= 0x7F && point < 0xA0);
+  const bool breaks_or_reverses_line =
       (point >= 0x2028 && point <= 0x202E) || (point >= 0x2066 && point <= 0x2069);
-  const bool surrogate = point >= 0xD800 && point <= 0xDFFF;
-  const bool no_character = point == 0xFEFF || point == 0xFFFE || point == 0xFFFF;
-  return point < least || point > 0x10FFFF || surrogate || no_character || breaks_or_reverses ? 0 : size;
+  return !is_control && !breaks_or_reverses_line && point != 0xFEFF && point != 0xFFFE && point != 0xFFFF;
 }
 
 }  // namespace
 
 std::string_view trim(std::string_view text) {
-  constexpr std::string_view kSpace = " \t\r\n";
-  text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
-  return text.substr(0, text.find_last_not_of(kSpace) + 1);
+  const absl::string_view trimmed = absl::StripAsciiWhitespace(to_absl(text));
+  return {trimmed.data(), trimmed.size()};
 }
 
 std::vector<std::string> split(std::string_view text, char separator) {
-  std::vector<std::string> pieces;
-  while (!text.empty()) {
-    const std::size_t end = std::min(text.find(separator), text.size());
-    if (const auto piece = trim(text.substr(0, end)); !piece.empty()) pieces.emplace_back(piece);
-    text.remove_prefix(std::min(end + 1, text.size()));
-  }
+  std::vector<std::string> pieces = absl::StrSplit(to_absl(text), separator, absl::SkipWhitespace());
+  for (std::string& piece : pieces) absl::StripAsciiWhitespace(&piece);
   return pieces;
 }
 
@@ -55,19 +53,19 @@ std::pair<std::string_view, std::string_view> cut(std::string_view text, std::st
 }
 
 std::string join(const std::vector<std::string>& pieces, std::string_view separator) {
-  std::string text;
-  for (const std::string& piece : pieces) {
-    if (&piece != pieces.data()) text += separator;
-    text += piece;
-  }
-  return text;
+  return absl::StrJoin(pieces, to_absl(separator));
 }
 
-std::string lower(std::string_view text) {
-  std::string result(text);
-  for (char& letter : result) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return result;
+std::string_view last_lines(std::string_view text, std::int64_t count) {
+  std::size_t start = text.size();
+  for (; start > 0 && count > 0; --count) {
+    // If no newline is left, npos + 1 wraps to 0.
+    start = text.substr(0, start - 1).rfind('\n') + 1;
+  }
+  return text.substr(start);
 }
+
+std::string lower(std::string_view text) { return absl::AsciiStrToLower(to_absl(text)); }
 
 std::optional<std::int64_t> parse_integer(std::string_view text) {
   std::int64_t value = 0;
@@ -76,24 +74,40 @@ std::optional<std::int64_t> parse_integer(std::string_view text) {
   return value;
 }
 
+bool is_utf8(std::string_view text) {
+  // Most text is ASCII, which is much quicker to skip than to decode.
+  return utf8::is_valid(std::ranges::find_if(text, [](unsigned char byte) { return byte >= 0x80; }),
+                        text.end());
+}
+
+std::size_t count_characters(std::string_view text) {
+  return utf8::utf8to32(utf8::replace_invalid(text)).size();
+}
+
 std::string shorten(std::string_view text, std::size_t max_bytes) {
   if (text.size() <= max_bytes) return std::string(text);
   const std::string_view dots = std::string_view("...").substr(0, max_bytes);
-  std::size_t size = max_bytes - dots.size();
-  while (size > 0 && continues_character(text[size])) --size;
+  std::size_t size = 0;
+  for (std::size_t next = 0; next + dots.size() <= max_bytes;
+       next += first_character(text.substr(next)).size()) {
+    size = next;
+  }
   return std::string(text.substr(0, size)).append(dots);
 }
 
 std::string printable(std::string_view text) {
-  std::string result;
+  // Most text is plain ASCII, which needs no decoding.
+  std::string result(text.begin(), std::ranges::find_if(text, [](char c) { return c < ' ' || c > '~'; }));
+  text.remove_prefix(result.size());
   while (!text.empty()) {
-    const std::size_t size = printable_size(text);
-    if (size > 0) {
-      result += text.substr(0, size);
+    const std::string_view character = first_character(text);
+    text.remove_prefix(character.size());
+    if (is_printable(character)) {
+      result += character;
     } else {
-      result += text[0] == '\n' ? "\\n" : fmt::format("\\x{:02x}", static_cast<unsigned char>(text[0]));
+      for (const unsigned char byte : character)
+        result += byte == '\n' ? "\\n" : fmt::format("\\x{:02x}", byte);
     }
-    text.remove_prefix(std::max<std::size_t>(size, 1));
   }
   return result;
 }
@@ -101,9 +115,15 @@ std::string printable(std::string_view text) {
 std::string in_quotes(std::string_view text) { return '"' + printable(shorten(text, 100)) + '"'; }
 
 std::string short_hash(std::string_view text) {
-  std::uint32_t hash = 2166136261U;  // FNV-1a
+  std::uint32_t hash = 2166136261U;  // This is FNV-1a.
   for (const char byte : text) hash = (hash ^ static_cast<unsigned char>(byte)) * 16777619U;
   return fmt::format("{:08x}", hash);
+}
+
+std::string digest(std::string_view text) {
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> hash{};
+  SHA256(reinterpret_cast<const unsigned char*>(text.data()), text.size(), hash.data());
+  return fmt::format("{:02x}", fmt::join(hash.begin(), hash.begin() + hash.size() / 2, ""));
 }
 
 }  // namespace rayferry

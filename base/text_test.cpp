@@ -1,4 +1,4 @@
-// Text, and what is made of it: base64, URLs, files and log lines.
+// These tests cover text and the things that are made of it: base64, URLs, files and log lines.
 #include "base/text.h"
 
 #include <doctest/doctest.h>
@@ -42,6 +42,8 @@ TEST_CASE("shortening never cuts a character") {
   CHECK(shorten("abc", 2) == "..");
 }
 
+TEST_CASE("characters are counted, not bytes") { CHECK(count_characters("aé😀\xff") == 4); }
+
 TEST_CASE("what could steer a terminal is escaped") {
   CHECK(printable("é😀\n\x1b[2J\xff") == "é😀\\n\\x1b[2J\\xff");
   CHECK(printable("\u009b\u2028") == "\\xc2\\x9b\\xe2\\x80\\xa8");
@@ -55,6 +57,7 @@ TEST_CASE("base64 may be wrapped or unpadded, but not damaged") {
   CHECK(from_base64(" Zm9v\r\nYg==\n") == "foob");
   CHECK(from_base64("Zm9vYg") == "foob");
   for (const char* text : {"Z", "Zm9v=", "Zg==Zg==", "Zm-v"}) CHECK(!from_base64(text));
+  CHECK(from_base64url("-_8") == "\xfb\xff");
 }
 
 TEST_CASE("a target splits into an encoded path and a decoded query") {
@@ -63,6 +66,20 @@ TEST_CASE("a target splits into an encoded path and a decoded query") {
   const Target target = split_target("/a%2Fb?s=x%3Dy+z&flag");
   CHECK(target.path == "/a%2Fb");
   CHECK(target.query == std::map<std::string, std::string>{{"s", "x=y z"}, {"flag", ""}});
+  CHECK(split_target("/a?b=%zz").path.empty());
+}
+
+TEST_CASE("an address to listen on needs a port, and brackets around an IPv6 host") {
+  for (const std::string text :
+       {":8080", "localhost:0", "10.0.0.1.nip.io:65535", "[fd00::1]:6443", "[fe80::1%eth0]:1"}) {
+    const auto address = parse_listen_address(text);
+    REQUIRE_MESSAGE(address, text);
+    CHECK(join_host_port(address->host, *address->port) == text);
+  }
+  for (const std::string text :
+       {"", "8080", "a:", "a:b", "a:-1", "a:65536", "::1:80", "[::1:80", "http://a:80", "a:80/"}) {
+    CHECK_MESSAGE(!parse_listen_address(text), text);
+  }
 }
 
 TEST_CASE("property: any bytes survive encoding, and print as valid text") {
@@ -81,7 +98,7 @@ TEST_CASE("a file that cannot be read is named, with the cause") {
   CHECK(read_file("/proc/self/status")->starts_with("Name:"));
   CHECK(error_of(read_file("/no/such\nfile")) == "/no/such\\nfile: No such file or directory");
   CHECK(error_of(read_file("/")) == "/: Is a directory");
-  CHECK(error_of(read_file("/dev/zero")) == "/dev/zero: larger than 16 MiB");
+  CHECK(error_of(read_file("/dev/zero")) == "/dev/zero: the file is larger than 16 MiB");
 }
 
 TEST_CASE("a value cannot forge a log line or a field") {

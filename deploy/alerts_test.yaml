@@ -12,7 +12,7 @@ tests:
     eval_time: 14m
     exp_alerts:
     - exp_labels: {severity: critical}
-      exp_annotations: {summary: "No rayferry leads, so no job is dispatched or mirrored."}
+      exp_annotations: {summary: "No rayferry replica is the leader, so no job is dispatched or mirrored."}
 - name: no replica reaches w1, and one reaches w2
   interval: 1m
   input_series:
@@ -74,4 +74,4 @@ tests:
     eval_time: 6m
     exp_alerts:
     - exp_labels: {severity: critical, cluster: w1}
-      exp_annotations: {summary: "Jobs wait for w1, which is unreachable. If it is dead, run `rayferry abandon`."}
+      exp_annotations: {summary: "Jobs wait for w1, which is unreachable. They wait until it returns, unless a worker-lost timeout applies to them. `rayferry doctor` shows since when. If the worker runs nothing any more, `rayferry abandon w1` starts them elsewhere."}

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Shared by the scripts in this folder, which it moves to the top of the checkout.
+# The scripts in this folder share this file. It changes to the top of the checkout.
 set -euo pipefail
 
 # Paths that the user gave are relative to where the script was started.
@@ -13,7 +13,7 @@ for variable in KUEUE_BIN KUBERAY_BIN RAY_BIN RAYFERRY_BIN RELEASED_BIN; do
 done
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
-# Where hack/setup puts the programs that Debian lacks.
+# hack/setup puts the programs that Debian lacks in this folder.
 tools=${XDG_CACHE_HOME:-$HOME/.cache}/rayferry
 export PATH=${KUBEBUILDER_ASSETS:+$KUBEBUILDER_ASSETS:}$PATH:$tools/kubernetes/bin
 PATH+=:$tools/helm/bin:$tools/promtool/bin:$tools/actionlint/bin:$tools/ray/bin
@@ -26,12 +26,20 @@ die() {
   exit 1
 }
 
-# RAY_BIN, if it is set at all, stands: set to nothing, it means no Ray.
+# A plain background job would ignore Ctrl-C.
+in_background() {
+  (
+    trap - INT
+    "$@"
+  ) &
+}
+
+# If RAY_BIN is set at all, it is left alone. Set to nothing, it means that no Ray is used.
 find_ray() { export RAY_BIN=${RAY_BIN-$(command -v ray)}; }
 
 configure() { [[ -f build/build.ninja ]] || meson setup build; }
 
-# One compiler per core: ninja's default of two more only costs memory.
+# This runs one compiler on each core, since ninja's default of two more only costs memory.
 build() {
   step "Building"
   configure

@@ -1,11 +1,6 @@
 #pragma once
 
-#include <functional>
 #include <memory>
-#include <string>
-#include <string_view>
-#include <utility>
-#include <vector>
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -15,7 +10,7 @@ namespace rayferry::http {
 
 using Headers = std::vector<std::pair<std::string, std::string>>;
 
-// The first header of that name, in any case; empty if there is none.
+// Returns the first header of that name, ignoring case, or an empty string if there is none.
 inline std::string header(const Headers& headers, std::string_view name) {
   for (const auto& [key, value] : headers) {
     if (key.size() == name.size() && lower(key) == lower(name)) return value;
@@ -25,28 +20,33 @@ inline std::string header(const Headers& headers, std::string_view name) {
 
 struct Request {
   std::string method = "GET";
-  std::string target;  // Encoded path and query, without the server's prefix.
+  std::string target;  // This is the encoded path and query, without the server's prefix.
   Headers headers;
   std::string body;
-  Duration timeout = 30s;  // For the whole exchange, connecting included.
+  Duration timeout = 30s;  // This covers the whole exchange, including connecting.
 };
 
 struct Response {
-  int status = 0;  // 0: no complete answer came, `error` says why, and the request may have taken effect.
+  // A status of 0 means that no complete response arrived. `error` says why, and the request may have taken
+  // effect.
+  int status = 0;
   Headers headers;
   std::string body;
   std::string error;
 };
 
 struct StreamCallbacks {
-  std::function<void()> on_open;                  // The head of a 2xx answer has come. Optional.
-  std::function<void(std::string_view)> on_data;  // A piece of a 2xx body.
-  // Once, last. A clean end has the 2xx status and no body; another status comes with its whole body.
+  // This is optional, and is called when the head of a 2xx response has arrived.
+  std::function<void()> on_open;
+  std::function<void(std::string_view)> on_data;  // This is called for each piece of a 2xx body.
+  // This is called once, at the end. A clean end has the 2xx status and no body. Any other status comes with
+  // its whole body.
   std::function<void(Response)> on_end;
 };
 
-// Talks to one server with one identity. It never queues: each exchange takes an idle connection or opens
-// one. No callback runs before the call returns, or after the client is destroyed, which a callback may do.
+// A Client talks to one server with one identity. It never queues: each exchange takes an idle connection or
+// opens a new one. No callback runs before the call returns, or after the client is destroyed. A callback may
+// destroy the client.
 class Client {
  public:
   virtual ~Client() = default;
@@ -54,11 +54,11 @@ class Client {
   virtual Handle stream(Request request, StreamCallbacks callbacks) = 0;
 };
 
-// Makes clients: real ones, or the simulation's.
+// A Network makes clients, which are either real or the simulation's.
 class Network {
  public:
   virtual ~Network() = default;
-  // Does not dial. Fails on a certificate or key that cannot be used.
+  // This does not connect yet. It fails if a certificate or key cannot be used.
   virtual Result<std::unique_ptr<Client>> client(const kubeconfig::Connection& connection) = 0;
 };
 

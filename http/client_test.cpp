@@ -221,7 +221,7 @@ TEST_CASE_FIXTURE(Rig, "an answer may end with its connection, but must be HTTP"
     socket.write("SSH-2.0\r\n\r\n");
     expected = 0;
   }
-  socket.finish();
+  socket = {};
   await([&] { return call->end.has_value(); });
   CHECK(call->end->status == expected);
 }
@@ -232,7 +232,7 @@ TEST_CASE_FIXTURE(Rig, "an idle connection is closed when it is old, or its cert
   Pool pool(clock);
   pool.put(std::move(connect_by_hand(acceptor->port())->socket), nullptr);
   SUBCASE("old") { clock.advance(59s); }
-  SUBCASE("another certificate") { CHECK_FALSE(pool.take(*client_context("", false, {}))); }
+  SUBCASE("another certificate") { CHECK_FALSE(pool.take(*net::client_context("", false, {}))); }
   await([&] { return !peers.empty() && peers.front().closed; });
 }
 

@@ -1,60 +1,55 @@
 #pragma once
 
-#include <functional>
-#include <memory>
-#include <optional>
-#include <string>
-
 #include "http/plugin.h"
-#include "http/tls.h"
-#include "http/waiters.h"
+#include "net/tls.h"
+#include "net/waiters.h"
 
 namespace rayferry::http {
 
-// What one request needs in order to trust the server, and to be trusted by it.
-struct Proof {
-  TlsContext tls;  // Null for plain HTTP. It changes only when a certificate does.
+// Credentials are what one request needs in order to trust the server, and to be trusted by it.
+struct Credentials {
+  net::TlsContext tls;  // This is null for plain HTTP. It changes only when a certificate does.
   std::string authorization;
-  friend bool operator==(const Proof&, const Proof&) = default;
+  friend bool operator==(const Credentials&, const Credentials&) = default;
 };
 
-// Keeps a connection's proof fresh, from its files and its plugin.
-class Credentials {
+// An Authenticator keeps a connection's credentials fresh, from its files and its exec plugin.
+class Authenticator {
  public:
-  using RunPlugin = std::function<Handle(std::function<void(Result<Grant>)> done)>;
+  using RunPlugin = std::function<Handle(std::function<void(Result<ExecCredential>)> done)>;
 
   // `connection` must outlive this object.
-  Credentials(Clock& clock, const kubeconfig::Connection& connection, RunPlugin run_plugin);
+  Authenticator(Clock& clock, const kubeconfig::Connection& connection, RunPlugin run_plugin);
 
-  // Reads the files. After a failure the last good proof stays.
-  std::optional<Error> load();
-  // Null if the plugin has to run first.
-  const Proof* current();
-  // Runs the plugin, or joins the run under way.
-  Handle refresh(std::function<void(const Result<Proof>&)> done);
-  // The server has refused `proof`. True if another is worth a try.
-  bool reject(const Proof& proof);
+  // Reads the files. After a failure the last good credentials stay in use.
+  Result<> load();
+  // Rereads the files if that is due, and returns the credentials, or null if the plugin has to run first.
+  const Credentials* current();
+  // Runs the plugin, or joins a run that is under way.
+  Handle refresh(std::function<void(const Result<Credentials>&)> done);
+  // Reports that the server has refused `credentials`. Returns true if other ones are worth a try.
+  bool reject(const Credentials& credentials);
 
  private:
   struct Sources {
-    std::string authority;
-    KeyPair identity;
+    std::string ca_bundle;
+    net::KeyPair identity;
     std::string token;
   };
 
   Result<Sources> read_sources() const;
-  Result<Proof> accept(Result<Grant> grant);
+  Result<Credentials> accept(Result<ExecCredential> exec_credential);
 
   Clock& clock_;
   const kubeconfig::Connection& connection_;
   RunPlugin run_plugin_;
   bool uses_plugin_;
   Sources sources_;
-  Proof proof_;
+  Credentials credentials_;
   Instant loaded_at_;
-  std::optional<Grant> grant_;
+  std::optional<ExecCredential> exec_credential_;
   std::optional<Handle> run_;
-  Waiters<Result<Proof>> waiters_;
+  net::Waiters<Result<Credentials>> waiters_;
 };
 
 }  // namespace rayferry::http

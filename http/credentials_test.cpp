@@ -5,7 +5,7 @@
 
 #include "base/file.h"
 #include "base/json.h"
-#include "http/certificate.h"
+#include "net/tls.h"
 #include "testing/http_rig.h"
 #include "testing/result.h"
 
@@ -14,7 +14,7 @@ namespace {
 
 constexpr const char* kVersion = "client.authentication.k8s.io/v1";
 
-// A shell command that prints an ExecCredential; `status` may use variables.
+// Returns a shell command that prints an ExecCredential. `status` may use shell variables.
 std::string printing(const std::string& status) {
   return std::string(R"(cat <<END
 {"kind": "ExecCredential", "apiVersion": ")") +
@@ -25,7 +25,7 @@ struct Authenticating : Rig {
   void use_plugin(const std::string& script) {
     connection.exec = {kVersion, "sh", {"-c", script}, {{"RUNS", files.path() + "/runs"}}};
   }
-  // Its tokens are t1, t2 and so on.
+  // This plugin's tokens are t1, t2 and so on.
   void use_counting_plugin() {
     use_plugin("echo >> $RUNS; " + printing(R"x("token": "t$(wc -l < $RUNS)")x"));
   }
@@ -51,21 +51,21 @@ TEST_CASE_FIXTURE(Authenticating, "basic authentication is sent, and not repeate
 TEST_CASE_FIXTURE(Authenticating,
                   "a token file is read again within a minute, and a bad one changes nothing") {
   connection.token = {"in place", files.write("token", "one\r\n")};
-  Credentials credentials(clock, connection, nullptr);
-  REQUIRE_FALSE(credentials.load());
-  const Proof first = *credentials.current();
+  Authenticator authenticator(clock, connection, nullptr);
+  REQUIRE(authenticator.load());
+  const Credentials first = *authenticator.current();
   CHECK(first.authorization == "Bearer one");
 
   files.write("token", "two");
-  CHECK(*credentials.current() == first);
+  CHECK(*authenticator.current() == first);
   clock.advance(59s);
-  CHECK(credentials.current()->authorization == "Bearer two");
-  CHECK(credentials.current()->tls == first.tls);
+  CHECK(authenticator.current()->authorization == "Bearer two");
+  CHECK(authenticator.current()->tls == first.tls);
 
   SUBCASE("empty") { files.write("token", "\n"); }
   SUBCASE("gone") { std::filesystem::remove(connection.token.file); }
   clock.advance(59s);
-  CHECK(credentials.current()->authorization == "Bearer two");
+  CHECK(authenticator.current()->authorization == "Bearer two");
 }
 
 TEST_CASE_FIXTURE(Authenticating, "a token in place serves until its file appears") {
@@ -86,13 +86,13 @@ TEST_CASE_FIXTURE(Authenticating, "a refused token file is read again at once") 
 TEST_CASE_FIXTURE(Authenticating, "a new authority file is taken up, even while the token file is bad") {
   connection.certificate_authority = {.file = files.write("ca.crt", authority.certificate)};
   connection.token.file = files.write("token", "token");
-  Credentials credentials(clock, connection, nullptr);
-  REQUIRE_FALSE(credentials.load());
-  const TlsContext first = credentials.current()->tls;
+  Authenticator authenticator(clock, connection, nullptr);
+  REQUIRE(authenticator.load());
+  const net::TlsContext first = authenticator.current()->tls;
   files.write("token", "");
   files.write("ca.crt", pki::make_authority("next").certificate);
   clock.advance(59s);
-  CHECK(credentials.current()->tls != first);
+  CHECK(authenticator.current()->tls != first);
 }
 
 TEST_CASE_FIXTURE(Authenticating, "a new client certificate is shown on a new connection") {
@@ -108,11 +108,11 @@ TEST_CASE_FIXTURE(Authenticating, "a new client certificate is shown on a new co
   CHECK(send(*api).status == 200);
 }
 
-TEST_CASE_FIXTURE(Authenticating, "material that cannot be used is refused by its field") {
+TEST_CASE_FIXTURE(Authenticating, "a credential that cannot be used is refused by its field") {
   std::string expected;
   SUBCASE("authority") {
     connection.certificate_authority.data = "text";
-    expected = "certificate-authority: no PEM certificate found";
+    expected = "certificate-authority holds no PEM certificate";
   }
   SUBCASE("key") {
     connection.client_certificate.data = authority.certificate;
@@ -145,19 +145,19 @@ TEST_CASE_FIXTURE(Authenticating, "requests share one run of a plugin, and one m
 
 TEST_CASE_FIXTURE(Authenticating, "a plugin's token is kept until it expires") {
   use_counting_plugin();
-  std::function<void(Result<Grant>)> answer;
-  Credentials credentials(clock, connection, [&](auto done) {
+  std::function<void(Result<ExecCredential>)> answer;
+  Authenticator authenticator(clock, connection, [&](auto done) {
     answer = std::move(done);
     return Handle();
   });
-  REQUIRE_FALSE(credentials.load());
-  CHECK(credentials.current() == nullptr);
-  const Handle waiting = credentials.refresh([](const Result<Proof>&) {});
-  answer(Grant{.token = "token", .expiry = clock.wall() + 1h});
+  REQUIRE(authenticator.load());
+  CHECK(authenticator.current() == nullptr);
+  const Handle waiting = authenticator.refresh([](const Result<Credentials>&) {});
+  answer(ExecCredential{.token = "token", .expiry = clock.wall() + 1h});
   clock.advance(59min);
-  CHECK(credentials.current() != nullptr);
+  CHECK(authenticator.current() != nullptr);
   clock.advance(1min);
-  CHECK(credentials.current() == nullptr);
+  CHECK(authenticator.current() == nullptr);
 }
 
 TEST_CASE_FIXTURE(Authenticating, "a plugin may give a certificate") {
@@ -183,6 +183,7 @@ TEST_CASE_FIXTURE(Authenticating, "a plugin that fails is named, and never quote
     return get().error;
   };
   CHECK(failure("echo secret; exit 3") == "the credential plugin sh exited with status 3");
+  CHECK(failure("kill -9 $$") == "the credential plugin sh was ended by signal 9");
   CHECK(failure("echo secret") == "the credential plugin sh did not print an ExecCredential");
   CHECK(failure("yes secret") == "the credential plugin sh wrote more than 1 MiB");
   CHECK(contains(failure(printing("")), "neither a token nor a certificate"));
@@ -195,11 +196,33 @@ TEST_CASE_FIXTURE(Authenticating, "a plugin that fails is named, and never quote
   CHECK(seen.empty());
 }
 
+TEST_CASE_FIXTURE(Authenticating, "a plugin that is not on PATH is reported, and nothing runs in its place") {
+  for (const std::vector<std::string>& args : {std::vector<std::string>{"true"}, {}}) {
+    connection.exec = {.command = "rayferry-absent-plugin", .args = args, .install_hint = "install it"};
+    REQUIRE(get().error.ends_with("plugin cannot be started: No such file or directory; install it"));
+  }
+}
+
+TEST_CASE_FIXTURE(Authenticating,
+                  "a plugin has finished when it exits, even if its child keeps the output open") {
+  use_plugin("sleep 600 2>/dev/null & echo $! > $RUNS; " + printing(R"("token": "t")"));
+  accept_only("Bearer t");
+  CHECK(get().status == 200);
+  CHECK(kill(std::stoi(*read_file(files.path() + "/runs")), SIGKILL) == 0);
+}
+
+TEST_CASE_FIXTURE(Authenticating, "a plugin gets its arguments and its environment unchanged") {
+  const std::string script = printing(R"("token": "$0|$1|$2|$HOME|$LIST")");
+  connection.exec = {kVersion, "sh", {"-c", script, "a 'b'", "", "$c"}, {{"HOME", "/h"}, {"LIST", "d::e=f"}}};
+  accept_only("Bearer a 'b'||$c|/h|d::e=f");
+  CHECK(get().status == 200);
+}
+
 TEST_CASE_FIXTURE(Authenticating, "a plugin that hangs is given up, and blocks nobody") {
   use_plugin("exec sleep 600");
   std::string error;
-  const Handle run =
-      run_plugin(reactor(), *connection.exec, 20ms, [&](Result<Grant> grant) { error = error_of(grant); });
+  const Handle run = run_plugin(*loop, *connection.exec, 20ms,
+                                [&](Result<ExecCredential> credential) { error = error_of(credential); });
   await([&] { return !error.empty(); });
   CHECK(contains(error, "did not finish in"));
 }
@@ -226,8 +249,8 @@ TEST_CASE_FIXTURE(Authenticating, "a plugin inherits no socket, and dies with it
 }
 
 TEST_CASE("a certificate tells when it expires") {
-  const auto left =
-      certificate_expiry(pki::make_authority("a").certificate).value() - std::chrono::system_clock::now();
+  const auto left = net::certificate_expiry(pki::make_authority("a").certificate).value() -
+                    std::chrono::system_clock::now();
   CHECK(std::chrono::round<std::chrono::days>(left).count() == 365);
 }
 

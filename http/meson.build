@@ -1,16 +1,13 @@
 http_lib = static_library(
-  'http', 'client.cpp', 'credentials.cpp', 'dial.cpp', 'plugin.cpp', 'server.cpp', 'tls.cpp', 'tunnel.cpp',
-  'loop.cpp', 'socket.cpp', 'wire.cpp',  # These include Boost.
-  dependencies: [kubeconfig_dep, dependency('boost', version: '>=1.81'), dependency('openssl', version: '>=3.0'),
-                 dependency('threads')],
+  'http', 'client.cpp', 'credentials.cpp', 'plugin.cpp', 'server.cpp', 'wire.cpp',
+  dependencies: [net_dep, boost, dependency('openssl')],
+  cpp_args: '-DBOOST_PROCESS_USE_STD_FS',
 )
-http_dep = declare_dependency(link_with: http_lib, dependencies: kubeconfig_dep)
+http_dep = declare_dependency(link_with: http_lib, dependencies: net_dep)
 
-unit_tests += {'http': files(
+unit_tests += {'http': net_tests + files(
   'client_test.cpp',
   'credentials_test.cpp',
-  'dial_test.cpp',
-  'loop_test.cpp',
   'server_test.cpp',
   'wire_test.cpp',
 )}

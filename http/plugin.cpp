@@ -2,193 +2,167 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <poll.h>
-#include <spawn.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include <array>
+#include <boost/asio/posix/stream_descriptor.hpp>
+#include <boost/process/args.hpp>
+#include <boost/process/async.hpp>
+#include <boost/process/child.hpp>
+#include <boost/process/env.hpp>
+#include <boost/process/exe.hpp>
+#include <boost/process/extend.hpp>
+#include <boost/process/io.hpp>
+#include <boost/process/posix.hpp>
+#include <boost/process/search_path.hpp>
 #include <csignal>
-#include <map>
-#include <system_error>
 
 #include "base/json.h"
+#include "base/text.h"
 
 namespace rayferry::http {
 namespace {
 
+namespace process = boost::process;
 using kubeconfig::ExecPlugin;
 
-constexpr std::size_t kOutputLimit = 1 << 20;
+constexpr std::size_t kMaxPluginOutputBytes = 1 << 20;
 
-std::vector<std::string> environment_for(const ExecPlugin& plugin) {
-  std::map<std::string, std::string> by_name;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string text = *entry;
-    by_name[text.substr(0, text.find('='))] = text;
-  }
-  for (const auto& [name, value] : plugin.env) by_name[name] = name + "=" + value;
-  std::vector<std::string> entries;
-  entries.reserve(by_name.size());
-  for (auto& [name, entry] : by_name) entries.push_back(std::move(entry));
-  return entries;
-}
-
-std::vector<char*> pointers_to(std::vector<std::string>& words) {
-  std::vector<char*> pointers(words.size() + 1);
-  std::ranges::transform(words, pointers.begin(), [](std::string& word) { return word.data(); });
-  return pointers;
-}
-
-// A running plugin, in a process group of its own. It is reaped last, so that its id is safe to signal.
-class Process {
- public:
-  Process() = default;
-  Process(const Process&) = delete;
-  Process& operator=(const Process&) = delete;
-  ~Process() {
-    if (output_ >= 0) close(output_);
-    if (id_ > 0) waitpid(id_, nullptr, 0);
-  }
-
-  // Returns an errno, or 0. Standard error is inherited, as under kubectl.
-  int start(const ExecPlugin& plugin) {
-    std::array<int, 2> ends{};
-    if (pipe2(ends.data(), O_CLOEXEC) != 0) return errno;
-    output_ = ends[0];
-    posix_spawn_file_actions_t files;
-    posix_spawn_file_actions_init(&files);
-    posix_spawn_file_actions_adddup2(&files, ends[1], STDOUT_FILENO);
-    posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    sigset_t ignored_here;
-    sigemptyset(&ignored_here);
-    sigaddset(&ignored_here, SIGPIPE);
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigdefault(&attributes, &ignored_here);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGDEF);
-
-    std::vector<std::string> words = plugin.args;
-    words.insert(words.begin(), plugin.command);
-    std::vector<std::string> environment = environment_for(plugin);
-    const int error = posix_spawnp(&id_, plugin.command.c_str(), &files, &attributes,
-                                   pointers_to(words).data(), pointers_to(environment).data());
-    if (error != 0) id_ = 0;
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&files);
-    close(ends[1]);
-    return error;
-  }
-
-  // Blocks until the plugin has exited; not until its output closes, which a daemon that it left may prevent.
-  Result<std::string> collect() {
-    std::string output;
-    siginfo_t exit{};
-    for (bool exited = false; !exited;) {
-      exited = waitid(P_PID, id_, &exit, WEXITED | WNOWAIT | WNOHANG) != 0 || exit.si_pid != 0;
-      while (output.size() <= kOutputLimit && read_into(output, exited ? 0 : 20)) {
-      }
-      if (output.size() > kOutputLimit) {
-        kill();
-        return Error{"wrote more than 1 MiB"};
-      }
-    }
-    if (exit.si_code != CLD_EXITED) return Error{fmt::format("was ended by signal {}", exit.si_status)};
-    if (exit.si_status != 0) return Error{fmt::format("exited with status {}", exit.si_status)};
-    return output;
-  }
-
-  void kill() const { ::kill(-id_, SIGKILL); }
-
- private:
-  bool read_into(std::string& output, int wait_milliseconds) {
-    pollfd readable{.fd = output_, .events = POLLIN};
-    if (poll(&readable, 1, wait_milliseconds) <= 0) return false;
-    std::array<char, 4096> buffer{};
-    const ssize_t size = read(output_, buffer.data(), buffer.size());
-    if (size <= 0) {
-      close(std::exchange(output_, -1));  // From now on, poll only waits.
-      return false;
-    }
-    output.append(buffer.data(), size);
-    return true;
-  }
-
-  pid_t id_ = 0;
-  int output_ = -1;
-};
-
-Result<Grant> parse_grant(const std::string& output, const std::string& api_version) {
+Result<ExecCredential> parse_exec_credential(const std::string& output, const std::string& api_version) {
   const auto parsed = Json::parse(output);
   if (!parsed || (*parsed)["kind"].str() != "ExecCredential") return Error{"did not print an ExecCredential"};
   if ((*parsed)["apiVersion"].str() != api_version)
     return Error{"did not answer in " + printable(api_version)};
   const Json& status = (*parsed)["status"];
-  Grant grant{status["token"].str(), {status["clientCertificateData"].str(), status["clientKeyData"].str()}};
-  if (grant.identity.certificate.empty() != grant.identity.key.empty()) {
+  ExecCredential credential{status["token"].str(),
+                            {status["clientCertificateData"].str(), status["clientKeyData"].str()}};
+  if (credential.identity.certificate.empty() != credential.identity.key.empty()) {
     return Error{"gave only one of clientCertificateData and clientKeyData"};
   }
-  if (grant.token.empty() && grant.identity.key.empty())
+  if (credential.token.empty() && credential.identity.key.empty())
     return Error{"gave neither a token nor a certificate"};
   if (const Json& expiry = status["expirationTimestamp"]) {
-    grant.expiry = parse_time(expiry.str());
-    if (!grant.expiry) return Error{"gave an expirationTimestamp that is not an RFC 3339 time"};
+    credential.expiry = parse_time(expiry.str());
+    if (!credential.expiry) return Error{"gave an expirationTimestamp that is not an RFC 3339 time"};
   }
-  return grant;
+  return credential;
 }
 
-class Run {
+// A PluginRun is one run of a plugin. It ends when the plugin exits, and not when its output is closed,
+// because a daemon that the plugin has started may keep the output open.
+class PluginRun : public std::enable_shared_from_this<PluginRun> {
  public:
-  Run(Reactor& reactor, const ExecPlugin& plugin, Duration time_limit,
-      std::function<void(Result<Grant>)> done)
-      : command_(printable(plugin.command)), done_(std::move(done)) {
-    const auto process = std::make_shared<Process>();
-    if (const int error = process->start(plugin); error != 0) {
-      std::string cause = "cannot be started: " + std::generic_category().message(error);
-      if (error == ENOENT && !plugin.install_hint.empty())
-        cause += "; " + printable(trim(plugin.install_hint));
-      deadline_ = reactor.after(0s, [this, cause] { finish(Error{cause}); });
-      return;
+  PluginRun(net::Loop& loop, ExecPlugin plugin, std::function<void(Result<ExecCredential>)> done)
+      : loop_(loop), plugin_(std::move(plugin)), done_(std::move(done)), pipe_(loop.io()) {}
+  ~PluginRun() { stop(); }
+
+  void start(Duration timeout) {
+    if (const std::error_code error = spawn()) {
+      const bool hint = error == std::errc::no_such_file_or_directory && !plugin_.install_hint.empty();
+      return finish_after(0s, Error{"cannot be started: " + error.message() +
+                                    (hint ? "; " + printable(trim(plugin_.install_hint)) : "")});
     }
-    running_ = process;
-    deadline_ = reactor.after(time_limit, [this, time_limit] {
-      finish(Error{"did not finish in " + format_duration(time_limit)});
-    });
-    const auto output = std::make_shared<Result<std::string>>(std::string());
-    thread_ = reactor.off_loop([process, output] { *output = process->collect(); },
-                               [this, output, version = plugin.api_version] {
-                                 running_.reset();
-                                 finish(*output ? parse_grant(**output, version) : Error{output->error()});
-                               });
+    finish_after(timeout, Error{"did not finish in " + format_duration(timeout)});
+    read_output();
   }
-  ~Run() { stop(); }
 
  private:
+  // The plugin inherits standard error, as it does under kubectl.
+  std::error_code spawn() {
+    std::array<int, 2> ends{};
+    if (pipe2(ends.data(), O_CLOEXEC) != 0) return {errno, std::system_category()};
+    const Handle close_write_end([&] { close(ends[1]); });
+    pipe_.assign(ends[0]);
+    pipe_.non_blocking(true);
+    process::environment environment = boost::this_process::environment();
+    for (const auto& [name, value] : plugin_.env) environment[name] = value;
+    const std::string& command = plugin_.command;
+    const std::string program = contains(command, "/") ? command : process::search_path(command).string();
+    // Given no program, Boost.Process would run the first argument.
+    if (program.empty()) return std::make_error_code(std::errc::no_such_file_or_directory);
+    std::error_code error;
+    child_ = process::child(
+        process::exe = program, process::args = plugin_.args, environment, (process::std_in < process::null),
+        process::posix::fd.bind(STDOUT_FILENO, ends[1]), loop_.io(), error,
+        process::extend::on_exec_setup =
+            [](auto&) {
+              setpgid(0, 0);  // With a group of its own, the plugin can be killed together with its children.
+              std::signal(SIGPIPE, SIG_DFL);
+            },
+        // Boost.Process does not wait for a child that fails to start, which would leave a zombie.
+        process::extend::on_error =
+            [](auto& executor, const std::error_code&) {
+              if (executor.pid > 0) waitpid(executor.pid, nullptr, 0);
+            },
+        process::on_exit =
+            [weak = weak_from_this()](int, const std::error_code&) {
+              if (const auto self = weak.lock()) self->on_exit();
+            });
+    child_.detach();
+    running_ = !error;
+    return error;
+  }
+
+  void read_output() {
+    std::array<char, 4096> block{};
+    boost::system::error_code error;
+    while (!error && output_.size() <= kMaxPluginOutputBytes) {
+      output_.append(block.data(), pipe_.read_some(boost::asio::buffer(block), error));
+    }
+    if (output_.size() > kMaxPluginOutputBytes) return finish_after(0s, Error{"wrote more than 1 MiB"});
+    if (error != boost::asio::error::would_block) return;
+    pipe_.async_wait(boost::asio::posix::stream_descriptor::wait_read,
+                     [weak = weak_from_this()](auto cancelled) {
+                       if (const auto self = weak.lock(); self && self->running_ && !cancelled)
+                         self->read_output();
+                     });
+  }
+
+  void on_exit() {
+    if (!std::exchange(running_, false)) return;
+    read_output();
+    if (output_.size() <= kMaxPluginOutputBytes) finish_after(0s, result(child_.native_exit_code()));
+  }
+
+  Result<ExecCredential> result(int status) const {
+    if (WIFSIGNALED(status)) return Error{fmt::format("was ended by signal {}", WTERMSIG(status))};
+    if (WEXITSTATUS(status) != 0) return Error{fmt::format("exited with status {}", WEXITSTATUS(status))};
+    return parse_exec_credential(output_, plugin_.api_version);
+  }
+
+  // This replaces any earlier outcome. The timer also keeps `done_` out of Boost.Process's exit handler, from
+  // which another process must not be started.
+  void finish_after(Duration delay, Result<ExecCredential> outcome) {
+    if (!outcome)
+      outcome =
+          Error{fmt::format("the credential plugin {} {}", printable(plugin_.command), outcome.error())};
+    timer_ = loop_.after(delay, [this, outcome] {
+      stop();
+      std::exchange(done_, nullptr)(outcome);
+    });
+  }
+
   void stop() {
-    deadline_ = {};
-    thread_ = {};
-    if (const auto process = std::exchange(running_, {}).lock()) process->kill();
+    pipe_.close();
+    if (std::exchange(running_, false)) kill(-child_.id(), SIGKILL);
   }
 
-  // May destroy this object.
-  void finish(Result<Grant> grant) {
-    stop();
-    if (!grant) grant = Error{fmt::format("the credential plugin {} {}", command_, grant.error())};
-    std::exchange(done_, nullptr)(std::move(grant));
-  }
-
-  std::string command_;
-  std::function<void(Result<Grant>)> done_;
-  std::weak_ptr<Process> running_;
-  Handle deadline_;
-  Handle thread_;
+  net::Loop& loop_;
+  ExecPlugin plugin_;
+  std::function<void(Result<ExecCredential>)> done_;
+  boost::asio::posix::stream_descriptor pipe_;
+  process::child child_;
+  bool running_ = false;
+  std::string output_;
+  Handle timer_;
 };
 
 }  // namespace
 
-Handle run_plugin(Reactor& reactor, const ExecPlugin& plugin, Duration time_limit,
-                  std::function<void(Result<Grant>)> done) {
-  return Handle([run = std::make_shared<Run>(reactor, plugin, time_limit, std::move(done))] {});
+Handle run_plugin(net::Loop& loop, const ExecPlugin& plugin, Duration timeout,
+                  std::function<void(Result<ExecCredential>)> done) {
+  const auto run = std::make_shared<PluginRun>(loop, plugin, std::move(done));
+  run->start(timeout);
+  return Handle([run] {});
 }
 
 }  // namespace rayferry::http

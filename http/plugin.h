@@ -1,23 +1,20 @@
 #pragma once
 
-#include <functional>
-#include <optional>
-#include <string>
-
-#include "http/reactor.h"
-#include "http/tls.h"
+#include "kubeconfig/connection.h"
+#include "net/loop.h"
+#include "net/tls.h"
 
 namespace rayferry::http {
 
-// What an exec credential plugin gave.
-struct Grant {
+// An ExecCredential is what an exec credential plugin has printed.
+struct ExecCredential {
   std::string token;
-  KeyPair identity;
+  net::KeyPair identity;
   std::optional<WallTime> expiry;
 };
 
-// Cancelling kills the plugin. No error quotes its output.
-Handle run_plugin(Reactor& reactor, const kubeconfig::ExecPlugin& plugin, Duration time_limit,
-                  std::function<void(Result<Grant>)> done);
+// Cancelling the handle kills the plugin. An error never quotes the plugin's output.
+Handle run_plugin(net::Loop& loop, const kubeconfig::ExecPlugin& plugin, Duration timeout,
+                  std::function<void(Result<ExecCredential>)> done);
 
 }  // namespace rayferry::http

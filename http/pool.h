@@ -3,27 +3,28 @@
 #include <list>
 
 #include "base/clock.h"
-#include "http/socket.h"
+#include "net/socket.h"
 
 namespace rayferry::http {
 
-// The idle connections to one server.
+// A Pool holds the idle connections to one server.
 class Pool {
  public:
   explicit Pool(Clock& clock) : clock_(clock) {}
 
-  // The one used last, or none. Those made with another `tls` have an old certificate, and are closed.
-  Socket take(const TlsContext& tls) {
+  // Returns the connection that was used last, if any. Connections that were made with another `tls` have an
+  // old certificate, so they are closed.
+  net::Socket take(const net::TlsContext& tls) {
     if (std::exchange(tls_, tls) != tls) idle_.clear();
     while (!idle_.empty()) {
-      Socket socket = std::move(idle_.back().socket);
+      net::Socket socket = std::move(idle_.back().socket);
       idle_.pop_back();
       if (socket.is_quiet()) return socket;
     }
     return {};
   }
 
-  void put(Socket socket, const TlsContext& tls) {
+  void put(net::Socket socket, const net::TlsContext& tls) {
     if (tls != tls_) return;
     if (idle_.size() == kMaxIdle) idle_.pop_front();
     idle_.emplace_back(*this, std::move(socket));
@@ -31,11 +32,11 @@ class Pool {
 
  private:
   static constexpr std::size_t kMaxIdle = 128;
-  // Sooner than the API server (90 s) and common load balancers (60 s) close theirs.
+  // This is shorter than the idle timeouts of the API server (90 s) and of common load balancers (60 s).
   static constexpr Duration kIdleTimeout = 50s;
 
-  struct Idle final : Socket::Owner {
-    Idle(Pool& pool, Socket idle)
+  struct Idle final : net::Socket::Owner {
+    Idle(Pool& pool, net::Socket idle)
         : pool(pool), socket(std::move(idle)), expiry(pool.clock_.after(kIdleTimeout, [this] { leave(); })) {
       socket.set_owner(*this);
     }
@@ -46,12 +47,12 @@ class Pool {
     }
 
     Pool& pool;
-    Socket socket;
+    net::Socket socket;
     Handle expiry;
   };
 
   Clock& clock_;
-  TlsContext tls_;
+  net::TlsContext tls_;
   std::list<Idle> idle_;
 };
 

@@ -1,66 +1,142 @@
 #include "http/server.h"
 
-#include <charconv>
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/ssl/stream.hpp>
+#include <boost/beast/core/buffers_to_string.hpp>
+#include <boost/beast/core/flat_buffer.hpp>
+#include <boost/beast/http/chunk_encode.hpp>
+#include <boost/beast/http/read.hpp>
+#include <boost/beast/http/write.hpp>
 #include <set>
+#include <sstream>
 
 #include "base/file.h"
 #include "base/log.h"
-#include "http/socket.h"
-#include "http/wire.h"
+#include "base/url.h"
+#include "http/loop.h"
+#include "http/parser.h"
+#include "net/socket.h"
 
 namespace rayferry::http {
 namespace {
 
+namespace asio = boost::asio;
+using beast::error_code;
+
 // An AdmissionReview holds two objects of up to 3 MiB.
-constexpr std::size_t kRequestLimit = 8 << 20;
-constexpr std::size_t kBacklogLimit = 16 << 20;
+constexpr std::size_t kMaxRequestBytes = 8 << 20;
+constexpr std::size_t kMaxBacklogBytes = 16 << 20;
+constexpr std::size_t kReadBytes = 16 << 10;
 constexpr Duration kRequestTimeout = 30s;
-// Longer than Go's clients keep a connection (90 s), so that they close first.
-constexpr Duration kIdleTimeout = 120s;
+// This is longer than Go's clients keep a connection (90 s), so that they are the ones who close it.
+constexpr Duration kKeepAliveTimeout = 120s;
+
+// `framing` holds the headers that say where the body ends.
+std::string response_head(int status, const Headers& headers, bool keep_alive, const Headers& framing) {
+  if (const auto valid = validate(headers); !valid) {
+    log::error("cannot answer a request", {{"error", valid.error()}});
+    return response_head(500, {}, keep_alive, framing);
+  }
+  beast::http::response_header<> head;
+  head.result(status);
+  for (const auto& [name, value] : headers) {
+    if (!is_framing_header(name)) head.insert(name, value);
+  }
+  if (!keep_alive) head.set(beast::http::field::connection, "close");
+  for (const auto& [name, value] : framing) head.insert(name, value);
+  return (std::ostringstream() << head).str();
+}
+
+std::string encode(const Response& response, bool keep_alive, bool head_only) {
+  if (response.status == 204 || response.status == 304)
+    return response_head(response.status, response.headers, keep_alive, {});
+  const Headers length = {{"Content-Length", std::to_string(response.body.size())}};
+  return response_head(response.status, response.headers, keep_alive, length)
+      .append(head_only ? "" : response.body);
+}
+
+bool is_disconnect(error_code error) {
+  const error_code end = beast::http::error::end_of_stream;
+  return error == end || error == beast::http::error::partial_message ||
+         (error && error.category() != end.category());
+}
+
+// A ServerStream is an accepted connection, with or without TLS, in the shape that Beast reads from. One type
+// for both lets Beast's templates be compiled only once.
+struct ServerStream {
+  using executor_type = asio::io_context::executor_type;
+  using Socket = asio::basic_stream_socket<asio::ip::tcp, executor_type>;
+
+  ServerStream(asio::io_context& io, int descriptor, const net::TlsContext& context)
+      : socket(io, asio::ip::tcp::v4(), descriptor) {
+    if (context) tls.emplace(socket, SSL_new(context.get()));
+  }
+
+  executor_type get_executor() { return socket.get_executor(); }
+
+  template <typename Buffers, typename Callback>
+  void async_read_some(const Buffers& buffers, Callback done) {
+    tls ? tls->async_read_some(buffers, std::move(done)) : socket.async_read_some(buffers, std::move(done));
+  }
+
+  template <typename Callback>
+  void async_write_some(asio::const_buffer bytes, Callback done) {
+    tls ? tls->async_write_some(bytes, std::move(done)) : socket.async_write_some(bytes, std::move(done));
+  }
+
+  Socket socket;
+  std::optional<asio::ssl::stream<Socket&>> tls;
+};
 
 class Session;
 
-// What the sessions of one server share.
-struct Site {
-  Clock& clock;
-  std::shared_ptr<Handler> handler;  // Shared, because it may destroy the server.
+// This holds what the sessions of one server share.
+struct ServerState {
+  net::Loop& loop;
+  std::shared_ptr<Handler> handler;  // The handler is shared, because it may destroy the server.
   std::set<std::shared_ptr<Session>> sessions;
   bool keep_alive = true;
 };
 
-// One connection: a request, its answer, and again.
-class Session final : public std::enable_shared_from_this<Session>, Socket::Owner {
+// A Session serves the requests of one connection in turn. It keeps reading while a request is being
+// answered, so that it notices a peer that goes away.
+class Session final : public std::enable_shared_from_this<Session> {
  public:
-  Session(Site& site, Socket socket, const TlsContext& tls) : site_(&site), socket_(std::move(socket)) {
-    socket_.set_owner(*this);
-    if (tls) socket_.start_tls(server_session(tls));
-    allow(kRequestTimeout);
+  Session(ServerState& server, int descriptor, const net::TlsContext& tls)
+      : server_(&server), stream_(server.loop.io(), descriptor, tls) {}
+
+  void start() {
+    buffer_.reserve(kReadBytes);
+    set_timeout(kRequestTimeout);
+    if (!stream_.tls) return read_request();
+    stream_.tls->async_handshake(
+        asio::ssl::stream_base::server,
+        [self = shared_from_this()](error_code error) { error ? self->abandon() : self->read_request(); });
   }
 
-  // The caller must hold a reference.
+  // The caller must hold a reference, because this drops the one that the server holds.
   void close() {
-    socket_ = {};
+    close_socket();
     timer_ = {};
-    if (Site* site = std::exchange(site_, nullptr)) site->sessions.erase(shared_from_this());
-    on_abandoned_ = nullptr;  // Last: it may own the reply, which closes this again.
+    if (ServerState* server = std::exchange(server_, nullptr)) server->sessions.erase(shared_from_this());
+    // The callback is moved out and destroyed last, because it may own the Reply, whose destructor clears it.
+    std::exchange(on_abandoned_, nullptr);
   }
 
  private:
   class Reply;
   enum class Stage { kIdle, kReading, kAnswering, kClosing };
 
-  void allow(Duration time) {
-    timer_ = site_->clock.after(time, [this] { abandon(); });
+  bool is_open() const { return stream_.socket.is_open(); }
+
+  void close_socket() {
+    error_code ignored;
+    stream_.socket.close(ignored);
   }
 
-  void on_data(std::string_view bytes) override {
-    if (stage_ == Stage::kClosing) return;
-    if (stage_ != Stage::kAnswering) return read(bytes);
-    early_ += bytes;
-    if (early_.size() > kRequestLimit) abandon();
+  void set_timeout(Duration timeout) {
+    timer_ = server_->loop.after(timeout, [this] { abandon(); });
   }
-
-  void on_closed(const std::string&) override { abandon(); }
 
   void abandon() {
     const auto self = shared_from_this();
@@ -69,64 +145,108 @@ class Session final : public std::enable_shared_from_this<Session>, Socket::Owne
     if (callback) callback();
   }
 
-  void read(std::string_view bytes) {
-    const Reader::State state = reader_.feed(bytes);
-    if (state == Reader::State::kComplete) return dispatch();
-    if (state == Reader::State::kTooLarge) return refuse(413, "the request is larger than 8 MiB\n");
-    if (state == Reader::State::kMalformed) return refuse(400, "the request is not valid HTTP\n");
-    if (std::exchange(stage_, Stage::kReading) == Stage::kIdle) allow(kRequestTimeout);
-    if (state == Reader::State::kInBody && !std::exchange(saw_head_, true) &&
-        lower(header(reader_.message().headers, "Expect")) == "100-continue") {
-      socket_.write(status_line(100) + "\r\n");
+  void read_request() {
+    parser_.emplace().body_limit(kMaxRequestBytes);
+    read();
+  }
+
+  void read() {
+    beast::http::async_read_some(
+        stream_, buffer_, *parser_,
+        [self = shared_from_this()](error_code error, std::size_t) { self->on_read(error); });
+  }
+
+  void on_read(error_code error) {
+    if (!is_open() || is_disconnect(error)) return abandon();
+    if (stage_ == Stage::kClosing) return discard_input();
+    if (stage_ == Stage::kAnswering) {
+      pipelined_ = error;
+      return;
     }
+    if (error == beast::http::error::body_limit) return refuse(413, "the request is larger than 8 MiB\n");
+    if (error) return refuse(400, "the request is not valid HTTP\n");
+    if (parser_->is_done()) return dispatch();
+    if (std::exchange(stage_, Stage::kReading) == Stage::kIdle) {
+      set_timeout(kRequestTimeout);
+      if (lower(header(parser_->message.headers, "Expect")) == "100-continue")
+        write(response_head(100, {}, true, {}));
+    }
+    read();
   }
 
   void dispatch();
 
-  void refuse(int status, std::string_view reason) {
-    std::string out = status_line(status) + "Connection: close\r\n";
-    append_body(out, reason);
-    socket_.write(std::move(out));
-    conclude(false);
+  void refuse(int status, std::string reason) {
+    write(encode({status, {}, std::move(reason)}, false, false));
+    end_response(false);
+    discard_input();
   }
 
-  void write(std::string bytes) {
-    if (!socket_) return;
-    if (socket_.unsent() <= kBacklogLimit) return socket_.write(std::move(bytes));
-    socket_ = {};
-    allow(0s);
+  // Closing a socket with unread input would reset the connection, and the peer could lose the response.
+  void discard_input() {
+    buffer_.clear();
+    stream_.socket.async_read_some(buffer_.prepare(kReadBytes),
+                                   [self = shared_from_this()](error_code error, std::size_t) {
+                                     error ? self->abandon() : self->discard_input();
+                                   });
   }
 
-  void conclude(bool keep_alive) {
-    if (!socket_) return;
-    on_abandoned_ = nullptr;
-    if (!keep_alive) {
-      // Closing with input unread would reset the connection, and the answer could be lost.
-      stage_ = Stage::kClosing;
-      socket_.finish();
-      return allow(kRequestTimeout);
+  void write(std::string_view bytes) {
+    if (queued_.size() + sending_.size() - sent_ > kMaxBacklogBytes) close_socket();
+    if (!is_open()) return;
+    queued_ += bytes;
+    if (sending_.empty()) flush();
+  }
+
+  void flush() {
+    if (sent_ == sending_.size()) {
+      std::exchange(queued_, {}).swap(sending_);
+      sent_ = 0;
     }
-    if (early_.empty()) return await_request();
-    timer_ = site_->clock.after(0s, [this] {
-      await_request();
-      read(std::exchange(early_, {}));
-    });
+    if (sending_.empty() && stage_ == Stage::kClosing) shut_down();
+    if (sending_.empty()) return;
+    stream_.async_write_some(asio::buffer(sending_) + sent_,
+                             [self = shared_from_this()](error_code error, std::size_t size) {
+                               self->sent_ += size;
+                               error ? self->abandon() : self->flush();
+                             });
   }
 
-  void await_request() {
-    stage_ = Stage::kIdle;
-    saw_head_ = false;
-    allow(kIdleTimeout);
+  // Tells the peer that nothing follows.
+  void shut_down() {
+    const auto end_tcp = [self = shared_from_this()](error_code ignored) {
+      self->stream_.socket.shutdown(asio::socket_base::shutdown_send, ignored);
+    };
+    if (!stream_.tls) return end_tcp({});
+    // With this flag, OpenSSL sends its close_notify and does not wait for the peer's.
+    SSL_set_shutdown(stream_.tls->native_handle(), SSL_RECEIVED_SHUTDOWN);
+    stream_.tls->async_shutdown(end_tcp);
   }
 
-  Site* site_;  // Null once closed.
-  Socket socket_;
+  void end_response(bool keep_alive) {
+    if (!is_open()) return;
+    stage_ = keep_alive ? Stage::kIdle : Stage::kClosing;
+    set_timeout(keep_alive ? kKeepAliveTimeout : kRequestTimeout);
+    if (sending_.empty()) flush();
+    if (const auto error = std::exchange(pipelined_, std::nullopt)) {
+      resume_ = server_->loop.after(0s, [this, error] { shared_from_this()->on_read(*error); });
+    }
+    on_abandoned_ = nullptr;
+  }
+
+  ServerState* server_;  // This is null once the session is closed.
+  ServerStream stream_;
   Stage stage_ = Stage::kIdle;
-  Reader reader_{Reader::Expect::kRequest, kRequestLimit};
-  bool saw_head_ = false;
-  std::string early_;  // Came before the last answer had ended.
+  beast::flat_buffer buffer_{kMaxHeadBytes};
+  std::optional<MessageParser<true>> parser_;
+  // This is the outcome of a read that ended before the last response did.
+  std::optional<error_code> pipelined_;
+  std::string queued_;  // These bytes wait until all of `sending_` is written.
+  std::string sending_;
+  std::size_t sent_ = 0;
   std::function<void()> on_abandoned_;
   Handle timer_;
+  Handle resume_;
 };
 
 class Session::Reply final : public Responder {
@@ -134,178 +254,148 @@ class Session::Reply final : public Responder {
   Reply(std::weak_ptr<Session> session, const Message& request, bool keep_alive)
       : session_(std::move(session)),
         keep_alive_(keep_alive),
-        may_chunk_(request.is_http_1_1),
+        chunked_(request.is_http_1_1),
         head_only_(request.method == "HEAD") {}
 
   ~Reply() override {
-    if (const auto session = unanswered()) session->close();
+    const auto session = session_.lock();
+    if (!session || stage_ == Stage::kEnded) return;
+    session->on_abandoned_ = nullptr;
+    session->end_response(false);
   }
 
   void send(Response response) override {
-    const auto session = unanswered();
-    if (!session || stage_ != Stage::kUnanswered) return;
-    std::string out = head(response.status, response.headers);
-    if (response.status == 204 || response.status == 304) {
-      out += "\r\n";
-    } else {
-      append_body(out, response.body);
-      if (head_only_) out.resize(out.size() - response.body.size());
-    }
-    session->write(std::move(out));
-    conclude(*session);
+    if (stage_ == Stage::kUnanswered) finish(encode(response, keep_alive_, head_only_));
   }
 
   void begin(int status, Headers headers) override {
-    const auto session = unanswered();
+    const auto session = session_.lock();
     if (!session || stage_ != Stage::kUnanswered) return;
     stage_ = Stage::kStreaming;
-    session->write(head(status, headers) + (may_chunk_ ? "Transfer-Encoding: chunked\r\n\r\n" : "\r\n"));
+    const Headers framing = chunked_ ? Headers{{"Transfer-Encoding", "chunked"}} : Headers{};
+    session->write(response_head(status, headers, keep_alive_, framing));
   }
 
   void write(std::string_view piece) override {
-    const auto session = unanswered();
+    const auto session = session_.lock();
     if (!session || stage_ != Stage::kStreaming || piece.empty() || head_only_) return;
-    session->write(may_chunk_ ? chunk(piece) : std::string(piece));
+    if (!chunked_) return session->write(piece);
+    session->write(beast::buffers_to_string(beast::http::make_chunk(asio::buffer(piece))));
   }
 
   void end() override {
-    const auto session = unanswered();
-    if (!session || stage_ != Stage::kStreaming) return;
-    if (may_chunk_ && !head_only_) session->write(chunk(""));
-    conclude(*session);
+    if (stage_ == Stage::kStreaming) finish(chunked_ && !head_only_ ? "0\r\n\r\n" : "");
   }
 
   void on_abandoned(std::function<void()> callback) override {
-    if (const auto session = unanswered()) session->on_abandoned_ = std::move(callback);
+    const auto session = session_.lock();
+    if (session && session->server_ != nullptr && stage_ != Stage::kEnded)
+      session->on_abandoned_ = std::move(callback);
   }
 
   std::string verified_peer(const std::string& ca_pem) const override {
     const auto session = session_.lock();
-    if (!session || !session->socket_ || session->socket_.tls() == nullptr) return {};
-    return verified_name(*session->socket_.tls(), ca_pem);
+    if (!session || !session->is_open() || !session->stream_.tls) return {};
+    return net::verified_name(*session->stream_.tls->native_handle(), ca_pem);
   }
 
  private:
   enum class Stage { kUnanswered, kStreaming, kEnded };
 
-  std::shared_ptr<Session> unanswered() const {
-    auto session = session_.lock();
-    return stage_ != Stage::kEnded && session && session->site_ != nullptr ? session : nullptr;
-  }
-
-  std::string head(int status, const Headers& headers) const {
-    const std::string flaw = flaw_in(headers);
-    if (!flaw.empty()) log::error("cannot answer a request", {{"error", flaw}});
-    std::string out = status_line(flaw.empty() ? status : 500);
-    if (flaw.empty()) append_headers(out, headers);
-    if (!keep_alive_) out += "Connection: close\r\n";
-    return out;
-  }
-
-  // May destroy this object, if the callback for abandonment owns it.
-  void conclude(Session& session) {
+  // This may destroy the Reply, if the on_abandoned callback owns it.
+  void finish(std::string_view last_bytes) {
     stage_ = Stage::kEnded;
-    session.conclude(keep_alive_);
+    const auto session = session_.lock();
+    if (!session) return;
+    session->write(last_bytes);
+    session->end_response(keep_alive_);
   }
 
   std::weak_ptr<Session> session_;
   Stage stage_ = Stage::kUnanswered;
   bool keep_alive_;
-  bool may_chunk_;
+  bool chunked_;
   bool head_only_;
 };
 
 void Session::dispatch() {
-  const auto self = shared_from_this();
-  const auto handler = site_->handler;
-  Reader finished = std::exchange(reader_, Reader(Reader::Expect::kRequest, kRequestLimit));
-  Message& request = finished.message();
-  early_ = finished.surplus();
+  const auto handler = server_->handler;
+  auto reply = std::make_shared<Reply>(weak_from_this(), parser_->message,
+                                       parser_->keeps_alive() && server_->keep_alive);
   stage_ = Stage::kAnswering;
   timer_ = {};
-  auto reply = std::make_shared<Reply>(self, request, finished.keeps_alive() && site_->keep_alive);
-  (*handler)({std::move(request.method), std::move(request.target), std::move(request.headers),
-              std::move(request.body)},
-             std::move(reply));
+  (*handler)(std::move(parser_->message), std::move(reply));
+  read_request();
 }
 
 class Listener final : public Server {
  public:
-  Listener(Clock& clock, std::string tls_dir, Handler handler)
-      : tls_dir_(std::move(tls_dir)), site_{clock, std::make_shared<Handler>(std::move(handler))} {}
+  Listener(net::Loop& loop, std::string tls_dir, Handler handler)
+      : tls_dir_(std::move(tls_dir)), state_{loop, std::make_shared<Handler>(std::move(handler))} {}
   ~Listener() override { Listener::hang_up(); }
 
-  std::optional<Error> listen(Reactor& reactor, const std::string& host, int port) {
-    const auto addresses = look_up(host.empty() ? "0.0.0.0" : host);
+  Result<> listen(const HostPort& local) {
+    auto addresses = net::look_up(local.host.empty() ? "0.0.0.0" : local.host);
     if (!addresses) return Error{addresses.error()};
     // As in Go, a name's IPv4 address is preferred.
-    auto address = std::ranges::find_if(*addresses, [](const auto& a) { return a.find(':') == a.npos; });
-    if (address == addresses->end()) address = addresses->begin();
-    auto acceptor =
-        Acceptor::listen(reactor, *address, port, [this](Socket peer) { admit(std::move(peer)); });
-    if (!acceptor) return Error{acceptor.error()};
-    acceptor_ = std::move(*acceptor);
-    return std::nullopt;
+    std::ranges::stable_partition(*addresses,
+                                  [](const std::string& address) { return !contains(address, ":"); });
+    return net::Acceptor::listen(state_.loop, addresses->front(), *local.port,
+                                 [this](int peer) { admit(peer); })
+        .map([this](net::Acceptor acceptor) { acceptor_ = std::move(acceptor); });
   }
 
-  // Reading two small files costs little beside a handshake, and sees every way of replacing them.
-  std::optional<Error> load_certificate() {
-    if (tls_dir_.empty()) return std::nullopt;
+  // Reading two small files costs little beside a handshake, and it notices every way of replacing them.
+  Result<> load_certificate() {
+    if (tls_dir_.empty()) return {};
     const auto certificate = read_file(tls_dir_ + "/tls.crt");
     if (!certificate) return Error{certificate.error()};
     const auto key = read_file(tls_dir_ + "/tls.key");
     if (!key) return Error{key.error()};
-    const KeyPair identity{*certificate, *key};
-    if (tls_ && identity == identity_) return std::nullopt;
-    const auto tls = server_context(identity);
+    const net::KeyPair identity{*certificate, *key};
+    if (tls_ && identity == identity_) return {};
+    const auto tls = net::server_context(identity);
     if (!tls) return Error{printable(tls_dir_) + ": " + tls.error()};
     identity_ = identity;
     tls_ = *tls;
-    return std::nullopt;
+    return {};
   }
 
   int port() const override { return acceptor_.port(); }
 
   void hang_up() override {
-    for (const auto& session : std::exchange(site_.sessions, {})) session->close();
+    for (const auto& session : std::exchange(state_.sessions, {})) session->close();
   }
 
-  void stop_keep_alive() override { site_.keep_alive = false; }
+  void stop_keep_alive() override { state_.keep_alive = false; }
 
  private:
-  void admit(Socket peer) {
-    const auto error = load_certificate();
-    if (error && !stale_) log::warn("keeping the last good certificate", {{"error", error->value()}});
-    stale_ = error.has_value();
-    site_.sessions.insert(std::make_shared<Session>(site_, std::move(peer), tls_));
+  void admit(int descriptor) {
+    const auto loaded = load_certificate();
+    if (!loaded && !stale_) log::warn("keeping the last good certificate", {{"error", loaded.error()}});
+    stale_ = !loaded;
+    const auto session = std::make_shared<Session>(state_, descriptor, tls_);
+    state_.sessions.insert(session);
+    session->start();
   }
 
   std::string tls_dir_;
-  KeyPair identity_;
-  TlsContext tls_;
+  net::KeyPair identity_;
+  net::TlsContext tls_;
   bool stale_ = false;
-  Site site_;
-  Acceptor acceptor_;
+  ServerState state_;
+  net::Acceptor acceptor_;
 };
 
 }  // namespace
 
-Result<std::unique_ptr<Server>> make_server(Reactor& reactor, const Listen& listen, Handler handler) {
-  const auto refusal = [&](const std::string& cause) {
-    return Error{"cannot listen on " + printable(listen.address) + ": " + cause};
-  };
-  const std::size_t colon = listen.address.rfind(':');
-  if (colon == std::string::npos) return refusal("expected HOST:PORT");
-  std::string host = listen.address.substr(0, colon);
-  if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
-  std::uint16_t port = 0;
-  const char* end = listen.address.data() + listen.address.size();
-  const auto parsed = std::from_chars(listen.address.data() + colon + 1, end, port);
-  if (parsed.ec != std::errc() || parsed.ptr != end) return refusal("the port must be from 0 to 65535");
-
-  auto server = std::make_unique<Listener>(reactor, listen.tls_dir, std::move(handler));
-  if (const auto error = server->load_certificate()) return *error;
-  if (const auto error = server->listen(reactor, host, port)) return refusal(error->value());
+Result<std::unique_ptr<Server>> Loop::serve(const Listen& listen, Handler handler) {
+  auto server = std::make_unique<Listener>(*this, listen.tls_dir, std::move(handler));
+  if (const auto loaded = server->load_certificate(); !loaded) return Error{loaded.error()};
+  const auto listening = parse_listen_address(listen.address).and_then([&](const HostPort& local) {
+    return server->listen(local);
+  });
+  if (!listening) return Error{"cannot listen on " + printable(listen.address) + ": " + listening.error()};
   return {std::move(server)};
 }
 

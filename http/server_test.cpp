@@ -6,7 +6,7 @@
 namespace rayferry::http::testing {
 namespace {
 
-// The same handler behind a plain port, and a peer that writes bytes to it.
+// This fixture serves the same handler on a plain port, and has a peer that writes raw bytes to it.
 struct Plain : Rig {
   Plain() {
     server = std::move(*loop->serve({"localhost:0"}, [this](Request request, auto reply) {
@@ -14,8 +14,8 @@ struct Plain : Rig {
     }));
     peer = connect_by_hand(server->port());
   }
-  std::string everything_after(std::string bytes) {
-    peer->socket.write(std::move(bytes));
+  std::string everything_after(std::string_view bytes) {
+    peer->socket.write(bytes);
     await([&] { return peer->closed; });
     return peer->received;
   }
@@ -51,6 +51,34 @@ TEST_CASE_FIXTURE(Plain, "a peer that waits for leave to send its body gets it")
 
 TEST_CASE_FIXTURE(Plain, "what is not HTTP is refused") {
   CHECK(everything_after("\x16\x03\x01 hello\r\n\r\n").starts_with("HTTP/1.1 400 "));
+}
+
+TEST_CASE_FIXTURE(Plain, "a request with two lengths is refused") {
+  std::string second;
+  SUBCASE("two numbers") { second = "Content-Length: 2"; }
+  SUBCASE("a number and chunks") { second = "Transfer-Encoding: chunked"; }
+  CHECK(everything_after("POST / HTTP/1.1\r\nContent-Length: 1\r\n" + second + "\r\n\r\n")
+            .starts_with("HTTP/1.1 400 "));
+}
+
+TEST_CASE_FIXTURE(Plain, "a header may be long, and a trailer does not count as one") {
+  handler = [](Request request, auto reply) {
+    reply->send(
+        {200, {}, std::to_string(header(request.headers, "Long").size()) + header(request.headers, "Late")});
+  };
+  CHECK(everything_after("POST / HTTP/1.1\r\nConnection: close\r\nTransfer-Encoding: chunked\r\nLong: " +
+                         std::string(100'000, 'x') + "\r\n\r\n0\r\nLate: trailer\r\n\r\n")
+            .ends_with("\r\n100000"));
+}
+
+TEST_CASE_FIXTURE(Plain, "a pipelined request waits for a response that comes later") {
+  Handle timer;
+  handler = [&](Request request, auto reply) {
+    timer = loop->after(1ms, [request, reply] { reply->send({200, {}, request.target}); });
+  };
+  CHECK(everything_after("GET /a HTTP/1.1\r\n\r\nGET /b HTTP/1.1\r\nConnection: close\r\n\r\n") ==
+        "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\n/a"
+        "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 2\r\n\r\n/b");
 }
 
 TEST_CASE_FIXTURE(Plain, "a peer that falls far behind is cut off") {
@@ -102,6 +130,22 @@ TEST_CASE_FIXTURE(Rig, "a responder outlives its peer and its server") {
   CHECK(held[0]->verified_peer(authority.certificate).empty());
 }
 
+TEST_CASE_FIXTURE(Rig, "a server that stops releases a responder that only its own callback holds") {
+  const auto token = std::make_shared<int>();
+  const auto spare = token;
+  handler = [&](Request, auto reply) {
+    reply->on_abandoned([reply, token] {});
+    reply->begin(200, {});
+  };
+  const auto api = client();
+  const auto call = stream(*api);
+  await([&] { return call->opened; });
+  SUBCASE("by hanging up") { server->hang_up(); }
+  SUBCASE("by being destroyed") { server.reset(); }
+  CHECK(token.use_count() == 2);
+  await([&] { return call->end.has_value(); });
+}
+
 TEST_CASE_FIXTURE(Rig, "a handler may destroy its server") {
   handler = [&](Request, auto) { server.reset(); };
   CHECK(get().status == 0);
@@ -141,7 +185,7 @@ TEST_CASE_FIXTURE(Rig, "a certificate swapped in by symlink is served, and half 
 
 TEST_CASE_FIXTURE(Rig, "a server that cannot start says why") {
   const auto refusal = [&](const Listen& listen) { return error_of(loop->serve(listen, handler)); };
-  CHECK(refusal({"8080"}) == "cannot listen on 8080: expected HOST:PORT");
+  CHECK(refusal({"8080"}) == "cannot listen on 8080: the address must have the form HOST:PORT");
   CHECK(contains(refusal({"127.0.0.1:65536"}), "port"));
   CHECK(contains(refusal({"127.0.0.1:"}), "port"));
   CHECK(contains(refusal({"127.0.0.1:" + std::to_string(server->port())}), "Address already in use"));

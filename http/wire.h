@@ -1,71 +1,53 @@
 #pragma once
 
-#include <cstddef>
-#include <memory>
-#include <string>
-#include <string_view>
-
 #include "http/client.h"
 
-// HTTP/1.1 messages to and from bytes, with no I/O.
+// These functions turn HTTP/1.1 messages into bytes and back. They do no I/O.
 namespace rayferry::http {
 
-struct Message {
-  std::string method;  // Of a request.
-  std::string target;
-  int status = 0;  // Of a response.
+// A Message is a request or a response, as far as it has arrived. The caller may take the body away between
+// reads.
+struct Message : Request {
+  int status = 0;  // Only a response has a status.
   bool is_http_1_1 = false;
-  Headers headers;
-  std::string body;  // As much as has come. The caller may take it away between feeds.
 };
 
-// Reads one message, in pieces of any size. Interim (1xx) responses are skipped.
-class Reader {
+template <bool kIsRequest>
+class MessageParser;
+
+// A ResponseReader reads one response from pieces of any size. It skips interim (1xx) responses.
+class ResponseReader {
  public:
-  enum class Expect { kRequest, kResponse, kResponseHead };
   enum class State { kInHead, kInBody, kComplete, kTooLarge, kMalformed };
 
-  // `body_limit` applies to what stands in Message::body.
-  Reader(Expect expect, std::size_t body_limit);
-  Reader(Reader&&) noexcept;
-  Reader& operator=(Reader&&) noexcept;
-  ~Reader();
+  // `max_body_bytes` limits what is left in Message::body. The response to a HEAD request is `head_only`.
+  explicit ResponseReader(std::size_t max_body_bytes, bool head_only = false);
+  ~ResponseReader();
 
   State feed(std::string_view bytes);
-  // The peer has closed in good order. True if that completes the message.
-  bool ends_at_close();
-
-  Message& message();
+  // Returns true if a clean close of the connection would complete the response.
+  bool ends_at_close() const;
+  // Returns true if the response is complete, and the connection can carry another request.
   bool keeps_alive() const;
-  // What came after a complete message.
-  const std::string& surplus() const { return unparsed_; }
+  Message& message();
 
  private:
-  class Parser;
-  template <bool kIsRequest>
-  class BeastParser;
+  void start_message();
 
-  std::unique_ptr<Parser> new_parser() const;
-  State parse(std::string_view& bytes);
-
-  Expect expect_;
-  std::size_t body_limit_;
-  std::unique_ptr<Parser> parser_;
+  std::size_t max_body_bytes_;
+  bool head_only_;
+  std::unique_ptr<MessageParser<false>> parser_;
   std::string unparsed_;
 };
 
-// Why the request cannot be written as it stands; empty if it can. Never quotes a header's value.
-std::string flaw_in(const Request& request);
-std::string flaw_in(const Headers& headers);
+// These fail on text that would break out of its place in a message. An error never quotes a header's value.
+Result<> validate(const Request& request);
+Result<> validate(const Headers& headers);
 
-// Leaves out those that describe the connection or the framing, which this folder alone writes.
-void append_headers(std::string& out, const Headers& headers);
-// Ends the head too.
-void append_body(std::string& out, std::string_view body);
-std::string status_line(int status);
-// An empty piece gives the last chunk.
-std::string chunk(std::string_view piece);
-// "host:port", with brackets around an IPv6 address.
-std::string host_and_port(const std::string& host, int port);
+// Returns true for a header that describes the connection or the framing. Only this folder writes those.
+bool is_framing_header(const std::string& name);
+// The request must be valid. `authorization` may be empty.
+std::string encode(const Request& request, const kubeconfig::Connection& connection,
+                   const std::string& authorization);
 
 }  // namespace rayferry::http

@@ -7,7 +7,6 @@ kube_sources = files(
   'client/events.cpp',
   'client/informer.cpp',
   'client/watch_framer.cpp',
-  'client/watcher.cpp',
   'client/wire.cpp',
   'meta/object.cpp',
   'meta/packed_json.cpp',

@@ -8,11 +8,12 @@
 namespace rayferry::kubeconfig {
 namespace {
 
-const std::string& as_text(const Section& section, std::string_view field, const Json& value) {
+std::string as_text(const Section& section, std::string_view field, const Json& value) {
   if (value.is_array() || value.is_object()) section.fail(field, "must be text, not a list or a mapping");
-  if (value && !value.is_string()) section.fail(field, "must be text: put it in quotes");
-  if (value.str().find('\0') != std::string::npos) section.fail(field, "holds a NUL character");
-  return value.str();
+  if (value && !value.is_string()) section.fail(field, "must be text, so put it in quotes");
+  if (value.str().find('\0') == std::string::npos) return value.str();
+  section.fail(field, "holds a NUL character");
+  return "";
 }
 
 const std::vector<Json>& as_list(const Section& section, std::string_view field) {
@@ -23,7 +24,7 @@ const std::vector<Json>& as_list(const Section& section, std::string_view field)
 
 Section as_section(const Section& parent, std::string_view field, const Json& value) {
   if (value && !value.is_object()) parent.fail(field, "must be a mapping");
-  return {value, parent.source, parent.folder, fmt::format("{}{}.", parent.prefix, field)};
+  return {value, parent.source, parent.folder, fmt::format("{}{}.", parent.prefix, field), parent.status};
 }
 
 // `kind` is "cluster", "user" or "context".
@@ -40,16 +41,17 @@ Document::Entries entries_of(const Section& top, const std::string& kind) {
 std::string no_such(const std::string& kind, const std::string& name, const Document::Entries& entries) {
   std::vector<std::string> names;
   for (const auto& entry : entries) names.push_back(in_quotes(entry.first));
-  return fmt::format("there is no {} {} (found: {})", kind, in_quotes(name),
+  return fmt::format("the {} {} does not exist (found: {})", kind, in_quotes(name),
                      names.empty() ? "none" : shorten(join(names, ", "), 200));
 }
 
-const Section& follow(const Section& from, std::string_view field, const std::string& kind,
-                      const Document::Entries& entries) {
+Section follow(const Section& from, std::string_view field, const std::string& kind,
+               const Document::Entries& entries) {
   const std::string name = from.text(field);
   const auto found = entries.find(name);
-  if (found == entries.end()) from.fail(field, name.empty() ? "is not set" : no_such(kind, name, entries));
-  return found->second;
+  if (found != entries.end()) return found->second;
+  from.fail(field, name.empty() ? "is not set" : "is invalid: " + no_such(kind, name, entries));
+  return {};
 }
 
 }  // namespace
@@ -91,44 +93,40 @@ std::vector<Section> Section::sections(std::string_view field) const {
   return result;
 }
 
-std::string Section::describe(std::string_view field, std::string_view cause) const {
-  return fmt::format("{}: {}{}: {}", source, prefix, field, cause);
+void Section::fail(std::string_view field, std::string_view problem) const {
+  if (*status) *status = Error{fmt::format("{}: {}{} {}", source, prefix, field, problem)};
 }
 
-void Section::fail(std::string_view field, std::string_view cause) const {
-  throw Mistake(describe(field, cause));
-}
-
-void Document::add(std::string_view text, const std::string& source, const std::string& folder) {
+Result<> Document::add(std::string_view text, const std::string& source, const std::string& folder) {
   const auto parsed = parse_yaml(text);
-  if (!parsed) throw Mistake(source + ": " + parsed.error());
+  if (!parsed) return Error{source + ": " + parsed.error()};
   if (*parsed && !parsed->is_object()) {
-    throw Mistake(source + ": not a kubeconfig: expected a mapping with clusters, users and contexts");
+    return Error{source + ": a kubeconfig must be a mapping with clusters, users and contexts"};
   }
-  const Section top{*parsed, source, folder};
+  const Section top{*parsed, source, folder, "", status_};
   if (top.has("kind") && top.text("kind") != "Config") top.fail("kind", "must be Config");
   sources_.push_back(source);
   if (!current_.has("current-context") && top.has("current-context")) current_ = top;
   clusters_.merge(entries_of(top, "cluster"));
   users_.merge(entries_of(top, "user"));
   contexts_.merge(entries_of(top, "context"));
+  return *status_;
 }
 
-Selection Document::select(const std::string& context) const {
-  const std::string sources = join(sources_, ", ");
+Result<Selection> Document::select(const std::string& context) const {
+  const auto failure = [&](const std::string& cause) { return Error{join(sources_, ", ") + ": " + cause}; };
   if (clusters_.empty() && contexts_.empty())
-    throw Mistake(sources + ": is empty: it has no cluster and no context");
-  if (contexts_.empty()) throw Mistake(sources + ": contexts: there are none");
-  if (context.empty() && current_.fields.is_null()) throw Mistake(sources + ": current-context: is not set");
-  if (!context.empty() && !contexts_.contains(context)) {
-    throw Mistake(sources + ": contexts: " + no_such("context", context, contexts_));
-  }
-  const Section& chosen =
+    return failure("the kubeconfig is empty: it has no cluster and no context");
+  if (contexts_.empty()) return failure("the kubeconfig has no context");
+  if (context.empty() && current_.fields.is_null()) return failure("current-context is not set");
+  if (!context.empty() && !contexts_.contains(context))
+    return failure(no_such("context", context, contexts_));
+  const Section chosen =
       context.empty() ? follow(current_, "current-context", "context", contexts_) : contexts_.at(context);
   const bool anonymous = chosen.text("user").empty() && !users_.contains("");
   Selection selection{chosen, follow(chosen, "cluster", "cluster", clusters_)};
   if (!anonymous) selection.user = follow(chosen, "user", "user", users_);
-  return selection;
+  return status_->map([&] { return selection; });
 }
 
 }  // namespace rayferry::kubeconfig

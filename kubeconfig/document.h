@@ -1,32 +1,22 @@
 #pragma once
 
 #include <map>
-#include <stdexcept>
-#include <string>
-#include <string_view>
-#include <vector>
 
 #include "base/json.h"
 
 namespace rayferry::kubeconfig {
 
-// Thrown within this folder only: the functions of load.h turn them into results.
-struct Mistake : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
-struct NotAllowed : Mistake {
-  using Mistake::Mistake;
-};
-
-// A mapping that knows where it was written. Absent and null fields read as empty; a field of the wrong type
-// is a Mistake. Unknown fields are ignored, as kubectl ignores them.
+// A Section is a mapping that knows where it was written. Absent and null fields read as empty, and unknown
+// fields are ignored, as kubectl ignores them. An invalid field also reads as empty, and the first such error
+// is kept in `status`. So a caller reads all the fields that it needs, and then checks `status` once.
 struct Section {
   Json fields;
-  std::string source;  // Names the file or Secret.
-  std::string folder;  // Where relative paths start.
-  std::string prefix;  // Such as `users["admin"].user.`
+  std::string source;  // This names the file or the Secret in errors.
+  std::string folder;  // Relative paths start here.
+  std::string prefix;  // This is the path to the mapping, such as `users["admin"].user.`.
+  std::shared_ptr<Result<>> status = std::make_shared<Result<>>();  // All sections of a Document share this.
 
-  // True unless absent, null, false or "".
+  // Returns false if the field is absent, null, false or "".
   bool has(std::string_view field) const;
   bool flag(std::string_view field) const;
   std::string text(std::string_view field) const;
@@ -35,34 +25,34 @@ struct Section {
   Section section(std::string_view field) const;
   std::vector<Section> sections(std::string_view field) const;
 
-  // "source: prefix.field: cause"
-  std::string describe(std::string_view field, std::string_view cause) const;
-  [[noreturn]] void fail(std::string_view field, std::string_view cause) const;
+  // Records an error, unless there is one already. `problem` continues a sentence whose subject is the field.
+  void fail(std::string_view field, std::string_view problem) const;
 };
 
-// What one context selects. The user has no fields if the context names none.
+// A Selection is what one context refers to. The user has no fields if the context names none.
 struct Selection {
   Section context;
   Section cluster;
   Section user;
 };
 
-// One or more kubeconfig files, merged.
+// A Document is one or more kubeconfig files, merged.
 class Document {
  public:
   using Entries = std::map<std::string, Section>;
 
-  // What an earlier text set wins.
-  void add(std::string_view text, const std::string& source, const std::string& folder);
+  // If two texts set the same entry, the earlier one wins.
+  Result<> add(std::string_view text, const std::string& source, const std::string& folder);
   // An empty `context` means the current one.
-  Selection select(const std::string& context) const;
+  Result<Selection> select(const std::string& context) const;
 
   const Entries& clusters() const { return clusters_; }
   const Entries& users() const { return users_; }
 
  private:
+  std::shared_ptr<Result<>> status_ = std::make_shared<Result<>>();
   std::vector<std::string> sources_;
-  Section current_;  // The top of the first file that has a current-context.
+  Section current_;  // This is the top level of the first file that has a current-context.
   Entries clusters_;
   Entries users_;
   Entries contexts_;

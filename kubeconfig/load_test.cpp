@@ -65,7 +65,7 @@ TEST_CASE_FIXTURE(Machine, "the flag comes first, then KUBECONFIG, the pod, and 
   const std::string account = "/var/run/secrets/kubernetes.io/serviceaccount";
   env["HOME"] = "/home";
   CHECK(error_of(load(host, "", "")) ==
-        "no kubeconfig: /home/.kube/config does not exist; pass --kubeconfig or set KUBECONFIG");
+        "there is no kubeconfig: /home/.kube/config does not exist; pass --kubeconfig or set KUBECONFIG");
   files = {{"/home/.kube/config", with_server("home")},
            {"/listed", with_server("listed")},
            {"/flag", with_server("flag")},
@@ -80,7 +80,7 @@ TEST_CASE_FIXTURE(Machine, "the flag comes first, then KUBECONFIG, the pod, and 
                                                .token = {.file = account + "/token"},
                                                .default_namespace = "team"});
   env["KUBECONFIG"] = "/gone";
-  CHECK(error_of(load(host, "", "")) == "KUBECONFIG: none of its files exists: /gone");
+  CHECK(error_of(load(host, "", "")) == "none of the files in KUBECONFIG exists: /gone");
   env["KUBECONFIG"] = "/listed";
   CHECK(good(load(host, "", "")).server.host == "listed");
   CHECK(good(load(host, "/flag", "")).server.host == "flag");
@@ -106,7 +106,12 @@ TEST_CASE_FIXTURE(Machine, "in a list the first file wins a whole entry, and pat
 TEST_CASE_FIXTURE(Machine, "a server may have a prefix or an IPv6 address") {
   CHECK(good(read(with_server("HTTPS://GW/k8s/C1/"))).server == Url{"https", "gw", 443, "/k8s/C1"});
   CHECK(good(read(with_server("https://[fd00::1]"))).server == Url{"https", "fd00::1", 443});
+  CHECK(good(read(with_server("https://gw:/k8s"))).server == Url{"https", "gw", 443, "/k8s"});
   CHECK(good(read(with_server("10.0.0.1:6443"))).server == Url{"https", "10.0.0.1", 6443});
+  CHECK(good(read(with_server("https://10.0.0.1.nip.io:6443"))).server ==
+        Url{"https", "10.0.0.1.nip.io", 6443});
+  CHECK(good(read(with_cluster("proxy-url: 'me:p@ss@proxy'"))).proxy ==
+        Url{"http", "proxy", 80, "", "me:p@ss"});
   for (const char* url :
        {"https://", "ftp://a", "a:0", "a:65536", "a:b", "[::1", "[::1]x", "fd00::1", "a b", "a..b"}) {
     CHECK_MESSAGE(!read(with_server(url)), std::string(url));
@@ -120,7 +125,7 @@ TEST_CASE_FIXTURE(Machine, "credentials are taken as kubectl takes them") {
   CHECK(both.token.data == "t");
   CHECK(both.client_certificate.data == "cert");
   CHECK(both.client_key.data == "key");
-  CHECK(good(read(with_user("token: t, tokenFile: token"))).token == Material{.file = "/k/token"});
+  CHECK(good(read(with_user("token: t, tokenFile: token"))).token == DataOrFile{.file = "/k/token"});
   CHECK(good(read(with_user("username: a, password: b"))).basic_auth == "a:b");
   CHECK(!good(read(with_user(std::string("token: t, ") + kPlugin))).exec);
   CHECK(good(read(with_server("http://a:b@plain"))) == Connection{.server = {"http", "plain", 80}});
@@ -168,45 +173,48 @@ TEST_CASE_FIXTURE(Machine, "the environment's proxy applies except on loopback a
     CHECK_MESSAGE(good(read(with_server(proxied))).proxy, std::string(proxied));
   }
   env["HTTPS_PROXY"] = "ftp://me:s3cret@proxy";
-  CHECK(error_of(read(config())) == "HTTPS_PROXY: the scheme must be http, https or socks5");
+  CHECK(error_of(read(config())) ==
+        "the environment: HTTPS_PROXY is invalid: the scheme must be http, https or socks5");
   env["NO_PROXY"] = "*";
   CHECK(!good(read(config())).proxy);
   CHECK(good(read(with_cluster("proxy-url: 'socks5://own'"))).proxy == Url{"socks5", "own", 1080});
 }
 
-TEST_CASE_FIXTURE(Machine, "a mistake names the file, the field and the cause, and no secret") {
+TEST_CASE_FIXTURE(Machine, "an error names the file, the field and the cause, and no secret") {
   const std::string cluster = R"(clusters["c"].cluster.)";
   const std::string user = R"(users["u"].user.)";
   const Pairs cases = {
-      {"", "is empty: it has no cluster and no context"},
-      {"clusters: [{name: c}]", "contexts: there are none"},
-      {"s3cret", "not a kubeconfig: expected a mapping with clusters, users and contexts"},
-      {"kind: Secret", "kind: must be Config"},
-      {"users: {a: b}", "users: must be a list"},
-      {"contexts: [{name: x}]", "current-context: is not set"},
+      {"", "the kubeconfig is empty: it has no cluster and no context"},
+      {"clusters: [{name: c}]", "the kubeconfig has no context"},
+      {"s3cret", "a kubeconfig must be a mapping with clusters, users and contexts"},
+      {"kind: Secret", "kind must be Config"},
+      {"users: {a: b}", "users must be a list"},
+      {"contexts: [{name: x}]", "current-context is not set"},
       {"contexts: [{name: x}]\ncurrent-context: z",
-       R"(current-context: there is no context "z" (found: "x"))"},
-      {config() + "- name: u", R"(users["u"].name: is used twice)"},
-      {config(""), cluster + "server: is not set"},
-      {with_server("https://me:s3cret/@a"), cluster + "server: the port must be a number from 1 to 65535"},
+       R"(current-context is invalid: the context "z" does not exist (found: "x"))"},
+      {config() + "- name: u", R"(users["u"].name is used twice)"},
+      {config(""), cluster + "server is not set"},
+      {with_server("https://me:s3cret/@a"),
+       cluster + "server is invalid: the port must be a number up to 65535"},
       {with_cluster("certificate-authority: a, certificate-authority-data: Y2E="),
-       cluster + "certificate-authority: cannot be set together with certificate-authority-data"},
+       cluster + "certificate-authority cannot be set together with certificate-authority-data"},
       {with_cluster("insecure-skip-tls-verify: true, certificate-authority-data: Y2E="),
-       cluster + "insecure-skip-tls-verify: cannot be set together with a certificate authority"},
-      {with_user("token: 123"), user + "token: must be text: put it in quotes"},
+       cluster + "insecure-skip-tls-verify cannot be set together with a certificate authority"},
+      {with_user("token: 123"), user + "token must be text, so put it in quotes"},
       {with_user(R"(token: "s3cret\r\nX: y")"),
-       user + "token: holds a line break or another control character"},
-      {with_user("tokenFile: s3cret"), user + "tokenFile: cannot read the file: No such file or directory"},
-      {with_user("client-certificate-data: s3cret!"), user + "client-certificate-data: is not base64"},
+       user + "token holds a line break or another control character"},
+      {with_user("tokenFile: s3cret"),
+       user + "tokenFile names a file that cannot be read: No such file or directory"},
+      {with_user("client-certificate-data: s3cret!"), user + "client-certificate-data is not base64"},
       {with_user("client-certificate-data: Y2E="),
-       user + "client-key-data: is needed with a client certificate"},
-      {with_user("token: t, username: a"), user + "username: cannot be set together with a token"},
-      {with_user("as-groups: [a]"), user + "as: must name the user to impersonate"},
+       user + "client-key-data is needed with a client certificate"},
+      {with_user("token: t, username: a"), user + "username cannot be set together with a token"},
+      {with_user("as-groups: [a]"), user + "as must name the user to impersonate"},
       {with_user("exec: {apiVersion: client.authentication.k8s.io/v1, command: a}"),
-       user + "exec.interactiveMode: must be Never or IfAvailable, since a plugin gets no terminal"},
+       user + "exec.interactiveMode must be Never or IfAvailable, since a plugin gets no terminal"},
   };
   for (const auto& [text, error] : cases) CHECK(error_of(read(text)) == "/k/config: " + error);
-  CHECK(error_of(read(config(), "z")) == R"(/k/config: contexts: there is no context "z" (found: "x"))");
+  CHECK(error_of(read(config(), "z")) == R"(/k/config: the context "z" does not exist (found: "x"))");
 }
 
 TEST_CASE_FIXTURE(Machine, "a Secret is refused for each unsafe setting, before any file is read") {
@@ -234,8 +242,9 @@ TEST_CASE_FIXTURE(Machine, "a Secret is refused for each unsafe setting, before 
     const Vetted vetted = load_untrusted(host, refused.first, "Secret w");
     CAPTURE(refused.first);
     CHECK(vetted.insecure);
-    CHECK(error_of(vetted.connection).find(refused.second + ": a worker's kubeconfig may not") !=
-          std::string::npos);
+    CHECK(
+        error_of(vetted.connection).find(refused.second + " is not allowed: a worker's kubeconfig may not") !=
+        std::string::npos);
   }
   CHECK(reads == 0);
   CHECK(!load_untrusted(host, "{", "Secret w").insecure);
@@ -279,7 +288,8 @@ TEST_CASE("only a file that really lies in the trusted folder may use paths and 
   CHECK(load_worker_file(host, trusted + "/plain", trusted).insecure);
   for (const char* outside : {"/ok2/config", "/ok/../ok2/config", "/ok/out", "/ok2/in", "/ok/gone/../out"}) {
     CHECK(error_of(load_worker_file(host, root + outside, trusted).connection) ==
-          root + outside + ": not read, since it is outside --trusted-kubeconfig-dir " + trusted);
+          root + outside + ": the file is not read, because it is outside --trusted-kubeconfig-dir " +
+              trusted);
   }
   CHECK(error_of(load_worker_file(host, trusted + "/pipe", "").connection).ends_with("not a regular file"));
   CHECK(error_of(load_worker_file(host, trusted + "/gone", trusted).connection)

@@ -15,20 +15,23 @@ namespace {
 
 using Pairs = std::vector<std::pair<std::string, std::string>>;
 
-// The path stays out of the error: a key or token pasted into the wrong field would be that path.
+// The error leaves the path out, because a key or token that was pasted into the wrong field would be that
+// path.
 std::string content_of(const Host& host, const Section& section, std::string_view field) {
   const auto content = host.read_file(section.path(field));
   if (content) return *content;
   const std::string& error = content.error();
-  section.fail(field, fmt::format("cannot read the file: {}", trim(error.substr(error.rfind(':') + 1))));
+  section.fail(field,
+               fmt::format("names a file that cannot be read: {}", trim(error.substr(error.rfind(':') + 1))));
+  return "";
 }
 
-// Reads `field`, a path, or its twin that ends in "-data".
-Material material(const Host& host, const Section& section, const std::string& field) {
+// Reads `field`, which is a path, or the field of the same name with "-data" appended.
+DataOrFile data_or_file(const Host& host, const Section& section, const std::string& field) {
   const std::string data_field = field + "-data";
   const auto data = from_base64(section.text(data_field));
   if (!data) section.fail(data_field, "is not base64");
-  Material result{.data = *data, .file = section.path(field)};
+  DataOrFile result{.data = data.value_or(""), .file = section.path(field)};
   if (result.file.empty()) return result;
   if (!result.data.empty()) section.fail(field, "cannot be set together with " + data_field);
   content_of(host, section, field);
@@ -43,11 +46,15 @@ std::string header_value(const Section& section, std::string_view field, std::st
   return std::string(text);
 }
 
+// `name` is the field or the environment variable that `url` comes from.
+Url url_or_fail(const Section& section, std::string_view name, const Result<Url>& url) {
+  if (!url) section.fail(name, "is invalid: " + url.error());
+  return url.value_or(Url{});
+}
+
 std::optional<Url> proxy_for(const Host& host, const Section& cluster, const Url& server) {
   if (const std::string text = cluster.text("proxy-url"); !text.empty()) {
-    const auto proxy = parse_proxy_url(text);
-    if (!proxy) cluster.fail("proxy-url", proxy.error());
-    return *proxy;
+    return url_or_fail(cluster, "proxy-url", parse_proxy_url(text));
   }
   const auto spelling = [&](const std::string& name) {
     return host.getenv(name).empty() ? lower(name) : name;
@@ -55,37 +62,35 @@ std::optional<Url> proxy_for(const Host& host, const Section& cluster, const Url
   const std::string variable = spelling(server.scheme == "https" ? "HTTPS_PROXY" : "HTTP_PROXY");
   const std::string text = host.getenv(variable);
   if (text.empty() || bypasses_proxy(server, host.getenv(spelling("NO_PROXY")))) return {};
-  const auto proxy = parse_proxy_url(text);
-  if (!proxy) throw Mistake(variable + ": " + proxy.error());
-  return *proxy;
+  return url_or_fail({.source = "the environment", .status = cluster.status}, variable,
+                     parse_proxy_url(text));
 }
 
-Connection reach(const Host& host, const Section& cluster) {
+Connection cluster_settings(const Host& host, const Section& cluster) {
   if (!cluster.has("server")) cluster.fail("server", "is not set");
-  const auto server = parse_server_url(cluster.text("server"));
-  if (!server) cluster.fail("server", server.error());
-  Connection connection{.server = *server, .tls_server_name = cluster.text("tls-server-name")};
+  Connection connection{.server = url_or_fail(cluster, "server", parse_server_url(cluster.text("server"))),
+                        .tls_server_name = cluster.text("tls-server-name")};
   if (!connection.tls_server_name.empty() && !is_host(connection.tls_server_name)) {
     cluster.fail("tls-server-name", "is neither a DNS name nor an IP address");
   }
-  connection.certificate_authority = material(host, cluster, "certificate-authority");
+  connection.certificate_authority = data_or_file(host, cluster, "certificate-authority");
   connection.insecure_skip_tls_verify = cluster.flag("insecure-skip-tls-verify");
   if (connection.insecure_skip_tls_verify && !connection.certificate_authority.empty()) {
     cluster.fail("insecure-skip-tls-verify", "cannot be set together with a certificate authority");
   }
-  connection.proxy = proxy_for(host, cluster, *server);
+  connection.proxy = proxy_for(host, cluster, connection.server);
   return connection;
 }
 
-// What a plugin is told about the cluster when it asks.
+// Returns what a plugin with provideClusterInfo is told about the cluster.
 Json cluster_info(const Host& host, const Section& cluster) {
   Json info;
   for (const char* field : {"server", "tls-server-name", "insecure-skip-tls-verify", "proxy-url"}) {
     if (cluster.has(field)) info.set(field, cluster.fields[field]);
   }
-  const Material authority = material(host, cluster, "certificate-authority");
+  const DataOrFile ca_bundle = data_or_file(host, cluster, "certificate-authority");
   const std::string pem =
-      authority.file.empty() ? authority.data : content_of(host, cluster, "certificate-authority");
+      ca_bundle.file.empty() ? ca_bundle.data : content_of(host, cluster, "certificate-authority");
   if (!pem.empty()) info.set("certificate-authority-data", to_base64(pem));
   const Json& config =
       cluster.fields["extensions"].find("name", "client.authentication.k8s.io/exec")["extension"];
@@ -117,7 +122,7 @@ ExecPlugin plugin(const Host& host, const Section& exec, const Section& cluster)
   for (const Section& variable : exec.sections("env")) {
     const std::string name = variable.text("name");
     if (name.empty() || name.find('=') != std::string::npos)
-      variable.fail("name", "is not a variable's name");
+      variable.fail("name", "is not a valid name for a variable");
     result.env.emplace_back(name, variable.text("value"));
   }
   Json info;
@@ -129,7 +134,7 @@ ExecPlugin plugin(const Host& host, const Section& exec, const Section& cluster)
   return result;
 }
 
-Material token(const Host& host, const Section& user) {
+DataOrFile token(const Host& host, const Section& user) {
   if (!user.has("tokenFile")) return {.data = header_value(user, "token", user.text("token"))};
   content_of(host, user, "tokenFile");
   return {.file = user.path("tokenFile")};
@@ -137,10 +142,10 @@ Material token(const Host& host, const Section& user) {
 
 void add_credentials(Connection& connection, const Host& host, const Selection& selection) {
   const Section& user = selection.user;
-  if (user.has("auth-provider")) user.fail("auth-provider", "is not supported: use an exec plugin");
-  connection.client_certificate = material(host, user, "client-certificate");
+  if (user.has("auth-provider")) user.fail("auth-provider", "is not supported, so use an exec plugin");
+  connection.client_certificate = data_or_file(host, user, "client-certificate");
   if (!connection.client_certificate.empty()) {
-    connection.client_key = material(host, user, "client-key");
+    connection.client_key = data_or_file(host, user, "client-key");
     if (connection.client_key.empty()) user.fail("client-key-data", "is needed with a client certificate");
   }
   connection.token = token(host, user);
@@ -167,7 +172,7 @@ Pairs impersonation_headers(const Section& user) {
   for (const std::string& group : user.texts("as-groups")) add("Impersonate-Group", "as-groups", group);
   const Section extra = user.section("as-user-extra");
   for (const auto& [key, values] : extra.fields.members()) {
-    if (printable(key) != key) user.fail("as-user-extra", "a key holds a control character");
+    if (printable(key) != key) user.fail("as-user-extra", "has a key that holds a control character");
     for (const std::string& value : extra.texts(key)) {
       add("Impersonate-Extra-" + percent_encode(key), "as-user-extra", value);
     }
@@ -178,14 +183,14 @@ Pairs impersonation_headers(const Section& user) {
 
 }  // namespace
 
-Connection resolve(const Host& host, const Selection& selection) {
-  Connection connection = reach(host, selection.cluster);
+Result<Connection> resolve(const Host& host, const Selection& selection) {
+  Connection connection = cluster_settings(host, selection.cluster);
   // As with kubectl, credentials never travel in the clear.
   if (connection.server.scheme == "https") add_credentials(connection, host, selection);
   connection.server.user_info.clear();
   connection.impersonation_headers = impersonation_headers(selection.user);
   if (selection.context.has("namespace")) connection.default_namespace = selection.context.text("namespace");
-  return connection;
+  return selection.cluster.status->map([&] { return connection; });
 }
 
 }  // namespace rayferry::kubeconfig

@@ -6,10 +6,10 @@
 #include "base/yaml.h"
 #include "kube/meta/object.h"
 
-namespace rayferry::cli {
+namespace rayferry::kueue {
 namespace {
 
-// Null if it holds no Configuration of Kueue's.
+// The result is null if the ConfigMap holds no Configuration of Kueue's.
 Json configuration_in(const Json& config_map) {
   for (const auto& [file, text] : config_map["data"].members()) {
     const auto document = parse_yaml(text.str());
@@ -26,7 +26,7 @@ bool mounts(const Json& deployment, const Json& config_map) {
   });
 }
 
-// Null if no container has the flag.
+// The result is null if no container has the flag.
 Json gates_in_flags(const Json& deployment) {
   Json gates;
   for (const Json& container : pod_of(deployment)["containers"].items()) {
@@ -46,30 +46,30 @@ Json gates_in_flags(const Json& deployment) {
   return gates;
 }
 
-KueueGates read_gates(const Json& gates, std::string source) {
+FeatureGates read_gates(const Json& gates, std::string source) {
   return {std::move(source), gates["MultiKueue"].boolean(true),
           gates["MultiKueueOrchestratedPreemption"].boolean()};
 }
 
 }  // namespace
 
-std::optional<KueueGates> find_kueue_gates(const std::vector<Json>& config_maps,
-                                           const std::vector<Json>& deployments) {
-  std::optional<KueueGates> unmounted;
+std::optional<FeatureGates> find_feature_gates(const std::vector<Json>& config_maps,
+                                               const std::vector<Json>& deployments) {
+  std::optional<FeatureGates> unmounted;
   for (const Json& config_map : config_maps) {
     const Json configuration = configuration_in(config_map);
     if (!configuration) continue;
-    const KueueGates gates =
+    const FeatureGates gates =
         read_gates(configuration["featureGates"], "ConfigMap " + kube::key(config_map).str());
     for (const Json& deployment : deployments) {
       if (!mounts(deployment, config_map)) continue;
       const Json flags = gates_in_flags(deployment);
       return flags ? read_gates(flags, "Deployment " + kube::key(deployment).str()) : gates;
     }
-    // With no telling which of several is in use, the unsafe one counts.
+    // If it is unknown which of several is in use, the unsafe one counts.
     if (!unmounted || gates.multikueue) unmounted = gates;
   }
   return unmounted;
 }
 
-}  // namespace rayferry::cli
+}  // namespace rayferry::kueue

@@ -2,7 +2,7 @@
 
 #include <doctest/doctest.h>
 
-namespace rayferry::cli {
+namespace rayferry::kueue {
 namespace {
 
 Json config_map(const std::string& name, const std::string& gates) {
@@ -19,10 +19,10 @@ Json deployment(const std::string& mounted, const std::vector<std::string>& args
 }
 
 TEST_CASE("MultiKueue is on unless Kueue's ConfigMap switches it off") {
-  CHECK(!find_kueue_gates({R"({"data": {"ca.crt": "{", "other": "kind: Configuration"}})"_json}, {}));
-  CHECK(find_kueue_gates({config_map("c", "")}, {}).value().multikueue);
+  CHECK(!find_feature_gates({R"({"data": {"ca.crt": "{", "other": "kind: Configuration"}})"_json}, {}));
+  CHECK(find_feature_gates({config_map("c", "")}, {}).value().multikueue);
   const auto gates =
-      find_kueue_gates({config_map("c", "MultiKueue: false, MultiKueueOrchestratedPreemption: true")}, {})
+      find_feature_gates({config_map("c", "MultiKueue: false, MultiKueueOrchestratedPreemption: true")}, {})
           .value();
   CHECK(!gates.multikueue);
   CHECK(gates.ordered_preemption);
@@ -31,7 +31,7 @@ TEST_CASE("MultiKueue is on unless Kueue's ConfigMap switches it off") {
 
 TEST_CASE("a flag of Kueue's Deployment switches it off too") {
   const auto is_on = [](const Json& kueue) {
-    return find_kueue_gates({config_map("c", "")}, {kueue}).value().multikueue;
+    return find_feature_gates({config_map("c", "")}, {kueue}).value().multikueue;
   };
   CHECK(!is_on(deployment("c", {"--zap-log-level=2", "--feature-gates=A=true,MultiKueue=false"})));
   CHECK(!is_on(deployment("c", {"--feature-gates", "MultiKueue=False"})));
@@ -41,9 +41,9 @@ TEST_CASE("a flag of Kueue's Deployment switches it off too") {
 
 TEST_CASE("of several ConfigMaps the mounted one counts, or else the unsafe one") {
   const std::vector maps{config_map("backup", ""), config_map("c", "MultiKueue: false")};
-  CHECK(!find_kueue_gates(maps, {deployment("c", {})}).value().multikueue);
-  CHECK(find_kueue_gates(maps, {}).value().multikueue);
+  CHECK(!find_feature_gates(maps, {deployment("c", {})}).value().multikueue);
+  CHECK(find_feature_gates(maps, {}).value().multikueue);
 }
 
 }  // namespace
-}  // namespace rayferry::cli
+}  // namespace rayferry::kueue

@@ -1,5 +1,8 @@
 kueue_sources = files(
   'feature_gates.cpp',
+  'messages.cpp',
+  'multikueue.cpp',
+  'queues.cpp',
   'workload.cpp',
 )
 kueue_dependencies = [kube_dep]
@@ -8,4 +11,5 @@ kueue_dep = declare_dependency(link_with: kueue_lib, dependencies: kueue_depende
 
 unit_tests += {'kueue': files(
   'feature_gates_test.cpp',
+  'multikueue_test.cpp',
 )}

@@ -28,6 +28,9 @@ inline constexpr std::string_view kQueueLabel = "kueue.x-k8s.io/queue-name";
 inline constexpr std::string_view kJobUidLabel = "kueue.x-k8s.io/job-uid";
 // Kueue reads this as a label up to 0.17, and as an annotation too since then.
 inline constexpr std::string_view kPrebuiltWorkload = "kueue.x-k8s.io/prebuilt-workload-name";
+inline constexpr std::string_view kMinParallelism = "kueue.x-k8s.io/job-min-parallelism";
+inline constexpr std::string_view kCompletionsEqualParallelism =
+    "kueue.x-k8s.io/job-completions-equal-parallelism";
 inline constexpr std::string_view kElasticJob = "kueue.x-k8s.io/elastic-job";
 // Kueue puts this label and this annotation on the pods of every kind of job.
 inline constexpr std::string_view kPodSetLabel = "kueue.x-k8s.io/podset";

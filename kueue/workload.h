@@ -1,42 +1,133 @@
 #pragma once
 
-#include <string>
-#include <string_view>
-#include <vector>
+#include <algorithm>
+#include <optional>
 
 #include "kube/meta/object.h"
+#include "kueue/names.h"
+#include "kueue/usage.h"
+#include "kueue/view.h"
 
-// Reading and editing Kueue's Workloads.
-namespace rayferry::dispatcher {
+namespace rayferry::kueue {
 
-inline bool is_reserved(const Json& workload) { return kube::is_true(workload, "QuotaReserved"); }
-inline bool is_admitted(const Json& workload) { return kube::is_true(workload, "Admitted"); }
-inline bool is_evicted(const Json& workload) { return kube::is_true(workload, "Evicted"); }
-inline bool is_finished(const Json& workload) { return kube::is_true(workload, "Finished"); }
-// Kueue has tried it and found no room.
-bool is_declined(const Json& workload);
-// Or about to be.
-bool is_deactivated(const Json& workload);
-// It has a reservation, and nothing is about to take that away.
-bool holds_quota(const Json& workload);
-// Finished by its job's success or failure, rather than by Kueue.
-bool has_result(const Json& workload);
-// Kueue has deactivated it for passing maximumExecutionTimeSeconds, or is about to.
-bool has_expired(const Json& workload);
-// Its earlier admissions have used up its time limit, which Kueue would notice only after the next.
-bool is_out_of_time(const Json& workload);
-// Asks Kueue to deactivate it, just as Kueue does itself at the time limit.
-Json as_expired(Json workload, WallTime now);
-// Undoes `Decision::hold`.
-Json without_hold(Json workload);
+enum class CheckState { kPending, kReady, kRetry, kRejected };
 
-const Json& checks_of(const Json& workload);
-const std::string& cluster_name(const Json& workload);
-std::vector<std::string> nominees_of(const Json& workload);
-WallTime transition_time(const Json& condition);
+// One entry of a Workload's status.admissionChecks.
+class Check : public View {
+ public:
+  using View::View;
 
-Json with_check(Json workload, const std::string& check, std::string_view state, std::string_view message,
-                WallTime now);
-Json with_nominees(Json workload, const std::vector<std::string>& nominees);
+  const std::string& name() const { return (*this)["name"].str(); }
+  const std::string& message() const { return (*this)["message"].str(); }
+  const std::string& state_name() const { return (*this)["state"].str(); }
+  bool is(CheckState state) const;
+  WallTime transition_time() const;
+  // True if the message is the one that Kueue itself writes when it resets the check after an eviction.
+  bool was_reset() const;
 
-}  // namespace rayferry::dispatcher
+  Check with_state(CheckState state, WallTime now) const;
+  Check with_message(std::string_view message) const;
+  Check with_transition_time(WallTime time) const;
+};
+
+// These are the types of a Workload's conditions.
+enum class Condition { kQuotaReserved, kAdmitted, kEvicted, kRequeued, kDeactivationTarget, kFinished };
+
+// The pod template of each pod set, by the pod set's name.
+using PodTemplates = std::map<std::string, Json>;
+
+class Workload : public View {
+ public:
+  using View::View;
+
+  const std::string& queue_name() const { return spec()["queueName"].str(); }
+  std::int64_t priority() const { return spec()["priority"].integer(); }
+  bool is_active() const { return spec()["active"].boolean(true); }
+  // The result is meant only for comparing and hashing.
+  const Json& pod_sets() const { return spec()["podSets"]; }
+  PodTemplates pod_templates() const;
+  // These two are for jobs with a single pod set: how many pods it asks for, and how many it has quota for.
+  std::int64_t pod_count() const { return pod_sets().item(0)["count"].integer(1); }
+  std::int64_t admitted_pod_count() const { return assignments().item(0)["count"].integer(); }
+
+  // These four describe the quota reservation, and are empty if there is none.
+  const Json& admission() const { return status()["admission"]; }
+  const std::string& cluster_queue() const { return admission()["clusterQueue"].str(); }
+  Requests requests() const;
+  Usage usage() const;
+  bool has_topology_assignment() const;
+
+  const std::string& cluster_name() const { return status()["clusterName"].str(); }
+  std::vector<std::string> nominees() const { return strings_in(status()["nominatedClusterNames"]); }
+  bool is_nominated(const std::string& cluster) const { return std::ranges::count(nominees(), cluster) > 0; }
+  bool has_checks() const { return !status()["admissionChecks"].items().empty(); }
+  std::vector<Check> checks() const;
+
+  const std::string& reason(Condition type) const { return condition(type)["reason"].str(); }
+  const std::string& message(Condition type) const { return condition(type)["message"].str(); }
+  WallTime reservation_time() const;
+  bool has_reservation() const { return is(Condition::kQuotaReserved); }
+  bool is_admitted() const { return is(Condition::kAdmitted); }
+  bool is_evicted() const { return is(Condition::kEvicted); }
+  bool is_finished() const { return is(Condition::kFinished); }
+  // True if it has a reservation, and nothing is about to take that away.
+  bool holds_quota() const;
+  // True if Kueue has tried to admit it, and found no room.
+  bool is_inadmissible() const;
+  // True if it is deactivated, or Kueue has marked it for deactivation.
+  bool is_deactivated() const { return !is_active() || is(Condition::kDeactivationTarget); }
+  // Returns what Kueue or a check has said about its deactivation.
+  std::string deactivation_message() const;
+  // True if it was evicted because something is wrong with it, and not to make room for another.
+  bool was_evicted_for_fault() const;
+  // True if its job has succeeded or failed. Kueue also finishes Workloads for reasons of its own.
+  bool has_result() const;
+  bool has_succeeded() const { return reason(Condition::kFinished) == "Succeeded"; }
+  bool has_lost_its_job() const { return reason(Condition::kFinished) == "OwnerNotFound"; }
+  // True if Kueue has finished it because its job no longer matches it.
+  bool is_out_of_sync() const { return reason(Condition::kFinished) == "OutOfSync"; }
+  // True if Kueue has deactivated it, or is about to, for passing maximumExecutionTimeSeconds.
+  bool has_expired() const;
+  // True if earlier admissions have used up its time limit, which Kueue would notice only after the next one.
+  bool is_out_of_time() const;
+  // Returns when Kueue will put it back into its queue, if Kueue is backing off.
+  std::optional<WallTime> requeue_time() const;
+  bool is_backing_off() const;
+
+  // Kueue tells these only in the text of a message, so they are all in messages.cpp.
+  bool is_preempting() const;
+  bool is_in_missing_queue() const;
+  bool can_never_fit() const;
+  // Returns the resource for which too little quota is free, or nothing if something else is in the way.
+  std::string lacking_resource() const;
+
+  Workload with_queue_name(const std::string& name) const { return with({"spec", "queueName"}, name); }
+  Workload with_active(bool active) const { return with({"spec", "active"}, active); }
+  Workload with_priority_of(const Workload& other) const;
+  Workload with_pod_count(std::int64_t count) const;
+  Workload without_pod_sets() const { return with({"spec", "podSets"}, nullptr); }
+  // An empty list or name removes the field.
+  Workload with_nominees(const std::vector<std::string>& clusters) const;
+  Workload with_cluster_name(const std::string& name) const;
+  Workload with_check(const Check& check) const;
+  // Marks each delayed topology request as ready if the copy on the worker has its assignment.
+  Workload with_topology_of(const Workload& copy) const;
+  Workload as_finished(bool succeeded, const std::string& message, WallTime now) const;
+  // Each of these asks Kueue to deactivate it, with the reason that Kueue itself would give.
+  Workload as_expired(WallTime now) const;
+  Workload as_rejected(const std::string& message, WallTime now) const;
+  Workload as_evicted_on_manager(const std::string& message, WallTime now) const;
+
+ private:
+  const Json& assignments() const { return admission()["podSetAssignments"]; }
+  const Json& condition(Condition type) const;
+  bool is(Condition type) const { return condition(type)["status"].str() == "True"; }
+  // A null value removes the field.
+  Workload with(Path path, Json value) const;
+  Workload deactivated(const char* reason, const std::string& message, WallTime now) const;
+};
+
+// Returns the name of the Workload that was made ahead of this job, or nothing if Kueue is to make one.
+const std::string& prebuilt_workload(const Json& job);
+
+}  // namespace rayferry::kueue

@@ -6,9 +6,7 @@
 #include <prometheus/registry.h>
 #include <prometheus/text_serializer.h>
 
-#include <set>
-
-namespace rayferry::cli {
+namespace rayferry::server {
 namespace {
 
 using prometheus::Counter;
@@ -22,7 +20,7 @@ std::string cluster_label(const std::string& cluster) { return cluster.empty() ?
 const Histogram::BucketBoundaries kSeconds{0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5,
                                            1,     2.5,  10,    60,   600, 3600};
 
-// Made anew for each scrape, so they are never stale.
+// The gauges are made anew for each scrape, so they are never stale.
 std::vector<prometheus::MetricFamily> gauges(const dispatcher::Controller* controller) {
   prometheus::Registry registry;
   const auto gauge = [&](const char* name, const char* help) -> auto& {
@@ -51,7 +49,7 @@ std::vector<prometheus::MetricFamily> gauges(const dispatcher::Controller* contr
   for (const auto& [reason, jobs] : controller->waiting())
     waiting.Add({{"reason", std::string(reason)}}, jobs);
   auto& stranded =
-      gauge("rayferry_stranded_jobs", "Jobs whose worker is out of reach, and may still run them.");
+      gauge("rayferry_stranded_jobs", "Jobs whose worker is unreachable, and may still run them.");
   for (const auto& [cluster, jobs] : controller->stranded()) stranded.Add({{"cluster", cluster}}, jobs);
   for (const auto* worker : controller->fleet().workers()) stranded.Add({{"cluster", worker->name}});
   return registry.Collect();
@@ -75,23 +73,23 @@ struct Metrics::State {
     return metric;
   }
 
-  void forget_the_departed(const dispatcher::Fleet& fleet) {
+  void remove_stale_series(const dispatcher::Fleet& fleet) {
     std::map<std::string, std::set<std::string>> present{{"cluster", {cluster_label("")}},
                                                          {"cluster_queue", {}}};
     for (const auto* worker : fleet.workers()) present["cluster"].insert(worker->name);
-    for (const Json& queue : fleet.manager().quota.cluster_queues())
-      present["cluster_queue"].insert(kube::name(queue));
+    for (const auto* queue : fleet.manager().quota.cluster_queues())
+      present["cluster_queue"].insert(queue->name);
     std::erase_if(removers, [&](const auto& entry) {
       const auto& [labels, remove] = entry;
-      const bool departed = std::ranges::any_of(labels, [&](const auto& label) {
+      const bool stale = std::ranges::any_of(labels, [&](const auto& label) {
         return present.contains(label.first) && !present[label.first].contains(label.second);
       });
-      if (departed) remove();
-      return departed;
+      if (stale) remove();
+      return stale;
     });
   }
 
-  std::string role;  // As Kueue labels its two counters.
+  std::string role;  // Kueue gives its two counters this label.
   prometheus::Registry registry;
   std::vector<std::pair<Labels, std::function<void()>>> removers;
 
@@ -135,9 +133,9 @@ void Metrics::count_request(const std::string& cluster, std::string_view method,
 }
 
 std::string Metrics::scrape(const dispatcher::Controller* controller) {
-  if (controller != nullptr && controller->fleet().ready()) state_->forget_the_departed(controller->fleet());
+  if (controller != nullptr && controller->fleet().ready()) state_->remove_stale_series(controller->fleet());
   const prometheus::TextSerializer text;
   return text.Serialize(gauges(controller)) + text.Serialize(state_->registry.Collect());
 }
 
-}  // namespace rayferry::cli
+}  // namespace rayferry::server

@@ -2,22 +2,19 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <optional>
-
 #include "base/text.h"
+#include "base/url.h"
 #include "base/yaml.h"
 #include "kube/meta/selector.h"
 
-namespace rayferry::cli {
+namespace rayferry::server {
 namespace {
 
-using Mistake = std::optional<Error>;
-using Setter = std::function<Mistake(const std::string& text)>;
+using Setter = std::function<Result<>(const std::string& text)>;
 
 struct Setting {
   std::string key;
-  std::string value;  // As in Flag.
+  std::string value;  // This is the same as `Flag::value`.
   std::string help;
   Setter set;
 };
@@ -28,7 +25,7 @@ Error expected(std::string_view what, const std::string& text) {
 
 template <typename T>
 Setter choice(T& target, std::vector<std::pair<std::string, T>> choices) {
-  return [&target, choices = std::move(choices)](const std::string& text) -> Mistake {
+  return [&target, choices = std::move(choices)](const std::string& text) -> Result<> {
     std::vector<std::string> names;
     for (const auto& [name, value] : choices) {
       names.push_back(name);
@@ -43,7 +40,7 @@ Setter choice(T& target, std::vector<std::pair<std::string, T>> choices) {
 Setter switch_to(bool& target, bool value) { return choice(target, {{"true", value}, {"false", !value}}); }
 
 Setter duration(Duration& target, Duration least = 0s) {
-  return [&target, least](const std::string& text) -> Mistake {
+  return [&target, least](const std::string& text) -> Result<> {
     const auto parsed = parse_duration(text);
     if (!parsed) return Error{parsed.error()};
     if (*parsed < least) return expected("at least " + format_duration(least), text);
@@ -52,47 +49,38 @@ Setter duration(Duration& target, Duration least = 0s) {
   };
 }
 
-Setter count(int& target, int most) {
-  return [&target, most](const std::string& text) -> Mistake {
+Setter count(int& target, int max) {
+  return [&target, max](const std::string& text) -> Result<> {
     const auto number = parse_integer(text).value_or(0);
-    if (number < 1 || number > most) return expected(fmt::format("a number from 1 to {}", most), text);
+    if (number < 1 || number > max) return expected(fmt::format("a number from 1 to {}", max), text);
     target = static_cast<int>(number);
     return {};
   };
 }
 
 Setter word(std::string& target, bool (*is_valid)(std::string_view) = nullptr, std::string_view what = {}) {
-  return [&target, is_valid, what](const std::string& text) -> Mistake {
+  return [&target, is_valid, what](const std::string& text) -> Result<> {
     if (is_valid != nullptr && !is_valid(text)) return expected(what, text);
     target = text;
     return {};
   };
 }
 
-bool is_address(std::string_view text) {
-  const std::size_t colon = text.rfind(':');
-  if (colon == text.npos || text.find('/') != text.npos) return text.empty();
-  const auto port = parse_integer(text.substr(colon + 1)).value_or(-1);
-  return port >= 0 && port <= 65535;
-}
+bool is_address(std::string_view text) { return text.empty() || parse_listen_address(text); }
 
 Setter address(std::string& target) { return word(target, is_address, "HOST:PORT, such as 127.0.0.1:8080"); }
 
-// Chooses among `known`, which holds the custom kinds by then. No names stand for all.
+// Chooses among `known`, which holds the custom kinds by then. An empty list stands for all kinds.
 Setter kinds(std::vector<adapter::Kind>& target, const std::vector<adapter::Kind>& known) {
-  return [&target, &known](const std::string& text) -> Mistake {
-    std::vector<adapter::Kind> chosen;
+  return [&target, &known](const std::string& text) -> Result<> {
+    std::vector<std::string> names(known.size());
+    std::ranges::transform(known, names.begin(), &adapter::Kind::name);
+    target.clear();
     for (const std::string& name : split(text, ',')) {
       const adapter::Kind* kind = adapter::find_kind(known, name);
-      if (kind == nullptr) {
-        std::vector<std::string> names;
-        names.reserve(known.size());
-        for (const auto& each : known) names.push_back(each.name());
-        return expected("one of " + join(names, ", "), name);
-      }
-      if (adapter::find_kind(chosen, kind->name()) == nullptr) chosen.push_back(*kind);
+      if (kind == nullptr) return expected("one of " + join(names, ", "), name);
+      if (adapter::find_kind(target, kind->name()) == nullptr) target.push_back(*kind);
     }
-    target = chosen.empty() ? known : chosen;
     return {};
   };
 }
@@ -107,7 +95,7 @@ std::vector<Setting> table(Settings& s, const std::vector<adapter::Kind>& known)
   return {
       {"replace-multikueue", "", "Also serve MultiKueue's checks; Kueue's MultiKueue must be off",
        switch_to(o.replace_multikueue, true)},
-      {"origin", "VALUE", "The origin label of our copies",
+      {"origin", "VALUE", "The value of the origin label on the copies that rayferry makes",
        word(o.origin, kube::is_label_value, "a label value")},
       {"kueue-namespace", "NAME",
        "Where the workers' kubeconfig Secrets are (default " + o.kueue_namespace + ")",
@@ -123,11 +111,13 @@ std::vector<Setting> table(Settings& s, const std::vector<adapter::Kind>& known)
                             {"all-at-once", kAllAtOnce},
                             {"incremental", kIncremental},
                             {"external", kExternal}})},
-      {"incremental-step", "N", fmt::format("Workers added in each round (default {})", o.incremental_step),
+      {"incremental-step", "N",
+       fmt::format("Workers that incremental adds in each round (default {})", o.incremental_step),
        count(o.incremental_step, 20)},
-      {"incremental-round", "DURATION", usually("The length of a round", o.incremental_round),
+      {"incremental-round", "DURATION",
+       usually("How long each round of incremental lasts", o.incremental_round),
        duration(o.incremental_round, 1ms)},
-      {"max-wait", "DURATION", "Reject a job that no worker has taken by then", duration(o.max_wait)},
+      {"max-wait", "DURATION", "Reject a job that no worker has taken after that long", duration(o.max_wait)},
       {"worker-lost-timeout", "DURATION",
        "Start an unreachable worker's jobs again after that long, though they may then run twice",
        [&o](const std::string& text) { return duration(o.worker_lost_timeout.emplace(), 1ms)(text); }},
@@ -137,16 +127,17 @@ std::vector<Setting> table(Settings& s, const std::vector<adapter::Kind>& known)
       {"keep-finished", "DURATION",
        usually("Leave a finished job's copy, and so its log, on its worker", o.keep_finished),
        duration(o.keep_finished)},
-      {"gc-interval", "DURATION", usually("Between sweeps for stray copies; 0 for none", o.gc_interval),
-       duration(o.gc_interval)},
+      {"gc-interval", "DURATION",
+       usually("How often to look for orphaned copies; 0 for never", o.gc_interval), duration(o.gc_interval)},
       {"no-leader-elect", "", "Act without the Lease; safe only for a single process",
        switch_to(s.leader_elect, false)},
       {"listen", "HOST:PORT", "Serve /healthz, /readyz and /metrics", address(s.listen)},
       {"tls-listen", "HOST:PORT", "Serve the webhook and the log API", address(s.tls_listen)},
-      {"tls-dir", "DIR", "Holds tls.crt and tls.key for --tls-listen", word(s.tls_dir)},
+      {"tls-dir", "DIR", "The folder with tls.crt and tls.key for --tls-listen", word(s.tls_dir)},
       {"shutdown-delay", "DURATION", "Go on answering for that long after being told to stop",
        duration(s.shutdown_delay)},
-      {"register-log-api", "NAMESPACE", "Keep the log API's APIService while the chart there has replicas",
+      {"register-log-api", "NAMESPACE",
+       "Register the log API for as long as the chart's Deployment in that namespace has replicas",
        word(s.log_api_namespace, kube::is_object_name, "the name of a namespace")},
       {"log-level", "LEVEL", "debug, info, warn or error (default info)",
        choice(s.log_level, {{"debug", kDebug}, {"info", kInfo}, {"warn", kWarn}, {"error", kError}})},
@@ -156,7 +147,7 @@ std::vector<Setting> table(Settings& s, const std::vector<adapter::Kind>& known)
 }
 
 // A row takes the place of a built-in kind of the same name.
-Mistake add_custom_kinds(const Json& rows, std::vector<adapter::Kind>& known) {
+Result<> add_custom_kinds(const Json& rows, std::vector<adapter::Kind>& known) {
   if (rows && !rows.is_array()) return Error{"custom-kinds: expected a list"};
   std::vector<std::string> names;
   for (const Json& row : rows.items()) {
@@ -171,7 +162,7 @@ Mistake add_custom_kinds(const Json& rows, std::vector<adapter::Kind>& known) {
   return {};
 }
 
-// The value as it would stand on the command line.
+// Returns the value as it would stand on the command line.
 Result<std::string> as_text(const Setting& setting, const Json& value) {
   if (value.is_array() && setting.key == "kinds") {
     std::vector<std::string> names;
@@ -194,21 +185,19 @@ Error unknown_key(const std::string& key, const std::vector<Setting>& settings) 
       (near == settings.end() ? "; see 'rayferry run --help'" : "; did you mean " + near->key + "?")};
 }
 
-Mistake apply_file(const std::string& text, const std::vector<Setting>& settings,
-                   std::vector<adapter::Kind>& known) {
+Result<> apply_file(const std::string& text, const std::vector<Setting>& settings,
+                    std::vector<adapter::Kind>& known) {
   const auto document = parse_yaml(text);
   if (!document) return Error{document.error()};
   if (*document && !document->is_object()) return Error{"expected lines such as \"placement: ranked\""};
-  if (auto mistake = add_custom_kinds((*document)["custom-kinds"], known)) return mistake;
+  if (auto added = add_custom_kinds((*document)["custom-kinds"], known); !added) return added;
   for (const auto& [key, value] : document->members()) {
     if (key == "custom-kinds") continue;
     const auto setting = std::ranges::find(settings, key, &Setting::key);
     if (setting == settings.end()) return unknown_key(key, settings);
     if (!value) continue;
-    const auto given = as_text(*setting, value);
-    if (const auto mistake = given ? setting->set(*given) : Error{given.error()}) {
-      return Error{key + ": " + mistake->value()};
-    }
+    if (const auto set = as_text(*setting, value).and_then(setting->set); !set)
+      return Error{key + ": " + set.error()};
   }
   return {};
 }
@@ -225,6 +214,11 @@ std::vector<Flag> settings_flags() {
   return flags;
 }
 
+Flag settings_flag(std::string_view name) {
+  const std::vector<Flag> flags = settings_flags();
+  return *std::ranges::find(flags, name, &Flag::name);
+}
+
 Result<Settings> read_settings(const Arguments& arguments, const FileReader& read) {
   Settings result;
   result.options.kinds.clear();
@@ -235,14 +229,15 @@ Result<Settings> read_settings(const Arguments& arguments, const FileReader& rea
     const std::string file = arguments.value("--config");
     const auto text = read(file);
     if (!text) return Error{text.error()};
-    if (const auto mistake = apply_file(*text, settings, known)) return Error{file + ": " + mistake->value()};
+    if (const auto applied = apply_file(*text, settings, known); !applied)
+      return Error{file + ": " + applied.error()};
   }
   for (const Setting& setting : settings) {
     const std::string flag = "--" + setting.key;
     if (!arguments.has(flag)) continue;
     const std::string text =
         setting.key == "kinds" ? join(arguments.values(flag), ",") : arguments.value(flag);
-    if (const auto mistake = setting.set(text)) return Error{flag + ": " + mistake->value()};
+    if (const auto set = setting.set(text); !set) return Error{flag + ": " + set.error()};
   }
 
   if (result.options.kinds.empty()) result.options.kinds = known;
@@ -252,4 +247,4 @@ Result<Settings> read_settings(const Arguments& arguments, const FileReader& rea
   return result;
 }
 
-}  // namespace rayferry::cli
+}  // namespace rayferry::server

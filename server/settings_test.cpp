@@ -4,7 +4,7 @@
 
 #include "testing/result.h"
 
-namespace rayferry::cli {
+namespace rayferry::server {
 namespace {
 
 Result<Settings> read(const std::string& file, Arguments arguments = {}) {
@@ -109,4 +109,4 @@ TEST_CASE("a mistake is named with its file, key and cause") {
 }
 
 }  // namespace
-}  // namespace rayferry::cli
+}  // namespace rayferry::server

@@ -1,17 +1,14 @@
 #include "server/webhook.h"
 
-#include <algorithm>
-
 #include "base/base64.h"
-#include "kueue/names.h"
 
-namespace rayferry::cli {
+namespace rayferry::server {
 namespace {
 
 // TrainJob's CRD fills this in, so it tells nothing of what the user wants.
 constexpr std::string_view kFilledIn = "trainer.kubeflow.org/trainjob-controller";
 
-// Null unless the object, or the reference to one, is of one of these kinds.
+// The result is null unless the object, or the reference to one, is of one of these kinds.
 const adapter::Kind* kind_of(const Json& object, const std::vector<adapter::Kind>& kinds) {
   const std::string group(cut(object["apiVersion"].str(), "/").first);
   return adapter::find_kind(kinds, group + "/" + object["kind"].str());
@@ -53,8 +50,7 @@ Json respond(const Json& request, const dispatcher::Options& options, const disp
   if (request["operation"] != "CREATE" || kind == nullptr || queue.name.empty()) return response;
   if (!is_dispatched(queue) || !should_hand_over(job, *kind, options)) return response;
 
-  const dispatcher::Sight* sight = manager.sight(kind->name());
-  if (sight != nullptr && sight->schema && !sight->schema->keeps(kind->managed_by.steps())) {
+  if (manager.lacks_managed_by(*kind)) {
     if (options.lacks_operator(*kind)) return response;
     return response.set("warnings", Json::strings({"rayferry will not dispatch this job: this cluster's " +
                                                    kind->name() + " has no " + kind->managed_by.str()}));
@@ -75,4 +71,4 @@ http::Response review_admission(const http::Request& request, const dispatcher::
       200, {{"Content-Type", "application/json"}}, review->erase("request").set("response", response).dump()};
 }
 
-}  // namespace rayferry::cli
+}  // namespace rayferry::server

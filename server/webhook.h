@@ -1,14 +1,11 @@
 #pragma once
 
-#include <functional>
-#include <string>
-
 #include "dispatcher/model/cluster.h"
 #include "dispatcher/model/options.h"
 #include "http/client.h"
 
-// The mutating webhook, which hands a new job to the dispatcher if its queue leads there.
-namespace rayferry::cli {
+// The mutating webhook hands a new job to the dispatcher if the job's queue leads there.
+namespace rayferry::server {
 
 using IsDispatched = std::function<bool(const kube::Key& local_queue)>;
 
@@ -16,4 +13,4 @@ using IsDispatched = std::function<bool(const kube::Key& local_queue)>;
 http::Response review_admission(const http::Request& request, const dispatcher::Options& options,
                                 const dispatcher::Cluster& manager, const IsDispatched& is_dispatched);
 
-}  // namespace rayferry::cli
+}  // namespace rayferry::server

@@ -5,7 +5,7 @@
 #include "base/base64.h"
 #include "kueue/names.h"
 
-namespace rayferry::cli {
+namespace rayferry::server {
 namespace {
 
 Json job(const char* api_version = "ray.io/v1", const char* kind = "RayJob") {
@@ -66,4 +66,4 @@ TEST_CASE("what is no AdmissionReview is answered with an error") {
 }
 
 }  // namespace
-}  // namespace rayferry::cli
+}  // namespace rayferry::server

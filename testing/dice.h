@@ -7,12 +7,12 @@
 
 namespace rayferry {
 
-// Seeded choices for property tests, the same with every compiler and library.
+// Dice makes seeded choices for property tests, which are the same with every compiler and library.
 class Dice {
  public:
   explicit Dice(std::uint64_t seed) : state_(seed) {}
 
-  // SplitMix64.
+  // This is SplitMix64.
   std::uint64_t bits() {
     std::uint64_t value = state_ += 0x9E3779B97F4A7C15U;
     value = (value ^ value >> 30U) * 0xBF58476D1CE4E5B9U;
@@ -23,10 +23,10 @@ class Dice {
   std::string pick(std::initializer_list<std::string_view> choices) {
     return std::string(choices.begin()[below(choices.size())]);
   }
-  // Up to `most` picks, run together.
-  std::string text(std::size_t most, std::initializer_list<std::string_view> pieces) {
+  // Joins up to `max_pieces` random pieces.
+  std::string text(std::size_t max_pieces, std::initializer_list<std::string_view> pieces) {
     std::string result;
-    for (std::size_t left = below(most + 1); left > 0; --left) result += pick(pieces);
+    for (std::size_t left = below(max_pieces + 1); left > 0; --left) result += pick(pieces);
     return result;
   }
 

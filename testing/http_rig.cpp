@@ -87,9 +87,9 @@ void Rig::hold_requests() {
 }
 
 void Rig::serve_by_hand() {
-  auto listening = Acceptor::listen(reactor(), "127.0.0.1", 0, [this](Socket socket) {
-    socket.set_owner(peers.emplace_back());
-    peers.back().socket = std::move(socket);
+  auto listening = net::Acceptor::listen(*loop, "127.0.0.1", 0, [this](int descriptor) {
+    Peer& peer = peers.emplace_back();
+    peer.socket = Socket::adopt(*loop, descriptor, peer);
   });
   REQUIRE_MESSAGE(listening, listening.error());
   acceptor = std::move(*listening);
@@ -106,7 +106,7 @@ Peer& Rig::next_request() {
 
 std::unique_ptr<Peer> Rig::connect_by_hand(int port) const {
   auto peer = std::make_unique<Peer>();
-  peer->socket = Socket::connect(reactor(), "127.0.0.1", port, *peer);
+  peer->socket = Socket::connect(*loop, "127.0.0.1", port, *peer);
   await([&] { return peer->ready || peer->closed; });
   return peer;
 }

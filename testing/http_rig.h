@@ -10,14 +10,16 @@
 #include <vector>
 
 #include "base/text.h"
-#include "http/reactor.h"
-#include "http/socket.h"
+#include "http/loop.h"
+#include "net/socket.h"
 #include "testing/pki.h"
 
-// What the tests of this folder, and of the relay, share. Everything listens on loopback.
+// The tests of net/, http/ and the fault proxy share these fixtures. Everything listens on loopback.
 namespace rayferry::http::testing {
 
-// A temporary folder.
+using net::Socket;
+
+// A Folder is a temporary folder that is removed with its content.
 class Folder {
  public:
   Folder();
@@ -32,7 +34,7 @@ class Folder {
   std::string path_;
 };
 
-// Time that moves only when told to.
+// The time of a ManualClock moves only when `advance` is called.
 class ManualClock final : public Clock {
  public:
   Instant now() const override { return Instant(elapsed_); }
@@ -46,7 +48,7 @@ class ManualClock final : public Clock {
   std::vector<std::pair<Duration, std::weak_ptr<std::function<void()>>>> timers_;
 };
 
-// One end of a connection, byte by byte.
+// A Peer is one end of a connection, on which a test reads and writes raw bytes.
 struct Peer final : Socket::Owner {
   void on_ready() override { ready = true; }
   void on_data(std::string_view bytes) override { received += bytes; }
@@ -58,7 +60,7 @@ struct Peer final : Socket::Owner {
   bool closed = false;
 };
 
-// A streamed answer, as far as it has come.
+// A Stream holds as much of a streamed response as has arrived.
 struct Stream {
   bool opened = false;
   std::string data;
@@ -66,23 +68,22 @@ struct Stream {
   Handle handle;
 };
 
-// A loop and a TLS server that answers "ok" until `handler` is replaced.
+// A Rig is a loop and a TLS server that answers "ok" until `handler` is replaced.
 struct Rig {
   Rig();
 
-  Reactor& reactor() const { return static_cast<Reactor&>(*loop); }
   void await(const std::function<bool()>& condition) const;
   std::unique_ptr<Client> client() const;
   Response send(Client& client, Request request = {.target = "/"}) const;
-  // With a new client.
+  // Sends a GET with a new client.
   Response get() const { return send(*client()); }
   std::unique_ptr<Stream> stream(Client& client, Request request = {.target = "/"}) const;
 
-  // From now on the server leaves its answers to the test, in `held`.
+  // From now on, the server leaves each response to the test, which finds the responders in `held`.
   void hold_requests();
   // Points `connection` at a plain port whose connections land in `peers`.
   void serve_by_hand();
-  // Waits for one of `peers` to have a request's head, and takes that away.
+  // Waits until one of `peers` has received a request's head, clears what it received, and returns it.
   Peer& next_request();
   std::unique_ptr<Peer> connect_by_hand(int port) const;
 
@@ -94,7 +95,7 @@ struct Rig {
   std::vector<std::shared_ptr<Responder>> held;
   std::unique_ptr<Server> server;
   kubeconfig::Connection connection;
-  std::optional<Acceptor> acceptor;
+  std::optional<net::Acceptor> acceptor;
   std::list<Peer> peers;
 };
 

@@ -6,5 +6,7 @@ subdir('memory')
 
 testing_dependencies = [http_dep, memory_dep]
 testing_dep = declare_dependency(dependencies: testing_dependencies, link_with: static_library(
-  'testing', 'http_rig.cpp', 'pki.cpp', dependencies: testing_dependencies, override_options: unoptimised,
+  'testing', 'http_rig.cpp', 'pki.cpp', dependencies: testing_dependencies,
+  # The files are compiled apart, so that a program without doctest can link pki.cpp.
+  override_options: unoptimised + ['unity=off'],
 ))

@@ -38,7 +38,7 @@ std::string written(Write write) {
   return {data, static_cast<std::size_t>(size)};
 }
 
-// A certificate that is not yet signed, with a new key.
+// This is a certificate that is not yet signed, with a new key.
 class Draft {
  public:
   Draft() {

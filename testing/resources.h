@@ -3,7 +3,7 @@
 #include "adapter/ray/resources.h"
 #include "kueue/names.h"
 
-// The resources that only tests use.
+// Only tests use these resources.
 namespace rayferry {
 
 inline const kube::Resource kCrds{"apiextensions.k8s.io", "v1", "CustomResourceDefinition",

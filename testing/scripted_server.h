@@ -9,7 +9,8 @@
 #include "kube/client/api.h"
 #include "testing/virtual_clock.h"
 
-// For tests: an Api whose every exchange is answered by hand, so that any order and any junk can be staged.
+// A test answers every exchange of this Api by hand, so that it can stage any order and any malformed
+// response.
 namespace rayferry::kube {
 
 struct Exchange {
@@ -45,7 +46,7 @@ class ScriptedServer {
   explicit ScriptedServer(ApiOptions options = {})
       : api(std::make_unique<Api>(clock, std::make_unique<Client>(exchanges), std::move(options))) {}
 
-  // The oldest exchange that the test has not yet taken. Time passes until there is one.
+  // Returns the oldest exchange that the test has not yet taken, and lets time pass until there is one.
   Exchange& next(Duration limit = 1min) {
     REQUIRE(clock.run_until([this] { return !quiet(); }, limit));
     return exchanges[taken_++];

@@ -12,8 +12,9 @@
 
 namespace rayferry {
 
-// Time that passes only when told to, and chance that follows a seed. Timers fire by their due time, and
-// those due together in the order they were set, so one seed always gives one run.
+// The time of a VirtualClock passes only when a test says so, and its random numbers follow a seed. Timers
+// fire by their due time, and then in the order in which they were set, so one seed always gives the same
+// run.
 class VirtualClock : public Clock {
  public:
   explicit VirtualClock(std::uint64_t seed = 1) : dice_(seed) {}
@@ -32,17 +33,18 @@ class VirtualClock : public Clock {
     const Slot slot{deadline(delay), ++timers_set_};
     timers_->emplace(slot, std::move(callback));
     return Handle([weak = std::weak_ptr(timers_), slot] {
-      // Extracted first, since destroying a callback may cancel other timers.
+      // The timer is extracted first, because destroying its callback may cancel other timers.
       if (const auto timers = weak.lock()) timers->extract(slot);
     });
   }
 
-  // Fires all that falls due within `span`. With no span, that is what is due now.
+  // Fires every timer that falls due within `span`, or without a span, those that are due now.
   void advance(Duration span = {}) {
     run_until([] { return false; }, span);
   }
 
-  // Fires timers until `done` holds, which is asked first and after each. False if `limit` passed instead.
+  // Fires timers until `done` returns true. It is asked first and after each timer. Returns false if `limit`
+  // passes first.
   bool run_until(const std::function<bool()>& done, Duration limit = 1h) {
     const Duration end = deadline(limit);
     while (!done()) {
@@ -57,14 +59,15 @@ class VirtualClock : public Clock {
     return true;
   }
 
-  // Moves time on and fires nothing, as a paused process sees it. What is overdue fires at the next run.
+  // Moves time on without firing any timer, as a paused process experiences it. Overdue timers fire at the
+  // next run.
   void skip(Duration span) { elapsed_ = deadline(span); }
 
  private:
   using Slot = std::pair<Duration, std::uint64_t>;
   using Timers = std::map<Slot, std::function<void()>>;
 
-  // Far from zero, which code may take for "never".
+  // The start is far from zero, which code may take to mean "never".
   static constexpr Instant kStart{1000h};
   static constexpr WallTime kWallStart{1'767'225'600s};  // 2026-01-01T00:00:00Z
 

@@ -1,17 +1,13 @@
 #include "adapter/built_in.h"
+#include "adapter/ray/job.h"
 #include "adapter/ray/resources.h"
 #include "kube/meta/object.h"
 
 namespace rayferry::adapter {
 namespace {
 
-// KubeRay 1.2 has this in place of spec.jobId.
+// KubeRay 1.2 has this annotation in place of spec.jobId.
 constexpr std::string_view kSubmissionId = "ray.io/ray-job-submission-id";
-
-bool is_interactive(const Json& job) {
-  const Json& mode = job["spec"]["submissionMode"];
-  return mode == "InteractiveMode" || mode == "UserMode";
-}
 
 // A RayJob stays Running until its submitter exits, and a suspension in that time erases the result.
 Json conclude_ray_job(Json job, WallTime now) {
@@ -53,12 +49,22 @@ Json without_submission(Json job) {
   return job.erase({"spec", "jobId"}).erase({"metadata", "annotations", kSubmissionId});
 }
 
+Stage stage_of_ray_job(const Json& job) {
+  const std::string& state = job["status"]["jobDeploymentStatus"].str();
+  const Json& outcome = job["status"]["jobStatus"];
+  if (state == "Waiting") return Stage::kAwaitsSubmission;
+  if (state == "Initializing" || state == "Retrying") return Stage::kClusterStarting;
+  if (state != "Complete" && state != "Failed") return Stage::kOther;
+  if (outcome == "STOPPED") return Stage::kStopped;
+  return state == "Complete" && outcome == "SUCCEEDED" ? Stage::kSucceeded : Stage::kFailed;
+}
+
 }  // namespace
 
 Kind ray_job() {
-  const Field state = "status.jobDeploymentStatus";
+  const FieldPath state = "status.jobDeploymentStatus";
   return {
-      .resource = adapter::kRayJobs,
+      .resource = kRayJobs,
       .inactive = {{state, "Suspended"},
                    {"status.jobStatus", nullptr},
                    {"status.rayClusterStatus.state", nullptr}},
@@ -66,43 +72,54 @@ Kind ray_job() {
       .invalid = {{state, {"ValidationFailed"}}},
       .ignores_suspend = {{state, {"Waiting"}}},
       .dropped = {"spec.rayClusterSpec.managedBy"},
-      .forwarded = {"spec.jobId", R"(metadata.annotations.ray\.io/ray-job-submission-id)"},
-      .lasting = {{{"spec.deletionStrategy.onSuccess.policy", {"DeleteWorkers"}}, "DeleteCluster"},
-                  {{"spec.deletionStrategy.onFailure.policy", {"DeleteWorkers"}}, "DeleteCluster"}},
+      .forwarded = {"spec.jobId", FieldPath::of_annotation(kSubmissionId)},
+      .lingering = {{{"spec.deletionStrategy.onSuccess.policy", {"DeleteWorkers"}}, "DeleteCluster"},
+                    {{"spec.deletionStrategy.onFailure.policy", {"DeleteWorkers"}}, "DeleteCluster"}},
       .host = R"(spec.clusterSelector.ray\.io/cluster)",
+      .time_to_live = "spec.ttlSecondsAfterFinished",
+      .bulky_status = "status.rayClusterStatus",
       .runs_elastic = true,
-      .deletes_itself = true,
       .finalizer = "ray.io/rayjob-finalizer",
       .invalid_events = {"InvalidRayJobSpec", "InvalidRayJobMetadata"},
       .fit_status = fit_ray_job_status,
       .conclude = conclude_ray_job,
       .complete_status = with_cluster_ready,
       .forget_attempt = without_submission,
+      .stage = stage_of_ray_job,
   };
 }
 
 Kind ray_cluster() {
   return {
-      .resource = adapter::kRayClusters,
+      .resource = kRayClusters,
       .inactive = {{"status.state", "suspended"}},
       .invalid_events = {"InvalidRayClusterSpec", "InvalidRayClusterMetadata"},
+      .stage =
+          [](const Json& job) {
+            return job["status"]["state"] == "ready" ? Stage::kOther : Stage::kClusterStarting;
+          },
   };
+}
+
+const Kind& host_kind() {
+  static const Kind kind = ray_cluster();
+  return kind;
 }
 
 Kind ray_service() {
   return {
-      .resource = adapter::kRayServices,
+      .resource = kRayServices,
       .suspend = "spec.rayClusterConfig.suspend",
       .inactive = {{"status.conditions.type=Ready.status", "False"}, {"status.serviceStatus", nullptr}},
       .invalid = {{"status.conditions.type=Ready.reason", {"ValidationFailed", "InitializingTimeout"}}},
       // KubeRay passes `suspend` on to a service's cluster only when it creates that.
-      .ignores_suspend = {{"kind", {adapter::kRayServices.kind}}},
+      .ignores_suspend = {{"kind", {kRayServices.kind}}},
       .dropped = {"spec.rayClusterConfig.managedBy", "spec.suspend"},
       .forwarded = {"spec.serveConfigV2"},
       .pause = "spec.suspend",
       .finalizer = "ray.io/rayservice-finalizer",
       .invalid_events = {"InvalidRayServiceSpec", "InvalidRayServiceMetadata"},
-      .strands_child = true,
+      .stranded_children = Children{kRayClusters, "ray.io/originated-from-cr-name", {"spec.suspend", {true}}},
   };
 }
 

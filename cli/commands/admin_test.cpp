@@ -58,12 +58,29 @@ TEST_CASE("the configs in use are those of dispatching checks, or else all") {
   CHECK(configs_in_use({}, configs) == std::vector<std::string>{"b", "c"});
 }
 
+TEST_CASE("doctor notes an unused right that is granted, and does not miss one that is withheld") {
+  const dispatcher::Cluster manager, worker{.name = "w1", .health = {dispatcher::Health::kActive}};
+  const dispatcher::Routes routes;
+  Facts facts{.manager = {.unused_features = {"copying", "interactive"}}};
+  facts.workers["w1"] = {.denied = {{"copying", kube::kConfigMaps},
+                                    {"interactive", adapter::kRayJobs, "status", {"patch"}},
+                                    {"secrets", kube::kSecrets}},
+                         .reviewed = true};
+  Diagnosis diagnosis{facts, manager, {&worker}, routes};
+  check_workers(diagnosis);
+  std::erase_if(diagnosis.findings, [](const Finding& each) { return each.object != "permissions"; });
+  REQUIRE(diagnosis.findings.size() == 1);
+  CHECK(contains(diagnosis.findings[0].text, "every ConfigMap"));
+  CHECK(diagnosis.findings[0].fix == "run 'rayferry join w1 --without copying --without interactive'");
+}
+
 TEST_CASE("quota adds up over flavors and queues, without resources that have none") {
   const Json queue = R"({"spec": {"resourceGroups": [{"flavors": [
-      {"resources": [{"name": "cpu", "nominalQuota": 2}, {"name": "gpu", "nominalQuota": "0"}]},
-      {"resources": [{"name": "cpu", "nominalQuota": "500m"}]}]}]},
+      {"name": "a", "resources": [{"name": "cpu", "nominalQuota": 2}, {"name": "gpu", "nominalQuota": "0"}]},
+      {"name": "b", "resources": [{"name": "cpu", "nominalQuota": "500m"}]}]}]},
     "status": {"flavorsReservation": [{"resources": [{"name": "cpu", "total": "1"}]}]}})"_json;
-  const auto uses = quota_in_use({queue, queue});
+  const auto first = kueue::ClusterQueue::of(queue), second = first;
+  const auto uses = quota_in_use({&first, &second});
   REQUIRE(uses.size() == 1);
   CHECK(kube::format_quantity(uses.at("cpu").used) == "2");
   CHECK(kube::format_quantity(uses.at("cpu").quota) == "5");

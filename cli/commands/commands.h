@@ -2,7 +2,8 @@
 
 #include "cli/support/command.h"
 
-// Each is defined in the file of its name.
+// To add a command, define its function in a file of its name in this folder, and list it here, in
+// cli/main.cpp and in cli/meson.build.
 namespace rayferry::cli {
 
 Command abandon_command();

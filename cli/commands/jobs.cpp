@@ -1,32 +1,28 @@
-#include <algorithm>
 #include <iostream>
 #include <list>
-#include <map>
 
-#include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/inspect/explanation.h"
-#include "cli/inspect/survey.h"
+#include "cli/inspect/fleet_view.h"
 #include "kube/client/informer.h"
-#include "kueue/names.h"
 
 namespace rayferry::cli {
 namespace {
 
 struct Entry {
-  Evidence evidence;
-  Story story;
+  JobObjects objects;
+  Explanation explanation;
 };
 
-// The jobs of one namespace or of all, with their Workloads and Events.
+// A Listing watches the jobs of one namespace or of all, with their Workloads and Events.
 class Listing {
  public:
-  Listing(Survey& survey, const std::string& ns)
-      : options_(survey.options()),
-        workloads_(survey.session().manager(), kueue::kWorkloads, watching({ns})),
-        events_(survey.session().manager(), kCoreEvents, watching({.ns = ns, .fields = "reason=Waiting"})) {
+  Listing(FleetView& view, const std::string& ns)
+      : options_(view.options()),
+        workloads_(view.session().manager(), kueue::kWorkloads, watching({ns})),
+        events_(view.session().manager(), kCoreEvents, watching({.ns = ns, .fields = "reason=Waiting"})) {
     for (const auto& kind : options_.kinds)
-      jobs_.emplace_back(survey.session().manager(), kind.resource, watching({ns}));
+      jobs_.emplace_back(view.session().manager(), kind.resource, watching({ns}));
   }
 
   bool loaded() const {
@@ -48,7 +44,7 @@ class Listing {
 
   bool changed() const { return changed_; }
 
-  // By namespace, and then the oldest first.
+  // Returns the jobs sorted by namespace, and then by age.
   std::vector<Entry> take() {
     changed_ = false;
     std::map<std::string, std::vector<Json>> workloads, events;
@@ -60,14 +56,14 @@ class Listing {
       for (const Json& job : informer.all()) {
         if (!is_listed(*kind, job)) continue;
         const std::string& uid = kube::uid(job);
-        const Evidence evidence{&*kind, job, workload_of(job, workloads[uid]), !workloads_.synced(),
-                                events[uid]};
-        entries.push_back({evidence, story_of(evidence)});
+        const JobObjects objects{&*kind, job, workload_of(job, workloads[uid]), !workloads_.synced(),
+                                 events[uid]};
+        entries.push_back({objects, explanation_of(objects)});
       }
       ++kind;
     }
     std::ranges::stable_sort(entries, {}, [](const Entry& entry) {
-      return std::pair(kube::ns(entry.evidence.job), kube::created(entry.evidence.job));
+      return std::pair(kube::ns(entry.objects.job), kube::created(entry.objects.job));
     });
     return entries;
   }
@@ -80,7 +76,7 @@ class Listing {
 
   // Children inherit the queue label, and so do the copies that run on the manager itself.
   bool is_listed(const adapter::Kind& kind, const Json& job) const {
-    if (options_.owns(job) ||
+    if (options_.has_our_origin(job) ||
         adapter::find_kind(options_.kinds, kube::controller(job)["kind"].str()) != nullptr)
       return false;
     return kind.is_managed(job) || !kube::label(job, kueue::kQueueLabel).empty();
@@ -106,10 +102,10 @@ class Printer {
       items.push(item);
       rows.push_back(row_of(item, state, now));
     };
-    for (const auto& [evidence, story] : entries) {
-      const Json& item = present[kube::uid(evidence.job)] = to_json(evidence, story);
-      const auto last = printed_.find(kube::uid(evidence.job));
-      if (last == printed_.end() || last->second != item) show(item, cell_of(story.state));
+    for (const auto& [objects, explanation] : entries) {
+      const Json& item = present[kube::uid(objects.job)] = to_json(objects, explanation);
+      const auto last = printed_.find(kube::uid(objects.job));
+      if (last == printed_.end() || last->second != item) show(item, cell_of(explanation.state));
     }
     for (auto& [uid, item] : printed_) {
       if (!present.contains(uid)) show(item.set("state", "Deleted").set("reason", ""), "Deleted");
@@ -140,11 +136,11 @@ class Printer {
       }
       std::cout << table_.format(rows);
     } else if (!arguments_.on("--watch")) {
-      print_structured(arguments_, Json().set("items", items));
+      print_result(arguments_, Json().set("items", items));
     } else {
       for (const Json& item : items.items()) {
         if (arguments_.value(kOutputFlag.name) == "yaml") std::cout << "---\n";
-        print_structured(arguments_, item);
+        print_result(arguments_, item);
       }
     }
     std::cout.flush();
@@ -153,38 +149,38 @@ class Printer {
   const Arguments& arguments_;
   Table table_{wants_colour()};
   bool has_header_ = false;
-  std::map<std::string, Json> printed_;  // By UID.
+  std::map<std::string, Json> printed_;  // The keys are UIDs.
 };
 
 void add_live_view(std::vector<Entry>& entries, const dispatcher::Fleet& fleet) {
-  for (auto& [evidence, story] : entries) {
-    if (!evidence.kind->is_managed(evidence.job) || evidence.kind->is_over(evidence.job)) continue;
-    const dispatcher::Subject subject{evidence.kind->name(), kube::key(evidence.job)};
-    const bool had_clusters = !story.clusters.empty();
-    story = with_live_view(std::move(story), fleet.situation(subject), fleet.plan(subject));
-    std::vector<std::string> news = story.notes;
+  for (auto& [objects, explanation] : entries) {
+    if (!objects.kind->is_managed(objects.job) || objects.kind->is_over(objects.job)) continue;
+    const dispatcher::ObjectRef ref{objects.kind->name(), kube::key(objects.job)};
+    const bool had_clusters = !explanation.workers.empty();
+    explanation = with_live_view(std::move(explanation), fleet.observe(ref));
+    std::vector<std::string> news = explanation.notes;
     if (!had_clusters) {
-      for (const auto& [cluster, reason] : story.clusters) news.push_back(cluster + ": " + reason);
+      for (const auto& [cluster, reason] : explanation.workers) news.push_back(cluster + ": " + reason);
     }
-    if (!news.empty()) story.reason = join(news, "; ");
+    if (!news.empty()) explanation.reason = join(news, "; ");
   }
 }
 
-int jobs(const Arguments& arguments, Survey& survey) {
-  Session& session = survey.session();
+int jobs(const Arguments& arguments, FleetView& view) {
+  Session& session = view.session();
   const bool everywhere = arguments.on("--all-namespaces");
   if (arguments.on("--live") && arguments.on("--watch"))
     return wrong_usage("--live cannot be combined with --watch");
-  const Result<const dispatcher::Fleet*> fleet = arguments.on("--live") ? survey.read_all() : nullptr;
-  if (!fleet) return problem(fleet.error());
-  Listing listing(survey, everywhere ? "" : session.ns());
+  if (const auto read = arguments.on("--live") ? view.read_all() : Result<>(); !read)
+    return problem(read.error());
+  Listing listing(view, everywhere ? "" : session.ns());
   session.loop().run_until([&] { return listing.loaded(); });
   if (const kube::Reply* failure = listing.failure()) return problem(cannot("list jobs", *failure));
 
   Printer printer(arguments);
   std::vector<Entry> entries = listing.take();
-  if (*fleet != nullptr) add_live_view(entries, **fleet);
-  printer.print(entries, survey.now());
+  if (arguments.on("--live")) add_live_view(entries, view.fleet());
+  printer.print(entries, view.now());
   if (entries.empty() && !arguments.has(kOutputFlag.name)) {
     std::cerr << "No jobs" << (everywhere ? "" : " in the namespace " + printable(session.ns())) << ".\n";
   }
@@ -192,8 +188,8 @@ int jobs(const Arguments& arguments, Survey& survey) {
     session.loop().run_until([&] { return listing.changed() || listing.failure() != nullptr; });
     if (const kube::Reply* failure = listing.failure()) return problem(cannot("watch jobs", *failure));
     // A job and its Workload change together, but their watches tell of it one after the other.
-    session.wait([] { return false; }, 100ms);
-    printer.print(listing.take(), survey.now());
+    session.sleep(100ms);
+    printer.print(listing.take(), view.now());
   }
   return kFine;
 }
@@ -202,12 +198,12 @@ int jobs(const Arguments& arguments, Survey& survey) {
 
 Command jobs_command() {
   return {"jobs", "List jobs with their queue, cluster, state and reason", "jobs -n research -w",
-          Survey::flags({kNamespaceFlag,
-                         {"--all-namespaces", "", "List the jobs of every namespace", "-A"},
-                         {"--watch", "", "Go on printing each job that changes", "-w"},
-                         {"--live", "", "Also ask the workers, which takes an admin's access"},
-                         kOutputFlag}),
-          Survey::command(jobs)};
+          FleetView::flags({kNamespaceFlag,
+                            {"--all-namespaces", "", "List the jobs of every namespace", "-A"},
+                            {"--watch", "", "Go on printing each job that changes", "-w"},
+                            {"--live", "", "Also ask the workers, which needs an admin's access"},
+                            kOutputFlag}),
+          FleetView::command(jobs)};
 }
 
 }  // namespace rayferry::cli

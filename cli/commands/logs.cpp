@@ -2,7 +2,6 @@
 #include <unistd.h>
 
 #include <iostream>
-#include <optional>
 
 #include "cli/commands/commands.h"
 #include "cli/support/session.h"
@@ -13,11 +12,13 @@
 namespace rayferry::cli {
 namespace {
 
-// Longer than the server takes to give up on a worker, so that its reason comes through.
+using namespace server;
+
+// This is longer than the server waits for a worker, so that the server's reason comes through.
 constexpr Duration kAnswerTime = 60s;
 constexpr Duration kPause = 500ms;
 
-// Copies one answer to standard output: as it is, unless that is a terminal.
+// Copies one answer to standard output, and makes it safe first if that is a terminal.
 http::Response print_answer(Session& session, const kube::Request& request) {
   const bool on_terminal = isatty(STDOUT_FILENO) == 1;
   TerminalText text;
@@ -49,14 +50,9 @@ std::string with_advice(const kube::Reply& reply) {
 }
 
 int show_logs(const Arguments& arguments) {
-  const std::string job = join(arguments.values("JOB"), "/");
-  const std::size_t slash = job.rfind('/');
-  const std::string name = job.substr(slash + 1);
-  const std::string kind_name = slash == std::string::npos ? "rayjob" : job.substr(0, slash);
+  const auto [kind_name, name] = job_argument(arguments);
   const adapter::Kind* kind = adapter::find_kind(adapter::built_in_kinds(), kind_name);
-  if (kind == nullptr || name.empty()) {
-    return wrong_usage(in_quotes(job) + " names no job; write KIND/NAME, such as rayjob/train");
-  }
+  if (kind == nullptr || name.empty()) return wrong_job_argument(arguments);
   const auto tail = parse_integer(arguments.has("--tail") ? arguments.value("--tail") : "-1");
   if (tail.value_or(-2) < -1) {
     return wrong_usage("--tail: " + in_quotes(arguments.value("--tail")) + " is not a number of lines");
@@ -69,13 +65,13 @@ int show_logs(const Arguments& arguments) {
                         .key = {(*session)->ns(), name},
                         .subresource = "log",
                         .query = {{"follow", follow ? "true" : "false"}},
-                        .timeout = 24h * 365};
+                        .timeout = kMaxStreamTime};
   if (const auto wire = kube::to_http(request, ""); !wire) return wrong_usage(wire.error());
   if (*tail >= 0) request.query.emplace_back("tailLines", std::to_string(*tail));
 
   std::string cursor;
   std::string told;
-  for (;; (*session)->wait([] { return false; }, kPause)) {
+  for (;; (*session)->sleep(kPause)) {
     const http::Response answer = print_answer(**session, request);
     if (answer.status == 200) {
       if (!follow) return kFine;

@@ -1,35 +1,27 @@
-#include <fmt/core.h>
-
-#include <algorithm>
 #include <iostream>
 
 #include "adapter/ray/resources.h"
-#include "base/text.h"
+#include "adapter/ray/version.h"
 #include "cli/commands/commands.h"
-#include "cli/inspect/kuberay.h"
+#include "cli/inspect/fleet_view.h"
 #include "cli/inspect/occupancy.h"
-#include "cli/inspect/survey.h"
 #include "cli/support/table.h"
-#include "kueue/names.h"
 
 namespace rayferry::cli {
 namespace {
 
 using namespace dispatcher;
 
-std::string kuberay_of(const Cluster& worker) {
-  if (worker.sight(adapter::kRayJobs.kind) == nullptr) return "";
-  const auto minor = kuberay_minor(worker);
-  return minor ? fmt::format("1.{}{}", *minor, *minor == kNewestKubeRay ? "+" : "") : "unknown";
+std::string kuberay_version(const Cluster& worker) {
+  if (worker.informer(adapter::kRayJobs.kind) == nullptr) return "";
+  const auto minor = kuberay_of(worker);
+  return minor ? fmt::format("1.{}{}", *minor, *minor == adapter::kNewestKubeRay ? "+" : "") : "unknown";
 }
 
-// Of the ClusterQueues that the manager's jobs can reach.
+// Returns the quota of the ClusterQueues that the manager's jobs can reach.
 Json quota_of(const Cluster& worker, const std::set<kube::Key>& local_queues) {
-  std::vector<Json> queues;
-  for (const kube::Key& key : local_queues) {
-    const Json queue = worker.quota.cluster_queue_of(key);
-    if (std::ranges::count(queues, kube::name(queue), kube::name) == 0) queues.push_back(queue);
-  }
+  std::set<const kueue::ClusterQueue*> queues;
+  for (const kube::Key& key : local_queues) queues.insert(&worker.quota.cluster_queue_of(key));
   Json quota = Json::object();
   for (const auto& [resource, use] : quota_in_use(queues)) {
     quota.set(resource, Json::object({{"used", kube::format_quantity(use.used)},
@@ -38,21 +30,21 @@ Json quota_of(const Cluster& worker, const std::set<kube::Key>& local_queues) {
   return quota;
 }
 
-Json describe(const Cluster& worker, const std::vector<Occupant>& jobs,
+Json describe(const Cluster& worker, const std::vector<WorkerJob>& jobs,
               const std::set<kube::Key>& local_queues) {
-  const bool silent = worker.health.state == Health::kConnecting;
-  return Json::object({{"name", worker.name},
-                       {"active", worker.active()},
-                       {"problem", worker.active() ? worker.settings.problem
-                                   : silent        ? "no answer in time"
-                                                   : worker.health.message},
-                       {"kubernetes", ""},
-                       {"kuberay", kuberay_of(worker)},
-                       {"tier", worker.settings.tier},
-                       {"cordoned", worker.settings.cordoned},
-                       {"outOfService", worker.settings.out_of_service},
-                       {"jobs", static_cast<std::int64_t>(std::ranges::count(jobs, true, &Occupant::placed))},
-                       {"quota", quota_of(worker, local_queues)}});
+  return Json::object(
+      {{"name", worker.name},
+       {"active", worker.active()},
+       {"problem", worker.active()       ? worker.settings.error.message
+                   : worker.connecting() ? "no answer in time"
+                                         : worker.health.message},
+       {"kubernetes", ""},
+       {"kuberay", kuberay_version(worker)},
+       {"tier", worker.settings.tier},
+       {"cordoned", worker.settings.cordoned},
+       {"outOfService", worker.settings.out_of_service},
+       {"jobs", static_cast<std::int64_t>(std::ranges::count(jobs, true, &WorkerJob::placed))},
+       {"quota", quota_of(worker, local_queues)}});
 }
 
 Row row_of(const Json& item) {
@@ -72,7 +64,8 @@ Row row_of(const Json& item) {
           or_dash(join(uses, ", "))};
 }
 
-void print(const std::vector<Json>& items) {
+std::string table_of(const std::vector<Json>& items) {
+  if (items.empty()) return "";
   std::vector<Row> rows{{"NAME", "STATE", "KUBERNETES", "KUBERAY", "TIER", "JOBS", "QUOTA IN USE"}};
   std::vector<Row> problems;
   for (const Json& item : items) {
@@ -82,34 +75,29 @@ void print(const std::vector<Json>& items) {
   }
   if (!problems.empty()) rows.emplace_back();
   rows.insert(rows.end(), problems.begin(), problems.end());
-  std::cout << Table(wants_colour()).format(rows);
+  return Table(wants_colour()).format(rows);
 }
 
-int status(const Arguments& arguments, Survey& survey) {
-  const auto read = survey.read_all();
-  if (!read) return problem(read.error());
-  const Fleet& fleet = **read;
-  const kube::Reply queues = survey.session().list(kueue::kLocalQueues);
-  if (!queues.ok()) return problem(cannot("list LocalQueues", queues));
+int status(const Arguments& arguments, FleetView& view) {
+  if (const auto read = view.read_all(); !read) return problem(read.error());
+  const Fleet& fleet = view.fleet();
+  const auto queues = view.manager().list(kueue::kLocalQueues);
+  if (!queues) return problem(queues.error());
 
-  auto jobs = occupants(fleet);
+  auto jobs = jobs_by_worker(fleet);
   std::vector<Json> items;
   for (const Cluster* worker : fleet.workers()) {
     if (kube::Api* api = fleet.api(worker->name); api != nullptr && worker->active()) {
-      survey.ask(*api, kube::get_path("/version"), [&items, i = items.size()](const kube::Reply& reply) {
+      view.ask(*api, kube::get_path("/version"), [&items, i = items.size()](const kube::Reply& reply) {
         items[i].set("kubernetes", reply.body["gitVersion"].str());
       });
     }
-    items.push_back(describe(*worker, jobs[worker->name],
-                             needed_queues(fleet.routes(), queues.body["items"].items(), *worker)));
+    items.push_back(describe(*worker, jobs[worker->name], needed_queues(fleet.routes(), *queues, *worker)));
   }
-  survey.collect();
-  if (print_structured(arguments, Json().set("items", Json::array(items)))) return kFine;
-  if (items.empty()) {
+  view.collect();
+  print_result(arguments, Json().set("items", Json::array(items)), table_of(items));
+  if (items.empty() && !arguments.has(kOutputFlag.name))
     std::cerr << "No workers. Add one with 'rayferry join'.\n";
-  } else {
-    print(items);
-  }
   return kFine;
 }
 
@@ -117,7 +105,7 @@ int status(const Arguments& arguments, Survey& survey) {
 
 Command status_command() {
   return {"status", "List the workers with their health, versions, jobs and quota", "status -o yaml",
-          Survey::flags({kOutputFlag}), Survey::command(status)};
+          FleetView::flags({kOutputFlag}), FleetView::command(status)};
 }
 
 }  // namespace rayferry::cli

@@ -1,14 +1,13 @@
 #include "cli/commands/commands.h"
-#include "cli/commands/cordon.h"
+#include "cli/membership/availability.h"
 
 namespace rayferry::cli {
 
 Command uncordon_command() {
-  return {"uncordon",
-          "Send jobs to a worker again, after cordon, drain or abandon",
-          "uncordon w1",
-          {kWorkerArgument, kOutputFlag},
-          [](const Arguments& arguments) { return switch_cordon(arguments, false); }};
+  const auto uncordon = [](const Arguments& arguments) { return switch_cordon(arguments, false); };
+  const std::vector<Flag> flags{kWorkerArgument, kOutputFlag};
+  return {"uncordon", "Send jobs to a worker again, after cordon, drain or abandon", "uncordon w1", flags,
+          uncordon};
 }
 
 }  // namespace rayferry::cli

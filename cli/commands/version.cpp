@@ -1,14 +1,10 @@
-#include <iostream>
-
 #include "cli/commands/commands.h"
 
 namespace rayferry::cli {
 namespace {
 
 int print_version(const Arguments& arguments) {
-  if (!print_structured(arguments, Json::object({{"version", RAYFERRY_VERSION}}))) {
-    std::cout << "rayferry " RAYFERRY_VERSION "\n";
-  }
+  print_result(arguments, Json::object({{"version", RAYFERRY_VERSION}}), "rayferry " RAYFERRY_VERSION "\n");
   return kFine;
 }
 

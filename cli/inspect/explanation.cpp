@@ -1,34 +1,23 @@
 #include "cli/inspect/explanation.h"
 
-#include <fmt/core.h>
-
-#include <algorithm>
-
-#include "adapter/ray/resources.h"
-#include "base/text.h"
-#include "kube/meta/selector.h"
-#include "kueue/names.h"
-#include "kueue/workload.h"
+#include "dispatcher/model/job_settings.h"
+#include "dispatcher/model/record.h"
+#include "dispatcher/reason/reasons.h"
+#include "dispatcher/reconcile/decide.h"
 
 namespace rayferry::cli {
 namespace {
 
 using enum State;
 using namespace dispatcher;
+using adapter::Stage;
 
-constexpr int kMostLogLines = 10;
+constexpr int kMaxLogLines = 10;
 
-const std::string& message_of(const Json& object, std::string_view type) {
-  return kube::condition(object, type)["message"].str();
-}
 const std::string& queue_of(const Json& job) { return kube::label(job, kueue::kQueueLabel); }
 
-std::string kubectl(std::string_view verb, const Json& object) {
-  return fmt::format("kubectl {} -n {} {}", verb, kube::ns(object), job_name(object));
-}
-
-std::string how_to_read_logs(const Json& job) {
-  return fmt::format("rayferry logs -n {} {}", kube::ns(job), job_name(job));
+std::string command_for(std::string_view command, const Json& object) {
+  return fmt::format("{} -n {} {}", command, kube::ns(object), job_name(object));
 }
 
 std::string latest_event(const std::vector<Json>& events, std::string_view field, std::string_view value) {
@@ -44,327 +33,269 @@ std::string latest_event(const std::vector<Json>& events, std::string_view field
   return latest.second;
 }
 
-// What the job's operator says.
+// Returns the first line of what the job's operator says. Any further lines are the end of the job's log.
 std::string status_line(const Json& job) {
-  const Json& status = job["status"];
-  std::vector<std::string> parts{status["reason"].str(), status["message"].str()};
-  if (parts[1].empty()) parts[1] = message_of(job, "Failed");
+  std::vector<std::string> parts{job["status"]["reason"].str(), job["status"]["message"].str()};
+  if (parts[1].empty()) parts[1] = kube::condition(job, "Failed")["message"].str();
   if (parts[1].empty()) parts[1] = adapter::invalidity_of(job);
   std::erase(parts, "");
-  // Ray puts the end of the log after the first line.
   return shorten(cut(join(parts, ": "), "\n").first, 300);
 }
 
-bool has_succeeded(const Json& job) {
-  const Json& status = job["status"];
-  if (status["jobDeploymentStatus"])
-    return status["jobDeploymentStatus"] == "Complete" && status["jobStatus"] == "SUCCEEDED";
-  return !kube::is_true(job, "Failed") && status["phase"] != "Failed";
-}
-
-Story ended(const Evidence& e) {
-  if (e.kind->is_invalid(e.job)) {
-    return {kFailed, status_line(e.job),
+Explanation explain_ended(const JobObjects& o) {
+  if (o.kind->is_invalid(o.job))
+    return {kFailed, status_line(o.job),
             "Its operator will not run it. Correct the spec, and submit it again."};
-  }
-  const std::string advice =
-      e.kind->is_managed(e.job) ? "While its copy is kept: " + how_to_read_logs(e.job) : "";
-  if (has_succeeded(e.job)) return {kSucceeded};
-  const bool stopped = e.job["status"]["jobStatus"] == "STOPPED";
-  Story story{kFailed, stopped ? "it was stopped" : status_line(e.job), advice};
-  story.notes = split(cut(e.job["status"]["message"].str(), "\n").second, '\n');
-  if (story.notes.size() > kMostLogLines)
-    story.notes.erase(story.notes.begin(), story.notes.end() - kMostLogLines);
-  return story;
+  const Stage stage = o.kind->stage_of(o.job);
+  if (stage == Stage::kSucceeded) return {kSucceeded};
+  Explanation failed{kFailed, stage == Stage::kStopped ? "it was stopped" : status_line(o.job)};
+  if (o.kind->is_managed(o.job))
+    failed.advice = "While its copy is kept: " + command_for("rayferry logs", o.job);
+  failed.notes = split(cut(o.job["status"]["message"].str(), "\n").second, '\n');
+  if (failed.notes.size() > kMaxLogLines)
+    failed.notes.erase(failed.notes.begin(), failed.notes.end() - kMaxLogLines);
+  return failed;
 }
 
-Story under_way(const Evidence& e) {
-  const Json& status = e.job["status"];
-  const std::string& stage = status["jobDeploymentStatus"].str();
-  if (stage == "Waiting") {
+Explanation explain_started(const JobObjects& o) {
+  const Stage stage = o.kind->stage_of(o.job);
+  if (stage == Stage::kAwaitsSubmission) {
     return {kStarting,
-            past_attempts(e.job).empty() ? "its Ray cluster is up, and waits for a submission"
+            past_attempts(o.job).empty() ? "its Ray cluster is up, and waits for a submission"
                                          : "it has a new Ray cluster, which waits for a new submission",
             "Submit to it, and set spec.jobId."};
   }
-  const bool cluster_is_down = e.kind->resource == adapter::kRayClusters && status["state"] != "ready";
-  if (stage == "Initializing" || stage == "Retrying" || cluster_is_down) {
-    return {kStarting, "its Ray cluster is coming up"};
-  }
-  if (e.kind->is_inactive(e.job)) return {kStarting, "its operator has not started it yet"};
-  return {kRunning, "", e.kind->is_managed(e.job) ? how_to_read_logs(e.job) + " -f" : ""};
+  if (stage == Stage::kClusterStarting) return {kStarting, "its Ray cluster is coming up"};
+  if (o.kind->is_inactive(o.job)) return {kStarting, "its operator has not started it yet"};
+  return {kRunning, "", o.kind->is_managed(o.job) ? command_for("rayferry logs", o.job) + " -f" : ""};
 }
 
-Story waits_for_worker(const std::string& message) {
-  Story story{.state = kWaiting, .reason = message, .clusters = parse_cluster_reasons(message)};
-  // The second is Kueue's own text.
-  if (message.empty() || message.starts_with("Reset to Pending")) {
-    story.reason = "the dispatcher has not answered yet";
-    story.advice = "If this lasts, ask an admin to run: rayferry doctor";
-  } else if (story.clusters.empty() && contains(message, "rayferry.io/")) {
-    story.advice = "Check the job's rayferry.io annotations; you can edit them while it waits.";
-  } else {
-    story.advice =
-        "It starts by itself once a worker can take it. If no reason above will pass, ask an admin.";
-  }
-  return story;
+// The message is the dispatcher's, and is empty if that has said nothing.
+Explanation explain_wait_for_worker(const Json& job, const std::string& message) {
+  if (message.empty())
+    return {kWaiting, "the dispatcher has not answered yet",
+            "If this lasts, ask an admin to run: rayferry doctor"};
+  const WorkerReasons workers = parse_summary(message);
+  // A message that is not about single workers names this annotation if editing it would end the wait.
+  if (workers.empty() && (JobSettings::of(job).error || contains(message, kClusters)))
+    return {kWaiting, message, "Check the job's rayferry.io annotations; you can edit them while it waits."};
+  return {.state = kWaiting,
+          .reason = message,
+          .advice =
+              "It starts by itself once a worker can take it. If none of these reasons is temporary, ask an "
+              "admin.",
+          .workers = workers};
 }
 
-Story waits_for_checks(const Json& workload) {
-  std::vector<Json> open = checks_of(workload).items();
-  std::erase_if(open, [](const Json& check) { return check["state"] == "Ready"; });
-  // Ours is the last to turn Ready.
-  if (open.size() == 1) return waits_for_worker(open[0]["message"].str());
+Explanation explain_checks(const JobObjects& o) {
+  std::vector<kueue::Check> open = o.workload.checks();
+  std::erase_if(open, [](const kueue::Check& check) { return check.is(kueue::CheckState::kReady); });
+  // Our check is the last to turn Ready.
+  if (open.size() == 1) return explain_wait_for_worker(o.job, open[0].was_reset() ? "" : open[0].message());
   std::vector<std::string> parts;
-  for (const Json& check : open) {
-    const std::string& message = check["message"].str();
-    parts.push_back(fmt::format("check {} is {}{}", check["name"].str(), check["state"].str(),
-                                message.empty() ? "" : " (" + message + ")"));
-  }
+  parts.reserve(open.size());
+  for (const kueue::Check& check : open)
+    parts.push_back("check " + check.name() + " is " + check.state_name() +
+                    (check.message().empty() ? "" : " (" + check.message() + ")"));
   return {kWaiting, open.empty() ? "Kueue is about to admit it" : join(parts, "; "),
           "It goes to a worker once the other admission checks are Ready."};
 }
 
-Story waits_for_quota(const Evidence& e) {
-  const std::string& message = message_of(e.workload, "QuotaReserved");
-  if (kube::condition(e.workload, "Requeued")["status"] == "False" &&
-      e.workload["status"]["requeueState"]["requeueAt"]) {
-    return {kQueued,
-            "it rests until " + e.workload["status"]["requeueState"]["requeueAt"].str() + ": " + message,
-            "Nothing: Kueue then queues it again."};
+Explanation explain_queued(const JobObjects& o) {
+  const std::string& message = o.workload.message(kueue::Condition::kQuotaReserved);
+  if (o.workload.is_backing_off()) {
+    return {kQueued, "Kueue holds it back until " + format_time(*o.workload.requeue_time()) + ": " + message,
+            "There is nothing to do. Kueue will queue it again."};
   }
   if (message.empty()) return {kQueued, "it waits its turn in the manager's queue"};
-  if (message.starts_with("LocalQueue") && contains(message, "doesn't exist")) {
+  if (o.workload.is_in_missing_queue())
     return {kStuck, message,
             fmt::format("Set the label {} to one of: kubectl get -n {} localqueues", kueue::kQueueLabel,
-                        kube::ns(e.job))};
-  }
-  const bool never_fits =
-      contains(message, "> maximum capacity") || contains(message, "unavailable in ClusterQueue");
+                        kube::ns(o.job))};
   return {kQueued, "on the manager: " + message,
-          never_fits ? "It asks for more than its queue can ever give. Ask for less, or use another queue."
-                     : "It goes on by itself once the manager's queue has quota for it."};
+          o.workload.can_never_fit()
+              ? "It asks for more than its queue can ever give. Ask for less, or use another queue."
+              : "It goes on by itself once the manager's queue has quota for it."};
 }
 
-Story deactivated(const Json& workload) {
-  std::string why = message_of(workload, "DeactivationTarget");
-  if (why.empty() && kube::condition(workload, "Evicted")["reason"].str().starts_with("Deactivated")) {
-    why = message_of(workload, "Evicted");
-  }
-  for (const Json& check : checks_of(workload).items()) {
-    if (check["state"] == "Rejected") why = check["message"].str();
-  }
+Explanation explain_deactivated(const kueue::Workload& workload) {
+  if (const std::string& held = kube::annotation(workload, kHeld); !held.empty()) return {kInactive, held};
+  const std::string why = workload.deactivation_message();
   return {kInactive, why.empty() ? "its Workload is deactivated" : why,
-          "Remove the cause, and submit it again or run: " + kubectl("patch", workload) +
+          "Remove the cause, and submit it again or run: " + command_for("kubectl patch", workload) +
               R"( --type merge -p '{"spec":{"active":true}}')"};
 }
 
-Story without_workload(const Evidence& e) {
-  const bool managed = e.kind->is_managed(e.job);
-  const std::string hand_over = fmt::format("{}: {}", e.kind->managed_by.str(), adapter::kManagedBy);
-  const std::string& noted = kube::annotation(e.job, kWaitsFor);
-  const std::string waiting = noted.empty() ? latest_event(e.events, "reason", "Waiting") : noted;
-  const std::string warning = latest_event(e.events, "type", "Warning");
-  if (managed && !e.kind->host_of(e.job).empty())
-    return waits_for_worker(waiting.empty() ? warning : waiting);
-  if (queue_of(e.job).empty() && managed) {
+Explanation explain_without_workload(const JobObjects& o) {
+  const bool managed = o.kind->is_managed(o.job);
+  const std::string& noted = kube::annotation(o.job, kWaitsFor);
+  const std::string waiting = noted.empty() ? latest_event(o.events, "reason", "Waiting") : noted;
+  const std::string warning = latest_event(o.events, "type", "Warning");
+  if (managed && !o.kind->host_of(o.job).empty())
+    return explain_wait_for_worker(o.job, waiting.empty() ? warning : waiting);
+  if (queue_of(o.job).empty() && managed)
     return {kStuck, "it is handed to a dispatcher, but is in no queue",
             fmt::format("Submit it again with the label {}.", kueue::kQueueLabel)};
-  }
-  if (queue_of(e.job).empty()) {
+  if (queue_of(o.job).empty()) {
     return {kLocal, "it has no queue label and no managedBy, so it is left to the manager's own operator",
-            fmt::format("To run it on a worker, submit it again with the label {} and {}", kueue::kQueueLabel,
-                        hand_over),
+            fmt::format("To run it on a worker, submit it again with the label {} and {}: {}",
+                        kueue::kQueueLabel, o.kind->managed_by.str(), adapter::kManagedBy),
             kManagerName};
   }
-  if (e.workload_hidden) {
-    if (!waiting.empty()) return waits_for_worker(waiting);
+  if (o.workload_hidden && !waiting.empty()) return explain_wait_for_worker(o.job, waiting);
+  if (o.workload_hidden)
     return {kUnknown, "you may not read its Workload", "Ask an admin for Kueue's batch user role."};
-  }
   return {kQueued, "Kueue has made no Workload for it" + (warning.empty() ? "" : ": " + warning),
           "If this lasts, ask an admin whether Kueue runs, and manages this kind and namespace."};
 }
 
-Story admitted_without_attempt(const Evidence& e) {
-  if (!e.kind->is_managed(e.job)) {
-    Story story = under_way(e);
-    story.cluster = kManagerName;
-    story.notes.push_back(fmt::format("It runs on the manager, since {} is not {}.", e.kind->managed_by.str(),
-                                      adapter::kManagedBy));
-    return story;
+Explanation explain_admitted_without_attempt(const JobObjects& o) {
+  const std::string field = o.kind->managed_by.str();
+  if (o.kind->is_managed(o.job) && o.workload.cluster_name().empty()) {
+    return {
+        kStuck,
+        fmt::format("it is handed to a dispatcher, but the queue {} leads to no worker", queue_of(o.job)),
+        fmt::format("Submit it again to a queue that does, or without {} to run it on the manager.", field)};
   }
-  if (!cluster_name(e.workload).empty()) return under_way(e);
-  return {kStuck,
-          fmt::format("it is handed to a dispatcher, but the queue {} leads to no worker", queue_of(e.job)),
-          fmt::format("Submit it again to a queue that does, or without {} to run it on the manager.",
-                      e.kind->managed_by.str())};
+  Explanation started = explain_started(o);
+  if (o.kind->is_managed(o.job)) return started;
+  started.cluster = kManagerName;
+  started.notes.push_back(
+      fmt::format("It runs on the manager, since {} is not {}.", field, adapter::kManagedBy));
+  return started;
 }
 
-Story story_without_cluster(const Evidence& e, const std::optional<Attempt>& attempt) {
-  if (kube::deleting(e.job)) return {kStopping, "it is being deleted"};
-  if (e.kind->is_over(e.job)) return ended(e);
-  if (is_finished(e.workload)) {
-    const Json& finished = kube::condition(e.workload, "Finished");
-    return {finished["reason"] == "Succeeded" ? kSucceeded : kFailed, finished["message"].str()};
+// Returns nothing for an attempt that goes on, since the job's own status then tells more.
+std::optional<Explanation> explain_attempt(const JobObjects& o, const Attempt& attempt) {
+  const AttemptState state = state_of(attempt, recorded_copy_state(attempt, !o.kind->is_inactive(o.job)));
+  if (state == AttemptState::kUnreachable) {
+    return Explanation{kUnreachable, attempt.awaits,
+                       fmt::format("Its status may be old. To start it again elsewhere after a while, at the "
+                                   "risk of running it twice: {} --overwrite {}=retry",
+                                   command_for("kubectl annotate", o.job), kOnWorkerLost)};
   }
-  if (attempt && attempt->unreachable_since) {
-    return {kUnreachable, attempt->awaits,
-            fmt::format(
-                "Its status may be old. To start it again elsewhere after a while, at the risk of running it "
-                "twice: {} --overwrite {}=retry",
-                kubectl("annotate", e.job), kOnWorkerLost)};
-  }
-  if (attempt && !attempt->awaits.empty()) {
-    return {kStopping, attempt->ending + "; " + attempt->awaits,
-            "It is queued again once that has gone. A pod on a dead node goes only if an admin deletes it "
-            "there with --force."};
-  }
-  if (attempt && !attempt->ending.empty()) {
-    return {kStopping, attempt->ending, "Nothing: it can be placed again once its copy has stopped."};
-  }
-  if (const std::string& held = kube::annotation(e.workload, kHeld); !held.empty()) return {kInactive, held};
-  if (e.workload && is_deactivated(e.workload)) return deactivated(e.workload);
-  if (is_reserved(e.workload) && is_evicted(e.workload))
-    return {kStopping, message_of(e.workload, "Evicted")};
-  if (attempt) return under_way(e);
-  if (!e.workload) return without_workload(e);
-  if (!is_reserved(e.workload)) return waits_for_quota(e);
-  if (is_admitted(e.workload)) return admitted_without_attempt(e);
-  return waits_for_checks(e.workload);
+  if (state != AttemptState::kStopping && state != AttemptState::kCleaningUp) return std::nullopt;
+  if (attempt.awaits.empty())
+    return Explanation{kStopping, attempt.termination->message,
+                       "There is nothing to do. It can be placed again once its copy has stopped."};
+  return Explanation{
+      kStopping, attempt.termination->message + "; " + attempt.awaits,
+      "It is queued again once nothing of it is left there. A pod on a dead node goes only if an admin "
+      "deletes it there with --force."};
+}
+
+Explanation explain_state(const JobObjects& o, const std::optional<Attempt>& attempt) {
+  const kueue::Workload& workload = o.workload;
+  if (kube::deleting(o.job)) return {kStopping, "it is being deleted"};
+  if (o.kind->is_over(o.job)) return explain_ended(o);
+  if (workload.is_finished())
+    return {workload.has_succeeded() ? kSucceeded : kFailed, workload.message(kueue::Condition::kFinished)};
+  if (const auto held_up = attempt ? explain_attempt(o, *attempt) : std::nullopt) return *held_up;
+  if (workload.is_deactivated()) return explain_deactivated(workload);
+  if (workload.has_reservation() && workload.is_evicted())
+    return {kStopping, workload.message(kueue::Condition::kEvicted)};
+  if (attempt) return explain_started(o);
+  if (!workload) return explain_without_workload(o);
+  if (!workload.has_reservation()) return explain_queued(o);
+  return workload.is_admitted() ? explain_admitted_without_attempt(o) : explain_checks(o);
 }
 
 std::string copy_trouble(const adapter::Kind& kind, const Json& copy, WallTime now) {
-  if (kube::deleting(copy)) {
-    std::vector<std::string> holders;
-    for (const Json& finalizer : copy["metadata"]["finalizers"].items()) holders.push_back(finalizer.str());
-    return "is being deleted, and waits for " + join(holders, ", ");
-  }
+  if (kube::deleting(copy))
+    return "is being deleted, and waits for " + join(kueue::strings_in(copy["metadata"]["finalizers"]), ", ");
   if (kind.is_invalid(copy)) return "is invalid: " + status_line(copy);
   if (kind.is_over(copy)) return "has finished, and the manager has not heard yet";
   const std::string age = format_age(now - kube::created(copy));
   if (copy["status"].members().empty())
     return "is " + age + " old, and the worker's operator has given it no status";
-  if (kind.is_suspended(copy)) return "is " + age + " old, and the worker's Kueue holds it suspended";
-  return {};
+  return kind.is_suspended(copy) ? "is " + age + " old, and the worker's Kueue holds it suspended" : "";
 }
 
 }  // namespace
 
 Cell cell_of(State state) {
-  switch (state) {
-    case kLocal:
-      return "Local";
-    case kQueued:
-      return {"Queued", Tone::kWarning};
-    case kWaiting:
-      return {"Waiting", Tone::kWarning};
-    case kStarting:
-      return {"Starting", Tone::kGood};
-    case kRunning:
-      return {"Running", Tone::kGood};
-    case kUnreachable:
-      return {"Unreachable", Tone::kBad};
-    case kStopping:
-      return {"Stopping", Tone::kWarning};
-    case kSucceeded:
-      return "Succeeded";
-    case kFailed:
-      return {"Failed", Tone::kBad};
-    case kInactive:
-      return {"Inactive", Tone::kBad};
-    case kStuck:
-      return {"Stuck", Tone::kBad};
-    case kUnknown:
-      break;
-  }
-  return "Unknown";
+  static const std::map<State, Cell> cells{{kLocal, "Local"},
+                                           {kQueued, {"Queued", Tone::kWarning}},
+                                           {kWaiting, {"Waiting", Tone::kWarning}},
+                                           {kStarting, {"Starting", Tone::kGood}},
+                                           {kRunning, {"Running", Tone::kGood}},
+                                           {kUnreachable, {"Unreachable", Tone::kBad}},
+                                           {kStopping, {"Stopping", Tone::kWarning}},
+                                           {kSucceeded, "Succeeded"},
+                                           {kFailed, {"Failed", Tone::kBad}},
+                                           {kInactive, {"Inactive", Tone::kBad}},
+                                           {kStuck, {"Stuck", Tone::kBad}},
+                                           {kUnknown, "Unknown"}};
+  return cells.at(state);
 }
 
-Story story_of(const Evidence& evidence) {
-  const auto attempt = attempt_of(evidence.job);
-  Story story = story_without_cluster(evidence, attempt);
-  const bool ran = story.state == kSucceeded || story.state == kFailed;
-  if (attempt) story.cluster = attempt->cluster;
-  if (story.cluster.empty()) story.cluster = cluster_name(evidence.workload);
-  if (story.cluster.empty() && ran && !evidence.kind->is_managed(evidence.job)) story.cluster = kManagerName;
-  for (const Json& check : checks_of(evidence.workload).items()) {
-    // What the dispatcher says of an attempt, beyond that it has begun or ended.
-    const std::string& message = check["message"].str();
-    if (attempt && !ran && contains(message, attempt->cluster) && !message.starts_with("The "))
-      story.notes.push_back(message);
+Explanation explanation_of(const JobObjects& objects) {
+  const auto attempt = attempt_of(objects.job);
+  Explanation result = explain_state(objects, attempt);
+  const bool has_ended = result.state == kSucceeded || result.state == kFailed;
+  if (attempt) result.cluster = attempt->cluster;
+  if (result.cluster.empty()) result.cluster = objects.workload.cluster_name();
+  if (result.cluster.empty() && has_ended && !objects.kind->is_managed(objects.job))
+    result.cluster = kManagerName;
+  if (!attempt || has_ended) return result;
+  // This passes on what the dispatcher says about the attempt's worker, beyond that the attempt has begun or
+  // ended.
+  for (const kueue::Check& check : objects.workload.checks()) {
+    const bool is_routine =
+        check.is(kueue::CheckState::kRetry) || check.message().ends_with(in_quotes(result.cluster));
+    if (!is_routine && contains(check.message(), result.cluster)) result.notes.push_back(check.message());
   }
-  return story;
+  return result;
 }
 
-Story with_live_view(Story story, const Situation& situation, const Plan& plan) {
-  if (story.state == kWaiting && plan.standing.phase == Phase::kWaiting) {
-    // Only the controller knows its own setbacks and network, so its reasons are never replaced.
-    if (story.clusters.empty()) story.clusters = plan.standing.clusters;
-    if (plan.standing.cause == "Offered")
-      story.notes.emplace_back(
+Explanation with_live_view(Explanation result, const Observed& observed) {
+  if (const JobStatus status = decide(observed).status; result.state == kWaiting && status.waiting) {
+    // Only the controller knows its own failed requests and its own network, so its reasons are never
+    // replaced.
+    if (result.workers.empty()) result.workers = status.workers;
+    if (status.reason.is(reason::kOffered) || status.reason.is(reason::kAboutToStart))
+      result.notes.emplace_back(
           "Seen from here, a worker could take it now. If this lasts, run: rayferry doctor");
   }
-  if (!story.cluster.empty() && story.cluster != kManagerName) {
-    const Cluster& worker = *situation.cluster(story.cluster);
+  if (!result.cluster.empty() && result.cluster != kManagerName) {
+    const Cluster& worker = *observed.cluster(result.cluster);
     if (!worker.active())
-      story.notes.push_back(story.cluster + " cannot be seen from here: " + worker.health.message);
+      result.notes.push_back(result.cluster + " cannot be seen from here: " + worker.health.message);
   }
-  for (const Copy& copy : situation.copies) {
-    if (copy.is_workload() || situation.kind == nullptr) continue;
-    const std::string trouble = copy_trouble(*situation.kind, copy.object, situation.wall);
+  for (const Copy& copy : observed.copies) {
+    if (copy.is_workload() || observed.kind == nullptr) continue;
+    const std::string trouble = copy_trouble(*observed.kind, copy.object, observed.wall);
     if (!trouble.empty())
-      story.notes.push_back(fmt::format("Its copy on {} {}.", copy.cluster->name, trouble));
+      result.notes.push_back(fmt::format("Its copy on {} {}.", copy.cluster->name, trouble));
   }
-  return story;
+  return result;
 }
 
-Json to_json(const Evidence& evidence, const Story& story) {
-  return Json::object({{"kind", evidence.kind->name()},
-                       {"namespace", kube::ns(evidence.job)},
-                       {"name", kube::name(evidence.job)},
-                       {"created", format_time(kube::created(evidence.job))},
-                       {"queue", queue_of(evidence.job)},
-                       {"cluster", story.cluster},
-                       {"state", cell_of(story.state).text},
-                       {"reason", story.reason}});
-}
-
-ClusterReasons parse_cluster_reasons(const std::string& message) {
-  std::vector<std::pair<std::vector<std::string>, std::string>> groups;
-  for (const std::string& piece : split(message, ';')) {
-    const auto [head, reason] = cut(piece, ": ");
-    const auto [listed, more] = cut(head, " and ");
-    auto names = split(listed, ',');
-    if (!reason.empty() && !names.empty() && std::ranges::all_of(names, kube::is_object_name) &&
-        (more.empty() || more.ends_with(" more"))) {
-      if (!more.empty()) names.emplace_back(more);
-      groups.emplace_back(names, reason);
-    } else if (groups.empty()) {
-      return {};
-    } else {
-      groups.back().second += "; " + piece;
-    }
-  }
-  ClusterReasons reasons;
-  for (const auto& [names, reason] : groups) {
-    for (const std::string& name : names) reasons.emplace_back(name, reason);
-  }
-  return reasons;
+Json to_json(const JobObjects& objects, const Explanation& explanation) {
+  return Json::object({{"kind", objects.kind->name()},
+                       {"namespace", kube::ns(objects.job)},
+                       {"name", kube::name(objects.job)},
+                       {"created", format_time(kube::created(objects.job))},
+                       {"queue", queue_of(objects.job)},
+                       {"cluster", explanation.cluster},
+                       {"state", cell_of(explanation.state).text},
+                       {"reason", explanation.reason}});
 }
 
 std::string job_name(const Json& job) { return lower(job["kind"].str()) + "/" + kube::name(job); }
 
-Json workload_of(const Json& job, const std::vector<Json>& workloads) {
+kueue::Workload workload_of(const Json& job, const std::vector<Json>& workloads) {
   Json newest;
   for (const Json& workload : workloads) {
     if (kube::controller(workload)["uid"] != kube::uid(job)) continue;
     if (!newest || kube::created(workload) > kube::created(newest)) newest = workload;
   }
-  return newest;
+  return kueue::Workload(newest);
 }
 
 std::string pod_trouble(const Json& pod) {
-  if (kube::condition(pod, "PodScheduled")["status"] == "False") return message_of(pod, "PodScheduled");
+  if (const Json& scheduled = kube::condition(pod, "PodScheduled"); scheduled["status"] == "False")
+    return scheduled["message"].str();
   for (const char* containers : {"initContainerStatuses", "containerStatuses"}) {
     for (const Json& container : pod["status"][containers].items()) {
       const Json& waiting = container["state"]["waiting"];

@@ -2,42 +2,46 @@
 
 #include <doctest/doctest.h>
 
+#include "dispatcher/model/names.h"
+#include "dispatcher/model/record.h"
+#include "dispatcher/reason/reasons.h"
+
 namespace rayferry::cli {
 namespace {
 
 using namespace dispatcher;
 
 // A managed RayJob whose Workload has quota, and whose one check is Pending with that message.
-Evidence waiting(const std::string& message = "") {
-  Evidence evidence{.kind = adapter::find_kind(adapter::built_in_kinds(), "rayjob")};
-  evidence.job = R"({"kind": "RayJob", "spec": {"managedBy": "kueue.x-k8s.io/multikueue"}, "metadata":
+JobObjects waiting(const std::string& message = "") {
+  JobObjects objects{.kind = adapter::find_kind(adapter::built_in_kinds(), "rayjob")};
+  objects.job = R"({"kind": "RayJob", "spec": {"managedBy": "kueue.x-k8s.io/multikueue"}, "metadata":
     {"name": "train", "namespace": "team", "uid": "1", "labels": {"kueue.x-k8s.io/queue-name": "fleet"}}})"_json;
-  evidence.workload = R"({"kind": "Workload", "metadata": {"name": "wl", "namespace": "team"},
-    "status": {"conditions": [{"type": "QuotaReserved", "status": "True"}]}})"_json;
-  evidence.workload.edit({"status", "admissionChecks"})
+  objects.workload = kueue::Workload(R"({"kind": "Workload", "metadata": {"name": "wl", "namespace": "team"},
+    "status": {"conditions": [{"type": "QuotaReserved", "status": "True"}]}})"_json);
+  objects.workload.edit({"status", "admissionChecks"})
       .push(Json::object({{"name", "fleet"}, {"state", "Pending"}, {"message", message}}));
-  return evidence;
+  return objects;
 }
 
-Evidence placed(const Json& status, const std::string& message = "") {
-  Evidence evidence = waiting(message);
-  evidence.job = with_attempt(evidence.job, {.cluster = "w1", .id = "a"}).set("status", status);
-  return evidence;
+JobObjects placed(const Json& status, const std::string& message = "") {
+  JobObjects objects = waiting(message);
+  objects.job = with_attempt(objects.job, {.cluster = "w1", .id = "a"}).set("status", status);
+  return objects;
 }
 
 TEST_CASE("a summary is split into one reason for each cluster") {
-  CHECK(parse_cluster_reasons("w1: full: cpu; and memory; w2, w3 and 4 more: cordoned") ==
-        ClusterReasons{
+  CHECK(parse_summary("w1: full: cpu; and memory; w2, w3 and 4 more: cordoned") ==
+        WorkerReasons{
             {"w1", "full: cpu; and memory"}, {"w2", "cordoned"}, {"w3", "cordoned"}, {"4 more", "cordoned"}});
   for (const char* text : {"", ";", "offered to w1", "the queue is unusable: why",
                            "rayferry.io/clusters: bad", "up and down: x"}) {
-    CHECK(parse_cluster_reasons(text).empty());
+    CHECK(parse_summary(text).empty());
   }
 }
 
 TEST_CASE("Kueue's own text on a check is not passed off as the dispatcher's reason") {
-  CHECK(story_of(waiting("Reset to Pending after eviction. Previously: Retry")).reason ==
-        story_of(waiting()).reason);
+  CHECK(explanation_of(waiting("Reset to Pending after eviction. Previously: Retry")).reason ==
+        explanation_of(waiting()).reason);
 }
 
 TEST_CASE("a placed job's state follows its operator") {
@@ -51,53 +55,64 @@ TEST_CASE("a placed job's state follows its operator") {
       {R"({"jobDeploymentStatus": "ValidationFailed"})", State::kFailed},
   };
   for (const auto& [status, state] : cases) {
-    const Story story = story_of(placed(*Json::parse(status)));
-    CHECK_MESSAGE(story.state == state, std::string(status));
-    CHECK(story.cluster == "w1");
+    const Explanation explanation = explanation_of(placed(*Json::parse(status)));
+    CHECK_MESSAGE(explanation.state == state, std::string(status));
+    CHECK(explanation.cluster == "w1");
   }
 }
 
 TEST_CASE("a failed job shows the last lines that Ray reported") {
   std::string message = "exit code 1";
   for (int line = 1; line <= 12; ++line) message += "\nline " + std::to_string(line);
-  const Story story = story_of(
+  const Explanation explanation = explanation_of(
       placed(R"({"jobDeploymentStatus": "Failed", "reason": "AppFailed"})"_json.set("message", message)));
-  CHECK(story.reason == "AppFailed: exit code 1");
-  REQUIRE(story.notes.size() == 10);
-  CHECK(story.notes.back() == "line 12");
+  CHECK(explanation.reason == "AppFailed: exit code 1");
+  REQUIRE(explanation.notes.size() == 10);
+  CHECK(explanation.notes.back() == "line 12");
 }
 
 TEST_CASE("what the dispatcher says of a standing attempt is passed on, unless it is routine") {
   const Json running = R"({"jobDeploymentStatus": "Running"})"_json;
-  CHECK(story_of(placed(running, "The workload was admitted on \"w1\"")).notes.empty());
-  CHECK(story_of(placed(running, "w1 is lost")).notes == std::vector<std::string>{"w1 is lost"});
+  CHECK(explanation_of(placed(running, "The workload was admitted on \"w1\"")).notes.empty());
+  // An adopted job keeps the message of Kueue's own MultiKueue.
+  CHECK(explanation_of(placed(running, "The workload got reservation on \"w1\"")).notes.empty());
+  CHECK(explanation_of(placed(running, "w1 is lost")).notes == std::vector<std::string>{"w1 is lost"});
 }
 
 TEST_CASE("a job for an existing RayCluster is explained by its newest Event") {
-  Evidence evidence = waiting();
-  evidence.workload = {};
-  evidence.job.set({"spec", "clusterSelector", "ray.io/cluster"}, "shared");
-  evidence.events = R"([
+  JobObjects objects = waiting();
+  objects.workload = {};
+  objects.job.set({"spec", "clusterSelector", "ray.io/cluster"}, "shared");
+  objects.events = R"([
     {"reason": "Waiting", "message": "w1: new", "eventTime": "2026-01-01T00:00:00.000000Z",
      "series": {"lastObservedTime": "2026-01-03T00:00:00.000000Z"}},
     {"reason": "Waiting", "message": "w1: old", "eventTime": "2026-01-02T00:00:00.000000Z"}])"_json.items();
-  CHECK(story_of(evidence).clusters == ClusterReasons{{"w1", "new"}});
+  CHECK(explanation_of(objects).workers == WorkerReasons{{"w1", "new"}});
+}
+
+TEST_CASE("a job is told to edit its annotations only if that would end its wait") {
+  const auto is_told = [](const Reason& why) {
+    return contains(explanation_of(waiting(why.message)).advice, "annotations");
+  };
+  CHECK(is_told(reason::kSeveralHosts("RayCluster", std::string("shared"), {"w1", "w2"}, kClusters)));
+  CHECK(is_told(reason::kUnknownWorker(kClusters, std::string("w9"))));
+  CHECK_FALSE(is_told(reason::kNoRoom("w1: cordoned; w2: " + reason::kExcluded(kClusters).message)));
 }
 
 TEST_CASE("a Workload that may not be read is not said to be missing") {
-  Evidence evidence = waiting();
-  evidence.workload = {};
-  CHECK(story_of(evidence).reason == "Kueue has made no Workload for it");
-  evidence.workload_hidden = true;
-  CHECK(story_of(evidence).state == State::kUnknown);
+  JobObjects objects = waiting();
+  objects.workload = {};
+  CHECK(explanation_of(objects).reason == "Kueue has made no Workload for it");
+  objects.workload_hidden = true;
+  CHECK(explanation_of(objects).state == State::kUnknown);
 }
 
 TEST_CASE("a deactivated job is told how to come back") {
-  Evidence evidence = waiting();
-  evidence.workload.set({"spec", "active"}, false);
-  const Story story = story_of(evidence);
-  CHECK(story.state == State::kInactive);
-  CHECK(story.advice.find("kubectl patch -n team workload/wl") != std::string::npos);
+  JobObjects objects = waiting();
+  objects.workload.set({"spec", "active"}, false);
+  const Explanation explanation = explanation_of(objects);
+  CHECK(explanation.state == State::kInactive);
+  CHECK(explanation.advice.find("kubectl patch -n team workload/wl") != std::string::npos);
 }
 
 TEST_CASE("a pod is in trouble only if it says why") {

@@ -1,74 +1,34 @@
 #pragma once
 
-#include <map>
-#include <optional>
-#include <set>
-#include <string>
-#include <vector>
+#include "adapter/ray/resources.h"
+#include "cli/inspect/facts.h"
+#include "cli/support/table.h"
 
-#include "cli/inspect/occupancy.h"
-#include "cli/membership/permissions.h"
-#include "dispatcher/model/routes.h"
-#include "kubeconfig/connection.h"
-#include "kueue/feature_gates.h"
-
-// From what `doctor` has read to what it says. No I/O.
+// These functions turn the facts into what `doctor` says. There is no I/O here.
 namespace rayferry::cli {
 
-struct Finding {
-  enum Level { kProblem, kNote };
-  Level level = kProblem;
-  std::string cluster;
-  std::string object;
-  std::string text;
-  std::string fix;
+struct Diagnosis {
+  const Facts& facts;
+  const dispatcher::Cluster& manager;
+  std::vector<const dispatcher::Cluster*> workers;
+  const dispatcher::Routes& routes;
+  std::string cluster = kManagerName;  // New findings are about this cluster.
+  std::vector<Finding> findings;
+
+  void add(Finding::Level level, std::string object, std::string text, std::string fix) {
+    findings.push_back({level, cluster, std::move(object), std::move(text), std::move(fix)});
+  }
 };
 
-// An object that needs a permission which the chart's controller lacks.
-struct Withheld {
-  std::string object;
-  std::string loss;
-  std::string value;  // The chart's, that grants it.
-};
+// These are in manager_findings.cpp and worker_findings.cpp.
+void check_manager(Diagnosis& d);
+void check_workers(Diagnosis& d);
 
-// What the live view does not hold.
-struct ManagerFacts {
-  std::string version;  // Of Kubernetes: "v1.34.1".
-  std::vector<Json> leases;
-  std::optional<KueueGates> gates;
-  std::set<std::string> checks_we_serve;  // As the records of unfinished jobs show.
-  bool has_webhook = false;
-  Json webhook_trial;  // A job in a dispatching queue, as a dry run returned it; null if there was none.
-  Json log_api;        // The APIService; null if there is none.
-  std::vector<Withheld> withheld;
-  bool needs_secrets = false;  // A Secret is labelled to travel, or a Ray dashboard demands a token.
-  // By worker, which may no longer have a MultiKueueCluster.
-  std::map<std::string, std::vector<Occupant>> stranded;
-};
-
-struct WorkerFacts {
-  Json source;                                       // Its MultiKueueCluster's clusterSource.kubeConfig.
-  std::optional<kubeconfig::Connection> connection;  // If that is a Secret that can be used.
-  std::vector<Permission> denied;                    // Each with those of its verbs that are, if any.
-  bool reviewed = false;                             // The worker has answered about those.
-  std::set<kube::Key> needed_queues;
-  std::set<std::string> missing_namespaces;
-  std::vector<Json> stuck_copies;
-};
-
-struct Facts {
-  dispatcher::Options options;  // As the admin has told them.
-  WallTime now;
-  Duration expiry_warning{};
-  ManagerFacts manager;
-  std::map<std::string, WorkerFacts> workers;
-};
-
-std::vector<Finding> diagnose(const Facts& facts, const dispatcher::Cluster& manager,
-                              const std::vector<const dispatcher::Cluster*>& workers,
-                              const dispatcher::Routes& routes);
-
-// Of the token if it is a JWT, or of the client certificate; whichever is first.
+// RayJobs are what rayferry is for, while a gap in any other kind may well be intended.
+inline Finding::Level level_for(const adapter::Kind& kind) {
+  return kind.resource == adapter::kRayJobs ? Finding::kProblem : Finding::kNote;
+}
+// Returns when the token, if it is a JWT, or the client certificate expires, whichever is earlier.
 std::optional<WallTime> credentials_expiry(const kubeconfig::Connection& connection);
 
 }  // namespace rayferry::cli

@@ -1,50 +1,48 @@
 #include "cli/inspect/occupancy.h"
 
-#include <algorithm>
-
-#include "base/text.h"
-#include "dispatcher/model/attempt.h"
-#include "kueue/workload.h"
+#include "adapter/ray/resources.h"
+#include "adapter/ray/version.h"
+#include "dispatcher/model/record.h"
 
 namespace rayferry::cli {
 
 using namespace dispatcher;
 
-std::map<std::string, std::vector<Occupant>> occupants(const Fleet& fleet) {
-  std::map<std::string, std::vector<Occupant>> all;
-  const std::vector<Subject> subjects = fleet.subjects();
-  for (const Subject& subject : std::set(subjects.begin(), subjects.end())) {
-    const Situation situation = fleet.situation(subject);
-    if (situation.kind == nullptr || !situation.job || situation.kind->is_over(situation.job)) continue;
-    const auto attempt = attempt_of(situation.job);
+std::map<std::string, std::vector<WorkerJob>> jobs_by_worker(const Fleet& fleet) {
+  std::map<std::string, std::vector<WorkerJob>> all;
+  const std::vector<ObjectRef> refs = fleet.objects();
+  for (const ObjectRef& ref : std::set(refs.begin(), refs.end())) {
+    const Observed observed = fleet.observe(ref);
+    if (observed.kind == nullptr || !observed.job || observed.kind->is_over(observed.job)) continue;
+    const auto attempt = attempt_of(observed.job);
     // Kueue's own MultiKueue keeps no record.
-    const std::string host = attempt                           ? attempt->cluster
-                             : holds_quota(situation.workload) ? cluster_name(situation.workload)
-                                                               : "";
-    std::set<std::string> workers{host};
-    for (const Copy& copy : situation.copies) workers.insert(copy.cluster->name);
+    const std::string runs_on = attempt                           ? attempt->cluster
+                                : observed.workload.holds_quota() ? observed.workload.cluster_name()
+                                                                  : "";
+    std::set<std::string> workers{runs_on};
+    for (const Copy& copy : observed.copies) workers.insert(copy.cluster->name);
     workers.erase("");
     for (const std::string& worker : workers) {
-      const Attempt there = attempt && worker == host ? *attempt : Attempt{};
+      const Attempt there = attempt && worker == runs_on ? *attempt : Attempt{};
       all[worker].push_back(
-          {subject, situation.workload, worker == host, there.awaits, there.unreachable_since});
+          {ref, observed.workload, worker == runs_on, there.awaits, there.unreachable_since});
     }
   }
   return all;
 }
 
-std::vector<Occupant> placed_on(const Fleet& fleet, const std::string& worker) {
-  std::vector<Occupant> jobs = occupants(fleet)[worker];
-  std::erase_if(jobs, [](const Occupant& job) { return !job.placed; });
+std::vector<WorkerJob> placed_on(const Fleet& fleet, const std::string& worker) {
+  std::vector<WorkerJob> jobs = jobs_by_worker(fleet)[worker];
+  std::erase_if(jobs, [](const WorkerJob& job) { return !job.placed; });
   return jobs;
 }
 
-std::string name_some(const std::vector<Occupant>& occupants) {
-  const std::size_t shown = std::min<std::size_t>(occupants.size(), 3);
+std::string name_some(const std::vector<WorkerJob>& jobs) {
+  const std::size_t shown = std::min<std::size_t>(jobs.size(), 3);
   std::vector<std::string> names(shown);
-  for (std::size_t i = 0; i < shown; ++i) names[i] = occupants[i].subject.str();
+  for (std::size_t i = 0; i < shown; ++i) names[i] = jobs[i].ref.str();
   return join(names, ", ") +
-         (shown == occupants.size() ? "" : " and " + std::to_string(occupants.size() - shown) + " more");
+         (shown == jobs.size() ? "" : " and " + std::to_string(jobs.size() - shown) + " more");
 }
 
 std::set<kube::Key> needed_queues(const Routes& routes, const std::vector<Json>& local_queues,
@@ -53,26 +51,23 @@ std::set<kube::Key> needed_queues(const Routes& routes, const std::vector<Json>&
   for (const Json& queue : local_queues) {
     const Route* route = routes.of_queue(kube::key(queue));
     if (route == nullptr || route->find(worker.name) == nullptr) continue;
-    needed.insert({kube::ns(queue), worker.is_manager() ? worker.settings.manager_queue : kube::name(queue)});
+    needed.insert(worker.queue_for(kube::key(queue)));
   }
   return needed;
 }
 
-std::map<std::string, Use> quota_in_use(const std::vector<Json>& cluster_queues) {
+std::optional<int> kuberay_of(const Cluster& cluster) {
+  const InformerStatus* ray_jobs = cluster.informer(adapter::kRayJobs.kind);
+  return adapter::kuberay_minor(ray_jobs == nullptr ? nullptr : ray_jobs->schema.get());
+}
+
+std::map<std::string, Use> quota_in_use(const std::set<const kueue::ClusterQueue*>& queues) {
   std::map<std::string, Use> uses;
-  const auto add = [&](const Json& flavors, const char* field, kube::Quantity Use::*sum) {
-    for (const Json& flavor : flavors.items()) {
-      for (const Json& resource : flavor["resources"].items()) {
-        const auto amount = kube::parse_quantity(resource[field]);
-        if (amount && *amount > 0) uses[resource["name"].str()].*sum += *amount;
-      }
-    }
-  };
-  for (const Json& queue : cluster_queues) {
-    for (const Json& group : queue["spec"]["resourceGroups"].items())
-      add(group["flavors"], "nominalQuota", &Use::quota);
-    add(queue["status"]["flavorsReservation"], "total", &Use::used);
+  for (const kueue::ClusterQueue* queue : queues) {
+    for (const auto& [key, quota] : queue->quotas) uses[key.second].quota += quota.nominal;
+    for (const auto& [key, amount] : queue->reserved) uses[key.second].used += amount;
   }
+  std::erase_if(uses, [](const auto& entry) { return entry.second.quota == 0 && entry.second.used == 0; });
   return uses;
 }
 

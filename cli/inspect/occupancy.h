@@ -1,39 +1,37 @@
 #pragma once
 
-#include <map>
-#include <set>
-#include <string>
-#include <vector>
-
 #include "dispatcher/fleet/fleet.h"
 
-// What is in use on the workers.
+// These functions tell what is in use on the workers.
 namespace rayferry::cli {
 
-// An unfinished job on a worker.
-struct Occupant {
-  dispatcher::Subject subject;
-  Json workload;                              // The manager's; null for a job that has none.
-  bool placed = false;                        // Else the worker only holds an offer or a leftover.
-  std::string awaits;                         // What is slow to go from the worker after the attempt's end.
-  std::optional<WallTime> unreachable_since;  // As the controller has recorded it.
+// A WorkerJob is an unfinished job that has something on a worker.
+struct WorkerJob {
+  dispatcher::ObjectRef ref;
+  kueue::Workload workload;  // This is the manager's Workload, if the job has one.
+  bool placed = false;       // If this is false, the worker holds only an offer or an orphaned copy.
+  std::string awaits;        // This says what holds the attempt up.
+  std::optional<WallTime> unreachable_since;  // The controller has recorded this time.
 };
 
-// By worker. The manager's record counts, so a worker that cannot be seen still has its jobs.
-std::map<std::string, std::vector<Occupant>> occupants(const dispatcher::Fleet& fleet);
-std::vector<Occupant> placed_on(const dispatcher::Fleet& fleet, const std::string& worker);
-// "RayJob/team/a, RayJob/team/b and 3 more".
-std::string name_some(const std::vector<Occupant>& occupants);
+// The manager's records count too, so a worker that cannot be seen still has its jobs.
+std::map<std::string, std::vector<WorkerJob>> jobs_by_worker(const dispatcher::Fleet& fleet);
+std::vector<WorkerJob> placed_on(const dispatcher::Fleet& fleet, const std::string& worker);
+// Returns a text such as "RayJob/team/a, RayJob/team/b and 3 more".
+std::string name_some(const std::vector<WorkerJob>& jobs);
 
-// The LocalQueues in which `worker` would get copies, given the manager's.
+// Returns the LocalQueues in which `worker` would get copies, given those of the manager.
 std::set<kube::Key> needed_queues(const dispatcher::Routes& routes, const std::vector<Json>& local_queues,
                                   const dispatcher::Cluster& worker);
+
+// Returns the N of the cluster's KubeRay 1.N, if its RayJob schema tells.
+std::optional<int> kuberay_of(const dispatcher::Cluster& cluster);
 
 struct Use {
   kube::Quantity used = 0;
   kube::Quantity quota = 0;
 };
-// By resource, over all flavors. A resource with neither quota nor use is left out.
-std::map<std::string, Use> quota_in_use(const std::vector<Json>& cluster_queues);
+// Adds up all flavors of each resource, and leaves out a resource with neither quota nor use.
+std::map<std::string, Use> quota_in_use(const std::set<const kueue::ClusterQueue*>& queues);
 
 }  // namespace rayferry::cli

@@ -1,27 +1,20 @@
 #include "cli/membership/editor.h"
 
-#include <fmt/core.h>
-
-#include <iostream>
-
-#include "cli/commands/cordon.h"
+#include "cli/membership/availability.h"
 #include "kube/meta/selector.h"
 
 namespace rayferry::cli {
-namespace {
-
-constexpr int kMostTries = 10;
-
-}  // namespace
 
 std::vector<Flag> with_worker_flags(std::vector<Flag> own) {
-  own.insert(own.begin(),
-             {kWorkerArgument,
-              {"--worker-context", "NAME", "The context of an admin of the worker"},
-              {"--worker-kubeconfig", "FILE", "Where to find it, if not with the manager's"},
-              {"--worker-namespace", "NAME", "Of the ServiceAccount on the worker (default kueue-system)"}});
+  own.insert(
+      own.begin(),
+      {kWorkerArgument,
+       {"--worker-context", "NAME", "The kubeconfig context with admin access to the worker"},
+       {"--worker-kubeconfig", "FILE", "The file with that context, if it is not the manager's kubeconfig"},
+       {"--worker-namespace", "NAME",
+        "The namespace of the ServiceAccount on the worker (default kueue-system)"}});
   own.push_back(kOutputFlag);
-  return Survey::flags(std::move(own));
+  return FleetView::flags(std::move(own));
 }
 
 bool names_worker(const Arguments& arguments) {
@@ -34,9 +27,9 @@ Result<kubeconfig::Connection> worker_connection(const Arguments& arguments) {
                           arguments.value("--worker-context"));
 }
 
-Result<Membership> membership_of(const Arguments& arguments, const Survey& survey) {
+Result<Membership> membership_of(const Arguments& arguments, const FleetView& view) {
   const Membership membership{
-      arguments.value(kWorkerArgument.name), survey.options().kueue_namespace,
+      arguments.value(kWorkerArgument.name), view.options().kueue_namespace,
       arguments.has("--worker-namespace") ? arguments.value("--worker-namespace") : "kueue-system"};
   for (const std::string& name : {membership.name, membership.worker_namespace}) {
     if (!kube::is_object_name(name))
@@ -45,34 +38,38 @@ Result<Membership> membership_of(const Arguments& arguments, const Survey& surve
   return membership;
 }
 
+Result<std::unique_ptr<kube::Api>> connect_as_admin(FleetView& view, const kubeconfig::Connection& admin,
+                                                    const std::string& path, const std::string& missing) {
+  auto worker = view.session().connect(admin);
+  if (!worker) return worker;
+  kube::Request probe = kube::get_path(path);
+  probe.timeout = view.timeout();
+  const kube::Reply reply = view.session().call(**worker, probe);
+  if (reply.ok()) return worker;
+  return Error{reply.code == 404 && !missing.empty() ? missing : cannot("reach the worker", reply)};
+}
+
 Result<Json> Editor::edit(kube::Api& cluster, const kube::Resource& resource, const kube::Key& key,
-                          const Change& change) {
-  const char* side = &cluster == &session_.manager() ? "manager" : "worker";
-  kube::Reply reply;
-  for (int tries = 0; tries == 0 || ((reply.code == 409 || reply.absent()) && tries < kMostTries); ++tries) {
-    reply = session_.call(cluster, kube::get(resource, key));
-    if (!reply.ok() && !reply.absent()) break;
-    const Json before = reply.ok() ? reply.body : Json();
-    Json after = change(before);
-    if (!before && !after) return after;
-    const char* result = after == before ? "unchanged"
-                         : !before       ? "created"
-                         : !after        ? "deleted"
-                                         : "configured";
-    if (after != before) {
-      reply = session_.call(cluster, !before  ? kube::create(resource, after)
-                                     : !after ? kube::remove_if_unchanged(resource, before)
-                                              : kube::update(resource, before, after));
-    }
-    if (!reply.ok()) continue;
-    objects_.push(
-        Json::object({{"cluster", side}, {"kind", resource.kind}, {"name", key.str()}, {"result", result}}));
-    if (!arguments_.has(kOutputFlag.name))
-      std::cout << fmt::format("{:<9}{} {} {}\n", side, resource.kind, printable(key.str()), result)
-                << std::flush;
-    return after ? reply.body : after;
-  }
-  return Error{cannot(fmt::format("change {} {} on the {}", resource.kind, key.str(), side), reply)};
+                          const Client::Change& change) {
+  const std::string side = &cluster == &session_.manager() ? "manager" : "worker";
+  const auto edit = Client{session_, cluster, "the " + side}.edit(resource, key, change);
+  if (!edit) return Error{edit.error()};
+  if (!edit->before && !edit->after) return Json();
+  const char* result = !edit->changed  ? "unchanged"
+                       : !edit->before ? "created"
+                       : !edit->after  ? "deleted"
+                                       : "configured";
+  objects_.push(
+      Json::object({{"cluster", side}, {"kind", resource.kind}, {"name", key.str()}, {"result", result}}));
+  print_progress(arguments_, fmt::format("{:<9}{} {} {}", side, resource.kind, key.str(), result));
+  return edit->after;
+}
+
+Result<> Editor::remove(kube::Api& cluster, const Manifest& manifest,
+                        const std::function<bool(const Json&)>& test) {
+  const auto left = edit(cluster, manifest.resource, kube::key(manifest.object),
+                         [&](const Json& present) { return test(present) ? Json() : present; });
+  return left ? Result<>() : Error{left.error()};
 }
 
 Result<Json> Editor::ensure(kube::Api& cluster, const Manifest& manifest) {
@@ -82,11 +79,11 @@ Result<Json> Editor::ensure(kube::Api& cluster, const Manifest& manifest) {
 
 void Editor::say(const std::string& line) {
   notes_.push(line);
-  if (!arguments_.has(kOutputFlag.name)) std::cout << printable(line) << '\n';
+  print_progress(arguments_, line);
 }
 
 int Editor::finish() const {
-  print_structured(arguments_, Json::object({{"objects", objects_}, {"notes", notes_}}));
+  print_result(arguments_, Json::object({{"objects", objects_}, {"notes", notes_}}));
   return kFine;
 }
 

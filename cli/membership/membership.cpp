@@ -1,8 +1,5 @@
 #include "cli/membership/membership.h"
 
-#include <fmt/core.h>
-
-#include <algorithm>
 #include <set>
 
 #include "base/base64.h"
@@ -10,13 +7,11 @@
 #include "base/yaml.h"
 #include "dispatcher/model/options.h"
 #include "kube/meta/selector.h"
-#include "kueue/names.h"
 
 namespace rayferry::cli {
 namespace {
 
 constexpr std::string_view kJoinLabel = "rayferry.io/made-by";
-constexpr const char* kRbac = "rbac.authorization.k8s.io";
 
 Manifest manifest(const kube::Resource& resource, const kube::Key& key, Json body = {}) {
   body.set("apiVersion", resource.api_version()).set("kind", resource.kind);
@@ -32,7 +27,8 @@ std::string prefixed(const std::string& worker) { return "rayferry-" + worker; }
 std::vector<Manifest> Membership::on_worker(const std::vector<Permission>& permissions) const {
   const std::string account = prefixed(name);
   const Json binding = Json::object(
-      {{"roleRef", Json::object({{"apiGroup", kRbac}, {"kind", "ClusterRole"}, {"name", account}})},
+      {{"roleRef",
+        Json::object({{"apiGroup", kube::kClusterRoles.group}, {"kind", "ClusterRole"}, {"name", account}})},
        {"subjects",
         Json::array({Json::object(
             {{"kind", "ServiceAccount"}, {"name", account}, {"namespace", worker_namespace}})})}});
@@ -40,9 +36,8 @@ std::vector<Manifest> Membership::on_worker(const std::vector<Permission>& permi
                          .set("type", "kubernetes.io/service-account-token")
                          .set({"metadata", "annotations", "kubernetes.io/service-account.name"}, account);
   return {manifest(kube::kServiceAccounts, {worker_namespace, account}),
-          manifest({kRbac, "v1", "ClusterRole", "clusterroles"}, {"", account},
-                   Json().set("rules", rbac_rules(permissions))),
-          manifest({kRbac, "v1", "ClusterRoleBinding", "clusterrolebindings"}, {"", account}, binding),
+          manifest(kube::kClusterRoles, {"", account}, Json().set("rules", rbac_rules(permissions))),
+          manifest(kube::kClusterRoleBindings, {"", account}, binding),
           manifest(kube::kSecrets, {worker_namespace, account + "-token"}, token)};
 }
 
@@ -52,8 +47,7 @@ Manifest Membership::secret(const Json& kubeconfig) const {
 }
 
 Manifest Membership::cluster(const Json& labels, const Json& annotations) const {
-  Json body = Json().set({"spec", "clusterSource", "kubeConfig"},
-                         Json::object({{"locationType", "Secret"}, {"location", prefixed(name)}}));
+  Json body = kueue::MultiKueueCluster::of_secret(prefixed(name));
   if (labels) body.set({"metadata", "labels"}, labels);
   if (annotations) body.set({"metadata", "annotations"}, annotations);
   return manifest(kueue::kMultiKueueClusters, {"", name}, body);
@@ -62,9 +56,9 @@ Manifest Membership::cluster(const Json& labels, const Json& annotations) const 
 bool made_by_join(const Json& object) { return kube::label(object, kJoinLabel) == "join"; }
 
 Json worker_kubeconfig(const std::string& name, const std::string& server, const std::string& tls_server_name,
-                       const std::string& authority, const std::string& token) {
+                       const std::string& ca_bundle, const std::string& token) {
   Json cluster = Json().set("server", server);
-  if (!authority.empty()) cluster.set("certificate-authority-data", to_base64(authority));
+  if (!ca_bundle.empty()) cluster.set("certificate-authority-data", to_base64(ca_bundle));
   if (!tls_server_name.empty()) cluster.set("tls-server-name", tls_server_name);
   const auto named = [&](std::string_view field, const Json& value) {
     return Json::array({Json().set("name", name).set(field, value)});
@@ -80,9 +74,9 @@ Json worker_kubeconfig(const std::string& name, const std::string& server, const
 std::vector<std::string> configs_in_use(const std::vector<Json>& checks, const std::vector<Json>& configs) {
   const dispatcher::Options either_mode{.replace_multikueue = true};
   std::set<std::string> names;
-  for (const Json& check : checks) {
-    if (either_mode.serves(check["spec"]["controllerName"].str()))
-      names.insert(check["spec"]["parameters"]["name"].str());
+  for (const Json& object : checks) {
+    const kueue::AdmissionCheck check(object);
+    if (either_mode.serves(check.controller_name())) names.insert(check.config_name());
   }
   names.erase("");
   if (names.empty()) {
@@ -91,28 +85,25 @@ std::vector<std::string> configs_in_use(const std::vector<Json>& checks, const s
   return {names.begin(), names.end()};
 }
 
-std::vector<Json> reporting_checks(const std::vector<Json>& checks, const std::vector<std::string>& configs) {
-  std::vector<Json> ours;
-  std::vector<Json> multikueues;
-  for (const Json& check : checks) {
-    if (std::ranges::count(configs, check["spec"]["parameters"]["name"].str()) == 0) continue;
-    const std::string& controller = check["spec"]["controllerName"].str();
-    if (controller == dispatcher::kOurController) ours.push_back(check);
-    if (controller == kueue::kMultiKueueController && kube::condition(check, "Active"))
+std::vector<kueue::AdmissionCheck> reporting_checks(const std::vector<Json>& checks,
+                                                    const std::vector<std::string>& configs) {
+  std::vector<kueue::AdmissionCheck> ours, multikueues;
+  for (const Json& object : checks) {
+    const kueue::AdmissionCheck check(object);
+    if (std::ranges::count(configs, check.config_name()) == 0) continue;
+    if (check.controller_name() == dispatcher::kOurController) ours.push_back(check);
+    if (check.controller_name() == kueue::kMultiKueueController && check.is_served())
       multikueues.push_back(check);
   }
-  // In the default mode, MultiKueue's may be served by nobody.
+  // In the default mode, nobody may be serving MultiKueue's checks.
   return ours.empty() ? multikueues : ours;
 }
 
-Report report_on(const Json& check, const std::string& worker) {
-  const Json& active = kube::condition(check, "Active");
-  const auto lists = [&](std::string_view heading) {
-    return std::ranges::count(split(cut(cut(active["message"].str(), heading).second, "]").first, ' '),
-                              worker) > 0;
-  };
-  if (lists("Inactive clusters: [")) return Report::kInactive;
-  return active["status"] == "True" && !lists("Missing clusters: [") ? Report::kActive : Report::kNone;
+Report report_on(const kueue::AdmissionCheck& check, const std::string& worker) {
+  const auto unusable = kueue::UnusableClusters::parse(check.message());
+  if (std::ranges::count(unusable.inactive, worker) > 0) return Report::kInactive;
+  return check.is_active() && std::ranges::count(unusable.missing, worker) == 0 ? Report::kActive
+                                                                                : Report::kNone;
 }
 
 Manifest with_worker(Json config, const std::string& config_name, const std::string& worker,
@@ -121,15 +112,10 @@ Manifest with_worker(Json config, const std::string& config_name, const std::str
   const Json wanted = config["metadata"]["annotations"][dispatcher::kClusterSelector];
   const auto selector = kube::Selector::parse(wanted.str());
   const bool selected = wanted && selector && selector->matches(labels);
-  if (!selected && std::ranges::count(config["spec"]["clusters"].items(), Json(worker)) == 0) {
-    config.edit({"spec", "clusters"}).push(worker);
-  }
-  return {kueue::kMultiKueueConfigs, config};
-}
-
-Json without_worker(Json config, const std::string& worker) {
-  std::erase(config.edit({"spec", "clusters"}).edit_items(), Json(worker));
-  return config;
+  std::vector<std::string> names = kueue::MultiKueueConfig(config).clusters();
+  if (selected || std::ranges::count(names, worker) > 0) return {kueue::kMultiKueueConfigs, config};
+  names.push_back(worker);
+  return {kueue::kMultiKueueConfigs, kueue::MultiKueueConfig(config).with_clusters(names)};
 }
 
 }  // namespace rayferry::cli

@@ -1,12 +1,9 @@
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "cli/membership/permissions.h"
-#include "kubeconfig/connection.h"
+#include "kueue/multikueue.h"
 
-// The objects that make a cluster a worker. No I/O.
+// These are the objects that make a cluster a worker. There is no I/O here.
 namespace rayferry::cli {
 
 struct Manifest {
@@ -19,31 +16,31 @@ struct Membership {
   std::string manager_namespace;
   std::string worker_namespace;
 
-  // A ServiceAccount, its role and binding, and last the Secret for its token.
+  // Returns a ServiceAccount, its role, its binding and the Secret for its token, in that order.
   std::vector<Manifest> on_worker(const std::vector<Permission>& permissions) const;
   Manifest secret(const Json& kubeconfig) const;
   Manifest cluster(const Json& labels, const Json& annotations) const;
 };
 
-// So that `leave` removes nothing else.
+// `leave` removes only objects that pass this test.
 bool made_by_join(const Json& object);
 
-// It needs no other file. `authority` is in PEM; empty for the system's roots.
+// The result needs no other file. `ca_bundle` is in PEM, or empty for the system's roots.
 Json worker_kubeconfig(const std::string& name, const std::string& server, const std::string& tls_server_name,
-                       const std::string& authority, const std::string& token);
+                       const std::string& ca_bundle, const std::string& token);
 
-// The MultiKueueConfigs that dispatching checks name, or else all there are.
+// Returns the MultiKueueConfigs that dispatching checks name, or else all of them.
 std::vector<std::string> configs_in_use(const std::vector<Json>& checks, const std::vector<Json>& configs);
-// Those of `checks` whose Active condition tells of the workers in `configs`.
-std::vector<Json> reporting_checks(const std::vector<Json>& checks, const std::vector<std::string>& configs);
+// Returns those of `checks` whose Active condition reports on the workers in `configs`.
+std::vector<kueue::AdmissionCheck> reporting_checks(const std::vector<Json>& checks,
+                                                    const std::vector<std::string>& configs);
 enum class Report { kNone, kInactive, kActive };
-// A check names only the workers that are not active, so this is wrong until its controller knows of
+// A check names only the workers that are not active, so the result is wrong until its controller knows of
 // `worker`.
-Report report_on(const Json& check, const std::string& worker);
+Report report_on(const kueue::AdmissionCheck& check, const std::string& worker);
 
-// `config` may be null, and then it is made. One whose selector matches `labels` needs no entry.
+// A null `config` is created. A config whose selector matches `labels` need not list the worker.
 Manifest with_worker(Json config, const std::string& config_name, const std::string& worker,
                      const Json& labels);
-Json without_worker(Json config, const std::string& worker);
 
 }  // namespace rayferry::cli

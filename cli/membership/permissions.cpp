@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "adapter/ray/resources.h"
 #include "kueue/names.h"
 
 namespace rayferry::cli {
@@ -12,15 +11,21 @@ std::vector<Permission> worker_permissions(const std::vector<adapter::Kind>& kin
   std::vector<Permission> all{{"", kueue::kWorkloads, "", manage},
                               {"", kueue::kWorkloads, "status", {"patch"}}};
   for (const adapter::Kind& kind : kinds) all.push_back({"", kind.resource, "", manage});
-  // For a RayJob that selects its cluster, and to see whether a dashboard demands a token.
-  const auto serves = [&](const kube::Resource& resource) {
+  const auto is_served = [&](const kube::Resource& resource) {
     return std::ranges::count(kinds, resource, &adapter::Kind::resource) > 0;
   };
-  if ((serves(adapter::kRayJobs) || serves(adapter::kRayServices)) && !serves(adapter::kRayClusters))
-    all.push_back({"", adapter::kRayClusters, "", {"get", "list", "watch"}});
-  if (serves(adapter::kRayServices) && !serves(adapter::kRayClusters))
-    all.push_back({"services", adapter::kRayClusters, "", {"delete"}});
-  if (serves(adapter::kRayJobs)) all.push_back({"interactive", adapter::kRayJobs, "status", {"patch"}});
+  // A job's host or children are read even where their kind is not dispatched.
+  const auto uses_hosts = [](const adapter::Kind& kind) {
+    return kind.host.is_single() || kind.stranded_children;
+  };
+  if (const kube::Resource& hosts = adapter::host_kind().resource;
+      !is_served(hosts) && std::ranges::any_of(kinds, uses_hosts))
+    all.push_back({"", hosts, "", {"get", "list", "watch"}});
+  for (const adapter::Kind& kind : kinds) {
+    if (kind.stranded_children && !is_served(kind.stranded_children->resource))
+      all.push_back({"services", kind.stranded_children->resource, "", {"delete"}});
+    if (kind.complete_status != nullptr) all.push_back({"interactive", kind.resource, "status", {"patch"}});
+  }
   all.push_back({"events", kube::kEvents, "", {"list"}});
   all.push_back({"pods", kube::kPods, "", {"list"}});
   for (const auto& queues :

@@ -1,15 +1,11 @@
 #pragma once
 
-#include <algorithm>
-#include <cstdint>
-#include <string>
-
 #include "base/chrono.h"
 #include "base/json.h"
 
 namespace rayferry::cli {
 
-// Who holds the Lease; empty if there is none, or it is free or has run out.
+// Returns who holds the Lease, or nothing if it is absent, free or expired.
 inline std::string leader(const Json& lease, WallTime now) {
   const Json& spec = lease["spec"];
   const std::chrono::seconds term(std::min<std::int64_t>(spec["leaseDurationSeconds"].integer(), INT32_MAX));

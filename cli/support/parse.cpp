@@ -1,4 +1,4 @@
-// The only file that includes CLI11, which is slow to compile.
+// This is the only file that includes CLI11, which is slow to compile.
 #include "cli/support/parse.h"
 
 #include <CLI/CLI.hpp>
@@ -34,7 +34,7 @@ Result<Arguments> collect(const CLI::App& app, const Command& command) {
   for (const Flag& flag : flags_of(command)) {
     const auto choices = is_switch(flag) ? std::vector<std::string>{"true", "false"} : flag.choices;
     for (std::string value : app.get_option(flag.name)->results()) {
-      if (!flag.alias.empty() && value.starts_with('=')) value.erase(0, 1);  // -o=json
+      if (!flag.alias.empty() && value.starts_with('=')) value.erase(0, 1);  // This accepts -o=json.
       if (!choices.empty() && std::ranges::count(choices, value) == 0) {
         return Error{flag.name + ": " + in_quotes(value) + " is not one of " + join(choices, ", ")};
       }
@@ -66,10 +66,10 @@ int parse_and_run(const std::vector<Command>& commands, int argc, const char* co
   const auto command = std::ranges::find(commands, first, &Command::name);
   if (command == commands.end()) {
     if (first == "--help" || first == "-h" || first == "help") return app.exit(CLI::CallForHelp());
-    const std::string mistake = first.empty()            ? "name a command"
-                                : first.starts_with('-') ? "name a command first, and then its flags"
-                                                         : in_quotes(first) + " is not a command";
-    return wrong_usage(mistake + "; see '" + program + " --help'");
+    const std::string error = first.empty()            ? "name a command"
+                              : first.starts_with('-') ? "name a command first, and then its flags"
+                                                       : in_quotes(first) + " is not a command";
+    return wrong_usage(error + "; see '" + program + " --help'");
   }
 
   try {

@@ -1,7 +1,5 @@
 #include "cli/support/session.h"
 
-#include <optional>
-
 namespace rayferry::cli {
 
 Session::Session(const kubeconfig::Connection& manager)
@@ -27,16 +25,9 @@ Result<std::unique_ptr<kube::Api>> Session::connect(const kubeconfig::Connection
   return std::make_unique<kube::Api>(*loop_, std::move(*client), std::move(options));
 }
 
-kube::Reply Session::call(kube::Api& api, kube::Request request) {
+kube::Reply Session::await(const std::function<Handle(Done)>& start) {
   std::optional<kube::Reply> reply;
-  const Handle call = api.send(std::move(request), [&](kube::Reply got) { reply = std::move(got); });
-  loop_->run_until([&] { return reply.has_value(); });
-  return std::move(*reply);
-}
-
-kube::Reply Session::list(kube::Api& api, const kube::Resource& resource, const kube::Selection& selection) {
-  std::optional<kube::Reply> reply;
-  const Handle call = api.list(resource, selection, [&](kube::Reply got) { reply = std::move(got); });
+  const Handle call = start([&](kube::Reply got) { reply = std::move(got); });
   loop_->run_until([&] { return reply.has_value(); });
   return std::move(*reply);
 }

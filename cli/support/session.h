@@ -1,8 +1,5 @@
 #pragma once
 
-#include <memory>
-#include <string>
-
 #include "cli/support/command.h"
 #include "dispatcher/fleet/environment.h"
 #include "http/loop.h"
@@ -10,35 +7,44 @@
 
 namespace rayferry::cli {
 
-// A command's link to the manager, with calls that block. Not to be used from inside a callback.
+// A Session is a command's connection to the manager. Its calls block, so a callback must not make any.
 class Session {
  public:
-  // From --kubeconfig, --context and --namespace. Does not dial.
+  // Reads --kubeconfig, --context and --namespace. It does not connect yet.
   static Result<std::unique_ptr<Session>> open(const Arguments& arguments);
 
   http::Loop& loop() { return *loop_; }
   // Its options may be changed until it is given to a Fleet.
   dispatcher::Environment& environment() { return environment_; }
   kube::Api& manager() { return *manager_; }
-  // That of --namespace, or else the context's.
+  // Returns the value of --namespace, or else the context's namespace.
   const std::string& ns() const { return ns_; }
 
-  // Another cluster. The Api must not outlive the session.
+  // Returns an Api for another cluster, which must not outlive the session.
   Result<std::unique_ptr<kube::Api>> connect(const kubeconfig::Connection& connection,
                                              kube::ApiOptions options = {});
 
   kube::Reply call(kube::Request request) { return call(manager(), std::move(request)); }
-  kube::Reply call(kube::Api& api, kube::Request request);
+  kube::Reply call(kube::Api& api, kube::Request request) {
+    return await([&](Done done) { return api.send(std::move(request), std::move(done)); });
+  }
   // On success the body is {"items": [...]}.
   kube::Reply list(const kube::Resource& resource, const kube::Selection& selection = {}) {
     return list(manager(), resource, selection);
   }
-  kube::Reply list(kube::Api& api, const kube::Resource& resource, const kube::Selection& selection = {});
-  // Runs the loop until `done` holds; false if the time is up first.
+  kube::Reply list(kube::Api& api, const kube::Resource& resource, const kube::Selection& selection = {}) {
+    return await([&](Done done) { return api.list(resource, selection, std::move(done)); });
+  }
+  // Runs the loop until `done` holds, and returns false if the time is up first.
   bool wait(const std::function<bool()>& done, Duration timeout);
+  void sleep(Duration time) {
+    wait([] { return false; }, time);
+  }
 
  private:
   explicit Session(const kubeconfig::Connection& manager);
+  using Done = std::function<void(kube::Reply)>;
+  kube::Reply await(const std::function<Handle(Done)>& start);
 
   std::unique_ptr<http::Loop> loop_;
   dispatcher::Environment environment_;

@@ -13,10 +13,6 @@ namespace {
 
 constexpr std::size_t kGap = 3;
 
-std::size_t characters(std::string_view utf8) {
-  return std::ranges::count_if(utf8, [](char byte) { return (byte & 0xC0) != 0x80; });
-}
-
 std::string painted(const std::string& text, Tone tone) {
   constexpr std::array kEscapes{"", "\33[32m", "\33[33m", "\33[31m"};
   return tone == Tone::kPlain ? text : kEscapes.at(static_cast<std::size_t>(tone)) + text + "\33[0m";
@@ -29,7 +25,7 @@ std::string Table::format(const std::vector<Row>& rows) {
     widths_.resize(std::max(widths_.size(), row.size()));
     // A row's last cell may run on under the columns of longer rows.
     for (std::size_t i = 0; i + 1 < row.size(); ++i) {
-      widths_[i] = std::max(widths_[i], characters(printable(row[i].text)));
+      widths_[i] = std::max(widths_[i], count_characters(printable(row[i].text)));
     }
   }
   std::string out;
@@ -37,7 +33,7 @@ std::string Table::format(const std::vector<Row>& rows) {
     for (std::size_t i = 0; i < row.size(); ++i) {
       const std::string text = printable(row[i].text);
       out += colour_ ? painted(text, row[i].tone) : text;
-      if (i + 1 < row.size()) out.append(widths_[i] - characters(text) + kGap, ' ');
+      if (i + 1 < row.size()) out.append(widths_[i] - count_characters(text) + kGap, ' ');
     }
     while (out.ends_with(' ')) out.pop_back();
     out += '\n';

@@ -1,15 +1,13 @@
 #pragma once
 
-#include <string>
-#include <string_view>
 #include <vector>
 
 #include "base/chrono.h"
 
-// Text for a terminal. All of it passes through `printable`, since users and workers write much of it.
+// All text for the terminal passes through `printable`, since users and workers write much of it.
 namespace rayferry::cli {
 
-// Where a worker's name would stand. No worker can have it.
+// This stands for the manager in a column of workers. No worker can have this name.
 inline constexpr const char* kManagerName = "(manager)";
 
 enum class Tone { kPlain, kGood, kWarning, kBad };
@@ -34,13 +32,13 @@ class Table {
 };
 
 bool wants_colour(bool is_terminal, std::string_view no_color, std::string_view term);
-// For standard output.
+// This one decides for standard output.
 bool wants_colour();
 
-// In one unit, as kubectl's AGE: "45s", "12m", "3h", "9d".
+// Uses a single unit, as kubectl's AGE column does: "45s", "12m", "3h" or "9d".
 std::string format_age(Duration age);
 inline std::string or_dash(const std::string& text) { return text.empty() ? "-" : text; }
-// "1 job", "2 jobs".
+// Returns a text such as "1 job" or "2 jobs".
 std::string counted(std::size_t count, const std::string& noun);
 
 }  // namespace rayferry::cli

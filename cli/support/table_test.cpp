@@ -2,6 +2,8 @@
 
 #include <doctest/doctest.h>
 
+#include "cli/support/terminal_text.h"
+
 namespace rayferry::cli {
 namespace {
 
@@ -30,6 +32,18 @@ TEST_CASE("an age has one unit, and is never negative") {
   CHECK(format_age(119min) == "119m");
   CHECK(format_age(47h) == "47h");
   CHECK(format_age(72h) == "3d");
+}
+
+TEST_CASE("a program's output stays text on a terminal, wherever it is cut") {
+  const std::string_view output =
+      "\x1b[1;36mcolour\x1b[0m\tcafé\r\n\n50%\r100%\n\x1b]0;title\x07\x1b[2J\xc2\x9b\xff\x1b[3";
+  for (std::size_t cut = 0; cut <= output.size(); ++cut) {
+    TerminalText text;
+    std::string shown = text.feed(output.substr(0, cut));
+    shown += text.feed(output.substr(cut));
+    shown += text.finish();
+    CHECK(shown == "colour\tcafé\n\n50%\n100%\n\\x1b]0;title\\x07\\x1b[2J\\xc2\\x9b\\xff\\x1b[3\n");
+  }
 }
 
 }  // namespace

@@ -5,9 +5,9 @@
 namespace rayferry::cli {
 namespace {
 
-constexpr std::size_t kLongestLine = 1 << 20;
+constexpr std::size_t kMaxLineBytes = 1 << 20;
 
-// Of the colour code at the start of `text`; 0 if there is none.
+// Returns the length of the colour code at the start of `text`, or 0 if there is none.
 std::size_t colour_size(std::string_view text) {
   const std::size_t end = text.starts_with("\x1b[") ? text.find_first_not_of("0123456789;", 2) : text.npos;
   return end != text.npos && text[end] == 'm' ? end + 1 : 0;
@@ -37,7 +37,7 @@ std::string TerminalText::feed(std::string_view piece) {
     if (std::exchange(after_return_, byte == '\r') && byte == '\n') continue;
     const bool ends_line = byte == '\n' || byte == '\r';
     if (!ends_line) line_ += byte;
-    if (ends_line || line_.size() == kLongestLine) shown += harmless(std::exchange(line_, {}));
+    if (ends_line || line_.size() == kMaxLineBytes) shown += harmless(std::exchange(line_, {}));
   }
   return shown;
 }

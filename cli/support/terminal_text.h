@@ -9,9 +9,9 @@ namespace rayferry::cli {
 // carriage return ends a line, tabs stay, and every other control character is shown as an escape.
 class TerminalText {
  public:
-  // The lines that this piece completes.
+  // Returns the lines that this piece completes.
   std::string feed(std::string_view piece);
-  // What is left of an unfinished line.
+  // Returns what is left of an unfinished line.
   std::string finish();
 
  private:

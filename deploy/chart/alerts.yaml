@@ -6,7 +6,7 @@ groups:
     for: 2m
     labels: {severity: critical}
     annotations:
-      summary: No rayferry leads, so no job is dispatched or mirrored.
+      summary: No rayferry replica is the leader, so no job is dispatched or mirrored.
   - alert: RayferryClusterInactive
     expr: max by (cluster) (rayferry_cluster_active) == 0
     for: 5m
@@ -18,7 +18,7 @@ groups:
     for: 5m
     labels: {severity: critical}
     annotations:
-      summary: Jobs wait for {{ $labels.cluster }}, which is unreachable. If it is dead, run `rayferry abandon`.
+      summary: Jobs wait for {{ $labels.cluster }}, which is unreachable. They wait until it returns, unless a worker-lost timeout applies to them. `rayferry doctor` shows since when. If the worker runs nothing any more, `rayferry abandon {{ $labels.cluster }}` starts them elsewhere.
   - alert: RayferryRequestsFailing
     expr: |
       sum by (cluster) (rate(rayferry_api_requests_total{code=~"0|401|429|5.."}[5m]))

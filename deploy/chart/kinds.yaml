@@ -1,4 +1,4 @@
-# The job kinds that rayferry knows without being told. A test holds this list to the program's.
+# These are the built-in job kinds. A test checks that the program has the same list.
 kinds:
 - {api-version: ray.io/v1, kind: RayJob}
 - {api-version: ray.io/v1, kind: RayCluster}

@@ -1,35 +1,35 @@
 #include "dispatcher/controller/controller.h"
 
 #include "base/log.h"
-#include "base/text.h"
 #include "dispatcher/controller/executor.h"
 #include "dispatcher/controller/kept_copies.h"
 #include "dispatcher/controller/work_queue.h"
-#include "dispatcher/model/attempt.h"
+#include "dispatcher/model/record.h"
 #include "dispatcher/placement/pending_queue.h"
+#include "dispatcher/reconcile/decide.h"
 #include "kube/client/election.h"
-#include "kueue/names.h"
+#include "kube/client/events.h"
 
 namespace rayferry::dispatcher {
 namespace {
 
-// After so many, replies and watch events get their turn.
+// After this many decisions, replies and watch events get their turn.
 constexpr int kDecisionsInARow = 32;
-// Beyond this, jobs that have yet to be placed wait, so that those which run never queue behind them.
-constexpr std::size_t kMostCallsForNewJobs = 12;
+// With this many requests to the manager under way, new jobs wait, so that running jobs never queue behind
+// them.
+constexpr std::size_t kMaxCallsForNewJobs = 12;
 constexpr Duration kTimeToFinishCalls = 1s;
-constexpr std::size_t kMostErrorBytes = 300;
 
-// What is remembered of a subject between decisions. No decision depends on it.
-struct Memo {
-  Phase phase = Phase::kNone;
+// What is remembered of an object between decisions, for its timer and the metrics. No decision depends on
+// it.
+struct Tracked {
+  const ReasonCode* waits_for = nullptr;
   bool stranded = false;
-  std::string_view cause;
   std::string cluster;
   std::string cluster_queue;
-  std::string notice;  // A hash.
+  std::string event_hash;
   Instant waiting_since;
-  Instant woken;
+  Instant enqueued;
   Handle timer;
 };
 
@@ -44,32 +44,33 @@ struct Controller::State {
   std::optional<kube::EventRecorder> events;
   std::unique_ptr<kube::Api> election_api;
   std::optional<kube::Election> election;
-  std::optional<Runner> runner;
-  std::optional<KeptCopies> kept;  // Only while this process leads.
+  std::optional<Executor> executor;
+  std::optional<KeptCopies> kept;  // It exists only while this process leads.
 
-  Agenda agenda;
-  Line line{[this](const Subject& subject) { wake(subject); }};
-  std::map<Subject, Memo> memos;
+  WorkQueue work_queue;
+  PendingQueue pending{[this](const ObjectRef& ref) { enqueue(ref); }};
+  std::map<ObjectRef, Tracked> tracked;
   std::set<std::string> changed_clusters;
-  std::set<std::string> changed_rooms;
-  Json workload;  // Of the present decision.
+  std::set<std::string> clusters_with_freed_quota;
+  kueue::Workload workload;  // This is the Workload of the decision that is being made.
   std::optional<Handle> draining;
-  Handle sweep_timer;
+  Handle gc_timer;
   Handle stop_timer;
   bool stopping = false;
 
   bool leading() const { return !options.leader_elect || (election && election->leading()); }
   bool deciding() const { return !stopping && leading(); }
 
-  void wake(const Subject& subject) {
+  void enqueue(const ObjectRef& ref) {
     if (!deciding()) return;
-    agenda.add(subject, fleet->rank(subject), clock.now());
+    work_queue.add(ref, fleet->rank(ref), clock.now());
     drain_soon();
   }
 
-  void note(std::set<std::string>& changed, const std::string& cluster) {
+  // Changes to a cluster come in bursts and concern many jobs, so they are collected first.
+  void collect(std::set<std::string>& clusters, const std::string& cluster) {
     if (!deciding()) return;
-    changed.insert(cluster);
+    clusters.insert(cluster);
     drain_soon();
   }
 
@@ -80,186 +81,188 @@ struct Controller::State {
   void drain() {
     draining.reset();
     if (!deciding() || !fleet->ready()) return;
-    wake_for_clusters(std::exchange(changed_clusters, {}));
+    if (!changed_clusters.empty()) enqueue_for_clusters(std::exchange(changed_clusters, {}));
     for (int left = kDecisionsInARow; left > 0; --left) {
-      wake_for_rooms(std::exchange(changed_rooms, {}));
-      const auto item = agenda.take(runner->calls_to_manager() >= kMostCallsForNewJobs);
+      for (const std::string& name : std::exchange(clusters_with_freed_quota, {}))
+        pending.on_quota_freed(fleet->worker(name));
+      const auto item = work_queue.take(executor->calls_to_manager() >= kMaxCallsForNewJobs);
       if (!item) return;
-      decide(item->subject, item->since);
+      reconcile(item->ref, item->since);
     }
     drain_soon();
   }
 
-  void wake_waiting() {
-    for (const auto& [subject, memo] : memos) {
-      if (memo.phase == Phase::kWaiting) wake(subject);
+  void enqueue_waiting_and_those_on(const std::set<std::string>& clusters) {
+    for (const auto& [ref, known] : tracked) {
+      if (known.waits_for != nullptr || clusters.contains(kManagerCluster) ||
+          clusters.contains(known.cluster))
+        enqueue(ref);
     }
   }
 
-  void wake_for_clusters(const std::set<std::string>& clusters) {
-    if (clusters.empty()) return;
-    if (!kept) kept.emplace(environment, *fleet, [this] { wake_waiting(); });
+  void enqueue_for_clusters(const std::set<std::string>& clusters) {
+    if (!kept) kept.emplace(environment, *fleet, [this] { enqueue_waiting_and_those_on({}); });
     kept->clusters_changed();
-    const bool all = clusters.contains("");
-    for (const auto& [subject, memo] : memos) {
-      if (all || memo.phase == Phase::kWaiting || clusters.contains(memo.cluster)) wake(subject);
-    }
-    for (const std::string& cluster : all ? std::set<std::string>{""} : clusters) {
-      for (const Subject& subject : all ? fleet->subjects() : fleet->subjects_on(cluster)) wake(subject);
-      if (!all) wake({kueue::kMultiKueueClusters.kind, {"", cluster}});
-    }
-    for (const auto& [check, route] : fleet->routes().all())
-      wake({kueue::kAdmissionChecks.kind, {"", check}});
-  }
-
-  void wake_for_rooms(const std::set<std::string>& clusters) const {
-    if (clusters.empty()) return;
-    for (const Cluster* worker : fleet->workers()) {
-      if (clusters.contains(worker->name)) line.room_changed(*worker);
-    }
-  }
-
-  void decide(const Subject& subject, Instant woken) {
-    Rank rank;
-    workload = nullptr;
-    Plan plan = fleet->plan(subject, [&](Situation& situation) {
-      workload = situation.workload;
-      rank = rank_of(workload);
-      runner->describe(situation);
-      situation.awaits_kept_copies = kept && !kept->listed();
-      if (options.on_situation) options.on_situation(situation);
-      situation.first_in = [&](const std::string& lane) { return line.is_first(subject, rank, lane); };
-      situation.outranked = [&](const std::vector<std::string>& clusters) {
-        return line.is_outranked(rank, clusters);
-      };
-    });
-    if (options.tamper) options.tamper(plan);
-    line.update(subject, rank, std::move(plan.ticket));
-    if (const auto rest = runner->run(subject, std::move(plan.steps))) plan.look_again(*rest);
-    remember(subject, plan, woken);
-  }
-
-  void remember(const Subject& subject, const Plan& plan, Instant woken) {
-    const Phase phase = plan.standing.phase;
-    if (phase != Phase::kWaiting && phase != Phase::kPlaced && phase != Phase::kEnding && !plan.again &&
-        !plan.notice) {
-      memos.erase(subject);
+    enqueue_waiting_and_those_on(clusters);
+    if (clusters.contains(kManagerCluster)) {
+      for (const ObjectRef& ref : fleet->objects()) enqueue(ref);
       return;
     }
-    Memo& memo = memos[subject];
-    if (phase == Phase::kWaiting && memo.phase != phase) memo.waiting_since = woken;
-    memo.phase = phase;
-    memo.stranded = plan.standing.stranded;
-    memo.cause = plan.standing.cause;
-    memo.cluster = plan.standing.cluster;
-    memo.cluster_queue = workload["status"]["admission"]["clusterQueue"].str();
-    memo.woken = woken;
-    memo.timer = plan.again ? clock.after(*plan.again, [this, subject] { wake(subject); }) : Handle();
-    const std::string notice =
-        plan.notice ? short_hash(kube::uid(plan.notice->regarding) + plan.notice->note) : "";
-    if (std::exchange(memo.notice, notice) == notice || !plan.notice) return;
-    log::info("report", {{"job", subject.str()}, {"reason", plan.notice->note}});
-    events->record(*plan.notice);
+    for (const std::string& cluster : clusters) {
+      for (const ObjectRef& ref : fleet->objects_with_copies_on(cluster)) enqueue(ref);
+      enqueue({kueue::kMultiKueueClusters.kind, {"", cluster}});
+    }
+    for (const auto& [check, route] : fleet->routes().all())
+      enqueue({kueue::kAdmissionChecks.kind, {"", check}});
   }
 
-  void accepted(const Step& step) {
+  Plan plan_for_job(const ObjectRef& ref) {
+    Observed observed = fleet->observe(ref);
+    workload = observed.workload;
+    executor->describe(observed);
+    observed.awaits_kept_copies = kept && !kept->listed();
+    observed.is_first_in = [&](const std::string& alike) {
+      return pending.is_first(ref, rank_of(workload), alike);
+    };
+    observed.is_outranked = [&](const auto& workers) {
+      return pending.is_outranked(rank_of(workload), workers);
+    };
+    if (options.on_observed) options.on_observed(observed);
+    return decide(observed);
+  }
+
+  Plan plan_for(const ObjectRef& ref) {
+    if (ref.kind == kube::kConfigMaps.kind || ref.kind == kube::kSecrets.kind)
+      return decide_unneeded(fleet->unneeded_copies(ref), clock.wall());
+    if (!ref.key.ns.empty()) return fleet->has_job(ref) ? Plan() : plan_for_job(ref);
+    const Json object = fleet->get({kManagerCluster, ref.kind, ref.key});
+    const Route* route = fleet->routes().of_check(ref.key.name);
+    if (object && ref.kind == kueue::kAdmissionChecks.kind && route != nullptr)
+      return decide_check(object, *route, clock.wall());
+    // In the default mode, this condition belongs to Kueue's own MultiKueue.
+    if (object && ref.kind == kueue::kMultiKueueClusters.kind && environment.options.replace_multikueue)
+      return decide_cluster(object, fleet->worker(ref.key.name), clock.wall());
+    return {};
+  }
+
+  void reconcile(const ObjectRef& ref, Instant enqueued) {
+    workload = {};
+    Plan plan = plan_for(ref);
+    if (options.tamper) options.tamper(plan);
+    pending.update(ref, rank_of(workload), std::move(plan.pending));
+    executor->run(ref, std::move(plan.steps), plan.requeue);
+    track(ref, plan, enqueued);
+  }
+
+  void track(const ObjectRef& ref, const Plan& plan, Instant enqueued) {
+    const JobStatus& status = plan.status;
+    if (!status.waiting && !status.attempt && !plan.requeue.after && !plan.event)
+      return void(tracked.erase(ref));
+    Tracked& known = tracked[ref];
+    if (status.waiting && known.waits_for == nullptr) known.waiting_since = enqueued;
+    known.waits_for = status.waiting ? status.reason.code : nullptr;
+    known.stranded = status.stranded;
+    known.cluster = status.cluster;
+    known.cluster_queue = workload.cluster_queue();
+    known.enqueued = enqueued;
+    known.timer =
+        plan.requeue.after ? clock.after(*plan.requeue.after, [this, ref] { enqueue(ref); }) : Handle();
+    const std::string hash =
+        plan.event ? short_hash(kube::uid(plan.event->regarding) + plan.event->note) : "";
+    if (std::exchange(known.event_hash, hash) == hash || !plan.event) return;
+    log::info("report", {{"job", ref.str()}, {"reason", plan.event->note}});
+    events->record(*plan.event);
+  }
+
+  void on_accepted(const Step& step) {
     if (step.action != Action::kOffer) return;
-    const std::string& queue = step.request.body["spec"]["queueName"].str();
-    fleet->quota(step.cluster)->expect(step.request.key, queue, Demand::of(workload), clock.now());
+    const kueue::Workload offer(step.request.body);
+    fleet->quota(step.cluster)
+        ->assume(step.request.key, offer.queue_name(), workload.requests(), clock.now());
   }
 
-  void settled(const Subject& subject, const Step& step, const kube::Reply* reply, bool succeeded) {
+  void on_settled(const ObjectRef& ref, const Step& step, const kube::Reply* reply, bool succeeded) {
     if (step.action == Action::kOffer && !fleet->get(step.target())) {
-      fleet->quota(step.cluster)->cancel(step.request.key);
-      note(changed_rooms, step.cluster);
+      fleet->quota(step.cluster)->forget(step.request.key);
+      collect(clusters_with_freed_quota, step.cluster);
     }
     if (reply == nullptr) return;
     if (step.action != Action::kSearch)
-      succeeded ? report_success(subject, step) : report_failure(subject, step, *reply);
-    wake(subject);
+      succeeded ? report_success(ref, step) : report_failure(ref, step, *reply);
+    enqueue(ref);
   }
 
-  void report_success(const Subject& subject, const Step& step) {
+  void report_success(const ObjectRef& ref, const Step& step) {
     if (step.action == Action::kVerify) return;
-    if (!step.why.empty() && log::enabled(log::Level::kInfo)) {
+    if (!step.why.empty() && log::enabled(log::Level::kInfo))
       log::info(action_name(step.action),
-                {{"job", subject.str()}, {"cluster", step.worker}, {"reason", step.why}});
-    }
+                {{"job", ref.str()}, {"cluster", step.worker}, {"reason", step.why}});
     if (step.event) events->record(*step.event);
     if (!options.on_progress) return;
     Progress progress{step.action, step.worker};
-    if (const auto found = memos.find(subject); found != memos.end()) {
-      const Memo& memo = found->second;
-      const bool waited = step.action == Action::kStart && memo.waiting_since != Instant{};
-      progress.cluster_queue = memo.cluster_queue;
-      progress.latency = clock.now() - (waited ? memo.waiting_since : memo.woken);
+    if (const auto found = tracked.find(ref); found != tracked.end()) {
+      const Tracked& known = found->second;
+      const bool waited = step.action == Action::kStart && known.waiting_since != Instant{};
+      progress.cluster_queue = known.cluster_queue;
+      progress.latency = clock.now() - (waited ? known.waiting_since : known.enqueued);
     }
     if (step.action == Action::kRetry) {
-      const auto attempt = attempt_of(fleet->get({"", subject.kind, subject.key}));
-      const bool by_worker = !attempt || attempt->blame == Blame::kBroken;
-      progress.cause = blame_name(by_worker ? Blame::kWorker : attempt->blame);
+      const auto attempt = attempt_of(fleet->get({kManagerCluster, ref.kind, ref.key}));
+      const auto cause =
+          attempt && attempt->termination ? attempt->termination->cause : TerminationCause::kWorker;
+      // The metric counts a broken attempt as the worker's doing.
+      progress.cause = cause_name(cause == TerminationCause::kBroken ? TerminationCause::kWorker : cause);
     }
     options.on_progress(progress);
   }
 
-  void report_failure(const Subject& subject, const Step& step, const kube::Reply& reply) {
+  void report_failure(const ObjectRef& ref, const Step& step, const kube::Reply& reply) {
     const bool routine = reply.ok() || reply.conflict() || reply.absent();
-    const std::string error = printable(shorten(reply.error, kMostErrorBytes));
-    // A refusal may quote the job's spec, so it goes to the job's own namespace and not to the log.
+    const std::string error = reason::Untrusted(reply.error).text;
+    // A refusal may quote the job's spec, so its text goes to the job's own namespace and not to the log.
     const std::string cause =
         reply.refused() && reply.code != 403 ? "status " + std::to_string(reply.code) : error;
     const std::string what = "could not " + std::string(action_name(step.action));
+    const bool on_manager = step.cluster == kManagerCluster;
     log::write(routine ? log::Level::kDebug : log::Level::kWarn, what,
-               {{"job", subject.str()},
-                {"cluster", step.cluster.empty() ? "manager" : step.cluster},
-                {"reason", cause}});
-    const Json object = !routine && reply.refused() ? fleet->get({"", subject.kind, subject.key}) : Json();
-    // Any worker can plant a copy to be removed, and must not get to speak to the job's owner that way.
+               {{"job", ref.str()}, {"cluster", on_manager ? "manager" : step.cluster}, {"reason", cause}});
+    const Json object =
+        !routine && reply.refused() ? fleet->get({kManagerCluster, ref.kind, ref.key}) : Json();
+    if (!object || ref.kind == kube::kSecrets.kind) return;
+    // Any worker can plant a copy that we then try to remove, and must not get to speak to the job's owner
+    // that way.
     const bool uninvited = step.action == Action::kWithdraw || step.action == Action::kRemove;
-    const auto attempt = attempt_of(object);
-    if (!object || subject.kind == kube::kSecrets.kind) return;
-    if (uninvited && (!attempt || attempt->cluster != step.cluster)) return;
+    if (uninvited && attempt_of(object).value_or(Attempt{}).cluster != step.cluster) return;
     events->record({object, true, "RequestRefused",
-                    what + " on " + (step.cluster.empty() ? "the manager" : step.cluster) + ": " + error});
+                    what + " on " + (on_manager ? "the manager" : step.cluster) + ": " + error});
   }
 
   void on_leadership(bool leads) {
     log::info(leads ? "leading" : "no longer leading", {{"identity", options.identity}});
-    if (leads) return note(changed_clusters, "");
-    runner->give_up_all();
+    if (leads) return collect(changed_clusters, kManagerCluster);
+    executor->give_up_all();
     kept.reset();
-    for (const auto& [subject, memo] : memos) line.update(subject, {}, std::nullopt);
-    memos.clear();
-    agenda = {};
+    for (const auto& [ref, known] : tracked) pending.update(ref, {}, std::nullopt);
+    tracked.clear();
+    work_queue = {};
   }
 
-  // Every change wakes its subject, so this should find nothing to do.
-  void sweep_later() {
+  // Every change enqueues its object anyway, so this should find nothing to do.
+  void collect_garbage_later() {
     if (environment.options.gc_interval == 0s) return;
-    sweep_timer = clock.after(environment.options.gc_interval, [this] {
-      for (const Subject& subject : fleet->strays()) wake(subject);
-      sweep_later();
+    gc_timer = clock.after(environment.options.gc_interval, [this] {
+      for (const ObjectRef& ref : fleet->possible_orphans()) enqueue(ref);
+      collect_garbage_later();
     });
   }
 
   void finish_stopping(Instant deadline, const std::function<void()>& done) {
-    if (!runner->idle() && clock.now() < deadline) {
+    if (!executor->idle() && clock.now() < deadline) {
       stop_timer = clock.after(10ms, [this, deadline, done] { finish_stopping(deadline, done); });
       return;
     }
-    runner->give_up_all();
+    executor->give_up_all();
     election ? election->resign(done) : void(stop_timer = clock.after(0s, done));
-  }
-
-  // Events and the Lease have connections of their own, so that they neither wait nor make others wait.
-  std::unique_ptr<kube::Api> side_api(std::unique_ptr<http::Client> client) const {
-    kube::ApiOptions api_options{.cluster = "manager"};
-    if (environment.on_reply) {
-      api_options.on_reply = [this](std::string_view method, int code) {
-        environment.on_reply("", method, code);
-      };
-    }
-    return std::make_unique<kube::Api>(clock, std::move(client), api_options);
   }
 };
 
@@ -269,13 +272,14 @@ Result<std::unique_ptr<Controller>> Controller::create(const Environment& enviro
   State* self = state.get();
   auto fleet = Fleet::create(
       environment,
-      {.on_subject = [self](const Subject& subject) { self->wake(subject); },
-       .on_cluster = [self](const std::string& name) { self->note(self->changed_clusters, name); },
-       .on_room = [self](const std::string& name) { self->note(self->changed_rooms, name); },
+      {.on_object = [self](const ObjectRef& ref) { self->enqueue(ref); },
+       .on_cluster = [self](const std::string& name) { self->collect(self->changed_clusters, name); },
+       .on_quota_freed =
+           [self](const std::string& name) { self->collect(self->clusters_with_freed_quota, name); },
        .on_disconnect =
            [self](const std::string& name) {
-             self->runner->give_up(name);
-             if (self->kept) name.empty() ? self->kept.reset() : self->kept->forget(name);
+             self->executor->give_up(name);
+             if (self->kept) name == kManagerCluster ? self->kept.reset() : self->kept->forget(name);
            },
        .on_unwatched =
            [self](const Target& target, const Json& copy) {
@@ -283,16 +287,20 @@ Result<std::unique_ptr<Controller>> Controller::create(const Environment& enviro
            }});
   if (!fleet) return Error{fleet.error()};
   state->fleet = std::move(*fleet);
+
+  // Events and the Lease have connections of their own, so that they neither wait nor make others wait.
+  kube::ApiOptions api_options{.cluster = "manager"};
+  if (environment.on_reply) api_options.on_reply = std::bind_front(environment.on_reply, kManagerCluster);
   for (auto* api : {&state->events_api, &state->election_api}) {
     auto client = environment.network.client(environment.manager);
     if (!client) return Error{client.error()};
-    *api = state->side_api(std::move(*client));
+    *api = std::make_unique<kube::Api>(environment.clock, std::move(*client), api_options);
   }
   state->events.emplace(*state->events_api, std::string(kOurController), state->options.identity);
-  state->runner.emplace(environment, *state->fleet,
-                        Runner::Hooks{.may_write = [self] { return self->leading(); },
-                                      .on_accepted = [self](const Step& step) { self->accepted(step); },
-                                      .on_settled = std::bind_front(&State::settled, self)});
+  state->executor.emplace(environment, *state->fleet,
+                          Executor::Hooks{.may_write = std::bind_front(&State::leading, self),
+                                          .on_accepted = std::bind_front(&State::on_accepted, self),
+                                          .on_settled = std::bind_front(&State::on_settled, self)});
   if (state->options.leader_elect) {
     state->election.emplace(
         *state->election_api,
@@ -300,7 +308,7 @@ Result<std::unique_ptr<Controller>> Controller::create(const Environment& enviro
                               state->options.identity,
                               std::bind_front(&State::on_leadership, self)});
   }
-  state->sweep_later();
+  state->collect_garbage_later();
   return std::unique_ptr<Controller>(new Controller(std::move(state)));
 }
 
@@ -309,22 +317,19 @@ Controller::~Controller() = default;
 
 const Fleet& Controller::fleet() const { return *state_->fleet; }
 bool Controller::leading() const { return state_->leading(); }
-bool Controller::idle() const {
-  return state_->agenda.empty() && !state_->draining && state_->runner->idle();
-}
 
 std::map<std::string_view, int> Controller::waiting() const {
   std::map<std::string_view, int> counts;
-  for (const auto& [subject, memo] : state_->memos) {
-    if (memo.phase == Phase::kWaiting) ++counts[memo.cause];
+  for (const auto& [ref, known] : state_->tracked) {
+    if (known.waits_for != nullptr) ++counts[known.waits_for->wait_label];
   }
   return counts;
 }
 
 std::map<std::string, int> Controller::stranded() const {
   std::map<std::string, int> counts;
-  for (const auto& [subject, memo] : state_->memos) {
-    if (memo.stranded) ++counts[memo.cluster];
+  for (const auto& [ref, known] : state_->tracked) {
+    if (known.stranded) ++counts[known.cluster];
   }
   return counts;
 }

@@ -1,35 +1,33 @@
 #pragma once
 
-#include <functional>
-#include <map>
-#include <memory>
-#include <string>
-
 #include "dispatcher/fleet/fleet.h"
+#include "dispatcher/model/plan.h"
 
 namespace rayferry::dispatcher {
 
-// A step that has succeeded.
+// A step that has succeeded, as the metrics count it.
 struct Progress {
   Action action;
   std::string worker;
-  std::string cluster_queue;  // The manager's.
-  // For kStart, since this process saw the job ready to be placed; for kMirror, since it saw the change.
+  std::string cluster_queue;  // This is the job's ClusterQueue on the manager.
+  // For kStart, this is the time since this process saw the job ready to be placed. For kMirror, it is the
+  // time since it saw the change.
   Duration latency{};
-  std::string_view cause;  // For kRetry: the name of the blame.
+  std::string_view cause;  // For kRetry, this is the name of the TerminationCause.
 };
 
 struct ControllerOptions {
-  std::string identity;  // Unique to this process.
+  std::string identity;  // It must be unique to this process.
   bool leader_elect = true;
   std::function<void(const Progress&)> on_progress;
-  // Shown what each decision about a job is based on, before anything is done about it.
-  std::function<void(const Situation&)> on_situation;
-  // Lets the simulation take a safeguard out of each plan, to show that it would notice.
+  // It is shown what each decision about a job is based on, before anything is done about it.
+  std::function<void(const Observed&)> on_observed;
+  // With this the simulation takes a safeguard out of each plan, to show that it would notice the loss.
   std::function<void(Plan&)> tamper;
 };
 
-// Feeds the decision from the fleet, and obeys it while this process leads. A standby keeps its caches warm.
+// The control loop. It decides about each object that the fleet says has changed, and carries out the plans,
+// for as long as this process is the leader. A standby only keeps its caches warm.
 class Controller {
  public:
   static Result<std::unique_ptr<Controller>> create(const Environment& environment,
@@ -40,14 +38,13 @@ class Controller {
 
   const Fleet& fleet() const;
   bool leading() const;
-  // Nothing is left to decide, and no request is under way.
-  bool idle() const;
-  // How many jobs wait for a worker, by cause.
+  // Counts the jobs that wait for a worker, by the label of their reason.
   std::map<std::string_view, int> waiting() const;
-  // How many jobs are on a worker that is out of reach, by worker.
+  // Counts the jobs that are on a worker that is out of reach, by worker.
   std::map<std::string, int> stranded() const;
 
-  // Starts nothing new, gives the requests under way a moment, and frees the Lease. Calls back once.
+  // Starts nothing new, gives the requests under way a moment to finish, frees the Lease, and then calls
+  // back.
   void stop(std::function<void()> done);
 
  private:

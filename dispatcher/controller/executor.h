@@ -1,35 +1,33 @@
 #pragma once
 
-#include <functional>
 #include <list>
-#include <map>
-#include <memory>
 
 #include "dispatcher/fleet/fleet.h"
+#include "dispatcher/model/plan.h"
 
 namespace rayferry::dispatcher {
 
-// Carries out the steps of plans. No object has two writes under way, and a request that failed rests before
-// it is repeated. A step that hangs holds up only those for the same object, never the job's others.
-class Runner {
+// Carries out the steps of plans. No object has two writes under way, and a request that has failed backs off
+// before it is repeated. A step that hangs holds up only the steps for the same object, and not the job's
+// others.
+class Executor {
  public:
   struct Hooks {
     std::function<bool()> may_write;
-    // For each step that has been taken on: first this, and in the end `on_settled`, even if it was never
-    // sent.
+    // Each step that is taken on is first accepted and in the end settled, even if it is never sent.
     std::function<void(const Step&)> on_accepted;
     // The reply is null for a step that was never sent.
-    std::function<void(const Subject&, const Step&, const kube::Reply* reply, bool succeeded)> on_settled;
+    std::function<void(const ObjectRef&, const Step&, const kube::Reply* reply, bool succeeded)> on_settled;
   };
 
-  Runner(const Environment& environment, Fleet& fleet, Hooks hooks)
+  Executor(const Environment& environment, Fleet& fleet, Hooks hooks)
       : environment_(environment), fleet_(fleet), hooks_(std::move(hooks)) {}
 
-  // Starts those that are not held back. Returns when the first rest is over.
-  std::optional<Duration> run(const Subject& subject, std::vector<Step> steps);
-  // Fills in what is busy, and what has failed.
-  void describe(Situation& situation) const;
-  // Counts the requests under way to that cluster as unanswered.
+  // Starts the steps that are not held back, and asks for a new decision when the first backoff ends.
+  void run(const ObjectRef& ref, std::vector<Step> steps, Requeue& requeue);
+  // Fills in which requests are under way, which have failed, and what searches have found.
+  void describe(Observed& observed) const;
+  // These count the requests under way as unanswered.
   void give_up(const std::string& cluster);
   void give_up_all();
 
@@ -37,40 +35,40 @@ class Runner {
   std::size_t calls_to_manager() const { return calls_to_manager_; }
 
  private:
-  struct Rest {
-    Setback setback;
+  // A reason not to repeat a step just yet.
+  struct Backoff {
+    FailedRequest request;
     Action action;
-    std::string basis;  // It holds back only a step that starts from the same state of the object.
+    std::string precondition;  // Only a step that starts from this same state of the object is held back.
     Instant until;
-    bool stale = false;       // Nothing is wrong but our cache.
-    Json futile;              // The body of a request that succeeded and changed nothing.
-    std::vector<Json> found;  // A search rests even after a success, and keeps its result meanwhile.
+    bool stale = false;   // Nothing is wrong but our cache.
+    Json no_op;           // This is the body of a request that succeeded and changed nothing.
+    SearchResult search;  // A search backs off even after a success, and keeps its result meanwhile.
   };
   struct Work {
-    std::vector<Target> busy;
-    std::vector<Rest> rests;
+    std::vector<Target> in_flight;
+    std::vector<Backoff> backoffs;
   };
   struct Call {
-    Subject subject;
+    ObjectRef ref;
     Step step;
     Handle request;
-    bool compared = false;  // What stood in the way of its create has been read.
   };
   using Calls = std::list<Call>;
 
-  bool is_held(const Work& work, const Step& step) const;
+  bool is_held_back(const Work& work, const Step& step) const;
   void accept(Work& work, const Step& step);
-  void send(const Subject& subject, Step step);
-  void compare(Calls::iterator call, const kube::Reply& refusal);
-  void finish(Calls::iterator call, const kube::Reply& reply);
-  void note(Work& work, const Step& step, const kube::Reply& reply, bool succeeded);
-  bool note_search(Work& work, const Step& step, const kube::Reply& reply);
-  void release(const Subject& subject, const Step& step, const kube::Reply* reply, bool succeeded);
+  void send(const ObjectRef& ref, Step step);
+  void compare_with_existing(Calls::iterator call, const kube::Reply& refusal);
+  void finish(Calls::iterator call, const kube::Reply& reply, const Reason& conflict = {});
+  void back_off(Work& work, const Step& step, FailedRequest outcome, bool succeeded);
+  const SearchResult& store_search(Work& work, const Step& step, const kube::Reply& reply);
+  void settle(const ObjectRef& ref, const Step& step, const kube::Reply* reply, bool succeeded);
 
   const Environment& environment_;
   Fleet& fleet_;
   Hooks hooks_;
-  std::map<Subject, Work> work_;
+  std::map<ObjectRef, Work> work_;
   Calls calls_;
   std::size_t calls_to_manager_ = 0;
 };

@@ -1,7 +1,6 @@
 #include "dispatcher/controller/kept_copies.h"
 
 #include <fmt/core.h>
-
 #include <algorithm>
 
 #include "dispatcher/model/copies.h"
@@ -12,7 +11,7 @@ namespace {
 
 constexpr Duration kTick = 30s;
 // Expired copies are looked for every ten minutes.
-constexpr int kTicksPerSweep = 20;
+constexpr int kTicksPerExpiryCheck = 20;
 constexpr Duration kTimeForFirstList = 5s;
 constexpr int kPageSize = 500;
 
@@ -31,9 +30,8 @@ KeptCopies::KeptCopies(const Environment& environment, Fleet& fleet, std::functi
 }
 
 bool KeptCopies::has_seen_all() const {
-  const auto connecting = [](const Cluster* worker) { return worker->health.state == Health::kConnecting; };
   return std::ranges::all_of(workers_, [](const auto& each) { return each.second.requests.empty(); }) &&
-         std::ranges::none_of(fleet_.workers(), connecting);
+         std::ranges::none_of(fleet_.workers(), &Cluster::connecting);
 }
 
 void KeptCopies::end_first_list() {
@@ -56,21 +54,21 @@ void KeptCopies::check(const Target& target, const Json& copy) {
   const auto worker = workers_.find(target.cluster);
   if (worker == workers_.end()) return;
   if (copy && (is_foreign(copy, fleet_.manager()) || is_wanted(copy))) return;
-  const adapter::Kind* kind = adapter::find_kind(environment_.options.kinds, target.kind);
+  const adapter::Kind* kind = environment_.options.kind(target.kind);
   worker->second.requests.push_back(kube::get(kind->resource, target.key));
   send_next(target.cluster);
 }
 
 void KeptCopies::tick() {
   timer_ = environment_.clock.after(kTick, [this] { tick(); });
-  const bool sweeps = ++ticks_ % kTicksPerSweep == 0;
+  const bool checks_expiry = ++ticks_ % kTicksPerExpiryCheck == 0;
   clusters_changed();
   for (const Cluster* cluster : fleet_.workers()) {
     const auto worker = workers_.find(cluster->name);
     if (worker == workers_.end()) continue;
     if (std::exchange(worker->second.missed, false)) {
       list(*cluster, std::string(kKeptUntilLabel));
-    } else if (sweeps) {
+    } else if (checks_expiry) {
       list(*cluster, fmt::format("{}<{}", kKeptUntilLabel, kept_until_label(environment_.clock.wall())));
     }
   }
@@ -79,8 +77,8 @@ void KeptCopies::tick() {
 void KeptCopies::list(const Cluster& cluster, const std::string& labels) {
   Worker& worker = workers_[cluster.name];
   for (const adapter::Kind& kind : environment_.options.kinds) {
-    const Sight* sight = cluster.sight(kind.name());
-    if (sight == nullptr || sight->forbidden) continue;
+    const InformerStatus* informer = cluster.informer(kind.name());
+    if (informer == nullptr || informer->forbidden) continue;
     const kube::Selection ours{
         .labels = fmt::format("{}={},{}", kManagerLabel, fleet_.manager().identity, labels),
         .metadata_only = true};
@@ -104,7 +102,7 @@ void KeptCopies::send_next(const std::string& name) {
       worker.requests.clear();
       return;
     }
-    if (request.verb == kube::Verb::kMergePatch) fleet_.absorb(name, request, reply);
+    if (request.verb == kube::Verb::kMergePatch) fleet_.assume(name, request, reply);
     if (const std::string& token = reply.body["metadata"]["continue"].str(); !token.empty())
       worker.requests.push_back(next_page(request, token));
     if (request.verb == kube::Verb::kGet) look_at(worker, request.resource, reply.body);
@@ -117,26 +115,26 @@ void KeptCopies::send_next(const std::string& name) {
 void KeptCopies::look_at(Worker& worker, const kube::Resource& resource, const Json& listed) {
   if (kube::label(listed, kKeptUntilLabel).empty()) return;
   const Json copy = Json(listed).set("kind", resource.kind);
-  if (environment_.options.owns(copy) && !is_foreign(copy, fleet_.manager()) && !is_wanted(copy))
-    worker.requests.push_front(recall(resource, copy));
+  if (is_ours(copy, environment_.options, fleet_.manager()) && !is_wanted(copy))
+    worker.requests.push_front(watch_again(resource, copy));
 }
 
 bool KeptCopies::is_wanted(const Json& copy) const {
-  const auto subject = subject_of_copy(copy, environment_.options);
+  const auto ref = original_of(copy, environment_.options);
   // While the manager's jobs cannot be read, none counts as deleted.
-  if (!subject || !fleet_.manager().knows(subject->kind)) return true;
-  const adapter::Kind& kind = *adapter::find_kind(environment_.options.kinds, subject->kind);
-  const Json job = fleet_.get({"", subject->kind, subject->key});
+  if (!ref || !fleet_.manager().has_synced(ref->kind)) return true;
+  const adapter::Kind& kind = *environment_.options.kind(ref->kind);
+  const Json job = fleet_.get({kManagerCluster, ref->kind, ref->key});
   if (kube::uid(job) != kube::annotation(copy, kJobUidAnnotation) || kube::deleting(job) ||
       !kind.is_over(job))
     return false;
-  // A copy that has only just left the watch is known without the label.
+  // The last state that the watch showed of a copy is the one from before it got the label.
   const std::string& label = kube::label(copy, kKeptUntilLabel);
   const WallTime until = kept_until(kind, job, environment_.options);
   return label.empty() || (label == kept_until_label(until) && until > environment_.clock.wall());
 }
 
-kube::Request recall(const kube::Resource& resource, const Json& copy) {
+kube::Request watch_again(const kube::Resource& resource, const Json& copy) {
   return kube::update(resource, copy, Json(copy).erase({"metadata", "labels", kKeptUntilLabel}));
 }
 

@@ -1,8 +1,6 @@
 #pragma once
 
 #include <deque>
-#include <functional>
-#include <map>
 
 #include "dispatcher/fleet/fleet.h"
 
@@ -14,13 +12,13 @@ class KeptCopies {
  public:
   KeptCopies(const Environment& environment, Fleet& fleet, std::function<void()> on_listed);
 
-  // Whether the workers have been looked through since the start, or are taking too long.
+  // True once the kept copies on all workers have been listed, or that is taking too long.
   bool listed() const { return !on_listed_; }
-  // To be called whenever a cluster's health may have changed. One that has come back is looked through.
+  // Call this whenever a cluster's health may have changed. The copies on one that has come back are listed.
   void clusters_changed();
-  // Its requests under way will not be answered.
+  // Call this when the requests under way to a cluster will not be answered.
   void forget(const std::string& cluster) { workers_.erase(cluster); }
-  // See FleetListener::on_unwatched.
+  // This handles `FleetListener::on_unwatched`.
   void check(const Target& target, const Json& copy);
 
  private:
@@ -42,13 +40,13 @@ class KeptCopies {
   const Environment& environment_;
   Fleet& fleet_;
   std::function<void()> on_listed_;
-  std::map<std::string, Worker> workers_;  // Only those that are active.
+  std::map<std::string, Worker> workers_;  // Only active workers are in here.
   int ticks_ = 0;
   Handle timer_;
   Handle first_list_timer_;
 };
 
-// Brings one back into the watch.
-kube::Request recall(const kube::Resource& resource, const Json& copy);
+// Returns the request that brings a kept copy back into the watch.
+kube::Request watch_again(const kube::Resource& resource, const Json& copy);
 
 }  // namespace rayferry::dispatcher

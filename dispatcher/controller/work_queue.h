@@ -1,24 +1,23 @@
 #pragma once
 
 #include <deque>
-#include <map>
-#include <optional>
 #include <set>
 
 #include "dispatcher/model/object_ref.h"
 
 namespace rayferry::dispatcher {
 
-// The subjects that need a decision, each at most once. Urgent ones go first, in turn; the others by rank.
-class Agenda {
+// The objects that need a decision, each at most once. Those with no rank are urgent, and go first, in the
+// order in which they came. The others follow by rank.
+class WorkQueue {
  public:
   struct Item {
-    Subject subject;
+    ObjectRef ref;
     Instant since;
   };
 
-  void add(const Subject& subject, std::optional<Rank> rank, Instant now) {
-    const auto [entry, is_new] = entries_.try_emplace(subject, Entry{rank, now});
+  void add(const ObjectRef& ref, std::optional<Rank> rank, Instant now) {
+    const auto [entry, is_new] = entries_.try_emplace(ref, Entry{rank, now});
     Entry& known = entry->second;
     if (!is_new) {
       if (!known.rank || known.rank == rank) return;
@@ -42,14 +41,12 @@ class Agenda {
     return Item{std::move(node.key()), node.mapped().since};
   }
 
-  bool empty() const { return entries_.empty(); }
-
  private:
   struct Entry {
     std::optional<Rank> rank;
     Instant since;
   };
-  using Entries = std::map<Subject, Entry>;
+  using Entries = std::map<ObjectRef, Entry>;
   struct Ranked {
     Rank rank;
     Entries::iterator entry;

@@ -1,14 +1,7 @@
 #include "dispatcher/fleet/access.h"
 
-#include "base/base64.h"
-#include "base/text.h"
-
 namespace rayferry::dispatcher {
 namespace {
-
-const Json& source(const Json& multikueue_cluster) {
-  return multikueue_cluster["spec"]["clusterSource"]["kubeConfig"];
-}
 
 Access refused(std::string reason, const std::string& message) {
   return {.failure = {Health::kInactive, std::move(reason), printable(message)}};
@@ -21,35 +14,23 @@ Access accepted(kubeconfig::Vetted vetted) {
 
 }  // namespace
 
-bool has_kubeconfig_file(const Json& multikueue_cluster) {
-  return source(multikueue_cluster)["locationType"].str() == "Path";
-}
-
-std::string kubeconfig_secret(const Json& multikueue_cluster) {
-  return has_kubeconfig_file(multikueue_cluster) ? "" : source(multikueue_cluster)["location"].str();
-}
-
-Access access_to(const Json& multikueue_cluster, const Json& secret, const Sight& secrets,
+Access access_to(const kueue::MultiKueueCluster& entry, const Json& secret, const InformerStatus& secrets,
                  const Environment& environment) {
-  if (!ClusterSettings::of(multikueue_cluster).manager_queue.empty())
-    return {.connection = environment.manager};
-  if (multikueue_cluster["spec"]["clusterSource"]["clusterProfileRef"]) {
+  if (!ClusterSettings::of(entry).manager_queue.empty()) return {.connection = environment.manager};
+  if (entry.has_cluster_profile())
     return refused("MultiKueueClusterProfileFeatureDisabled",
                    "ClusterProfiles are not supported; give the cluster a kubeconfig");
-  }
-  const std::string& location = source(multikueue_cluster)["location"].str();
-  if (has_kubeconfig_file(multikueue_cluster)) {
+  const std::string& location = entry.kubeconfig_location();
+  if (entry.has_kubeconfig_file())
     return accepted(
         kubeconfig::load_worker_file(environment.host, location, environment.options.trusted_kubeconfig_dir));
-  }
   const std::string name = "Secret " + environment.options.kueue_namespace + "/" + location;
-  if (!secret) {
-    return refused("BadKubeConfig", name + (secrets.problem.empty() ? " is not found"
-                                                                    : " cannot be read: " + secrets.problem));
-  }
-  const auto text = from_base64(secret["data"]["kubeconfig"].str());
-  if (!text || text->empty()) return refused("BadKubeConfig", name + " has no key \"kubeconfig\"");
-  return accepted(kubeconfig::load_untrusted(environment.host, *text, name));
+  if (!secret)
+    return refused("BadKubeConfig",
+                   name + (secrets.error.empty() ? " is not found" : " cannot be read: " + secrets.error));
+  const std::string text = kueue::kubeconfig_in(secret);
+  if (text.empty()) return refused("BadKubeConfig", name + " has no key \"kubeconfig\"");
+  return accepted(kubeconfig::load_untrusted(environment.host, text, name));
 }
 
 }  // namespace rayferry::dispatcher

@@ -1,9 +1,5 @@
 #pragma once
 
-#include <map>
-#include <memory>
-#include <optional>
-
 #include "dispatcher/fleet/environment.h"
 #include "dispatcher/model/cluster.h"
 #include "kube/client/discovery.h"
@@ -12,53 +8,56 @@
 namespace rayferry::dispatcher {
 
 struct Watch {
-  std::string name;  // The kind, unless that is watched twice.
+  std::string name;  // This is the kind, unless that kind is watched twice.
   kube::Resource resource;
   kube::Selection selection;
   std::function<void(const Json& before, const Json& after)> on_change;
-  std::function<Json(Json)> trim;
-  bool essential = false;  // The cluster is of no use without it.
+  std::function<Json(Json)> transform;
+  bool essential = false;  // The cluster is of no use without this watch.
 };
 
-// One connection to one cluster: its heartbeat, and caches of those resources that it serves. It keeps the
-// health and the sights of `cluster` up to date. When a cache is dropped, its objects count as deleted.
-class Site {
+inline const std::string kHostsWatch = "hosts";
+
+// The connection to one cluster: a health probe, and an informer for each watched resource that the cluster
+// serves. It keeps the `Cluster` up to date. When an informer is dropped, its objects count as deleted.
+class ClusterCache {
  public:
   struct Listener {
     std::function<void()> on_update;
-    std::function<void()> on_loss;
+    std::function<void()> on_disconnect;
   };
 
-  Site(const Environment& environment, kube::SchemaCache& schemas, Cluster& cluster,
-       std::unique_ptr<http::Client> client, std::vector<Watch> watches, Listener listener);
-  Site(const Site&) = delete;
-  Site& operator=(const Site&) = delete;
+  ClusterCache(const Environment& environment, kube::SchemaCache& schemas, Cluster& cluster,
+               std::unique_ptr<http::Client> client, std::vector<Watch> watches, Listener listener);
+  ClusterCache(const ClusterCache&) = delete;
+  ClusterCache& operator=(const ClusterCache&) = delete;
 
   kube::Api& api() { return api_; }
-  // Only of RayClusters, or of a resource that another watch has.
+  // The resource must be that of hosts, or one that another watch has already.
   void add(Watch watch);
-  void drop_caches();
-  // Null unless it is being watched.
+  void drop_informers();
+
+  // The result is null unless that watch is running.
   const kube::Informer* informer(const std::string& name) const;
   Json get(const std::string& name, const kube::Key& key) const;
-  void absorb(const kube::Request& request, const kube::Reply& reply);
+  void assume(const kube::Request& request, const kube::Reply& reply);
 
  private:
   struct Entry {
     Watch watch;
     std::unique_ptr<kube::Informer> informer;
-    int strikes = 0;    // Heartbeats in a row that found its watch failing.
-    int throttles = 0;  // Likewise, with a 429.
+    int failures = 0;   // This many probes in a row have found its watch failing.
+    int throttles = 0;  // This many in a row have found it refused with a 429.
   };
 
   void on_reply(std::string_view method, int code);
-  void beat_after(Duration delay);
+  void probe_after(Duration delay);
   void identify();
-  void on_beat();
-  void on_silence(const kube::Reply& reply);
+  void on_probe_success();
+  void on_probe_failure(const kube::Reply& reply);
   void open(Entry& entry);
   void close(Entry& entry);
-  Sight sight_of(const Entry& entry) const;
+  InformerStatus status_of(const Entry& entry) const;
   std::optional<Health> health() const;
   void publish();
 
@@ -69,21 +68,19 @@ class Site {
   kube::Discovery discovery_;
   std::shared_ptr<std::size_t> budget_;
   std::map<std::string, Entry> entries_;
-  bool reached_ = false;
-  bool beating_ = false;
-  Instant identify_at_;       // When the cluster is next asked who it is.
-  std::string unidentified_;  // Why it would not say.
+  bool reachable_ = false;
+  bool probing_ = false;
+  Instant identify_at_;  // The cluster is next asked for its identity at this time.
+  std::string identity_error_;
   Handle identifying_;
-  int misses_ = 0;
-  std::string silence_;  // Why it cannot be reached.
-  Instant first_miss_;
+  int failed_probes_ = 0;
+  std::string probe_error_;
+  Instant first_failure_;
   Handle timer_;
 };
 
-// What the cluster's `quota` needs: LocalQueues, ClusterQueues, Cohorts and ResourceFlavors.
-std::vector<Watch> queue_watches(Cluster& cluster, const std::function<void(bool reshaped)>& on_change);
-// Only the type and these members of the metadata, besides the identity.
-Json stub(const Json& object, std::initializer_list<const char*> metadata);
-inline const std::string kHostsWatch = "hosts";
+// Returns the watches that the cluster's QuotaCache needs. The callback is told whether more than usage
+// changed.
+std::vector<Watch> queue_watches(Cluster& cluster, const std::function<void(bool spec_changed)>& on_change);
 
 }  // namespace rayferry::dispatcher

@@ -2,15 +2,11 @@
 
 #include <algorithm>
 
+#include "dispatcher/fleet/transforms.h"
 #include "dispatcher/fleet/worker.h"
-#include "dispatcher/model/attempt.h"
 #include "dispatcher/model/copies.h"
+#include "dispatcher/model/record.h"
 #include "dispatcher/model/retention.h"
-#include "dispatcher/reconcile/conditions.h"
-#include "dispatcher/reconcile/decide.h"
-#include "dispatcher/reconcile/propagation.h"
-#include "kueue/names.h"
-#include "kueue/workload.h"
 
 namespace rayferry::dispatcher {
 namespace {
@@ -18,114 +14,87 @@ namespace {
 const std::string kKubeconfigsWatch = "kubeconfigs";
 constexpr Duration kFilePollInterval = 2s;
 
-bool travels(const std::string& kind) {
-  return kind == kube::kConfigMaps.kind || kind == kube::kSecrets.kind;
-}
-
-// Of jobs and Workloads that are none of ours, or that have finished, only enough is kept to say so.
-Json trim_workload(const Json& workload) {
-  return checks_of(workload).items().empty() || is_finished(workload)
-             ? Json(workload).erase({"spec", "podSets"})
-             : workload;
-}
-
-bool are_known_to_differ(const Cluster& a, const Cluster& b) {
-  return !a.identity.empty() && !b.identity.empty() && a.identity != b.identity;
-}
-
-Json trim_finished(const adapter::Kind& kind, const Json& job) {
-  Json result = stub(job, {"labels", "creationTimestamp", "deletionTimestamp"});
-  for (const auto& [key, value] : job["metadata"]["annotations"].members()) {
-    if (key.starts_with("rayferry.io/")) result.set({"metadata", "annotations", key}, value);
-  }
-  for (const adapter::Field& field : {kind.managed_by, adapter::Field("spec.ttlSecondsAfterFinished")}) {
-    if (const Json& value = field.of(job)) result.edit_at(field.steps()) = value;
-  }
-  return result.set("status", Json(job["status"]).erase("rayClusterStatus"));
-}
-
-Json trim_job(const adapter::Kind& kind, const Options& options, const Json& job) {
-  if (kind.is_over(job)) return trim_finished(kind, job);
-  if (kind.is_managed(job) || options.lacks_operator(kind) || !kube::annotation(job, kAttempt).empty())
-    return job;
-  Json result = stub(job, {"labels", "deletionTimestamp"});
-  if (const Json& manager = kind.managed_by.of(job)) result.edit_at(kind.managed_by.steps()) = manager;
-  return result;
-}
+bool has_kubeconfig_file(const Json& entry) { return kueue::MultiKueueCluster(entry).has_kubeconfig_file(); }
 
 }  // namespace
 
 struct Fleet::State {
   const Environment& environment;
   FleetListener listener;
-  // The workers tell this one, so that a change of identity is worked in before anybody acts on it.
+  // The workers tell this listener first, so that a new identity is taken into account before anybody acts on
+  // it.
   FleetListener from_workers = [this] {
     FleetListener result = listener;
     result.on_cluster = [this](const std::string& name) {
-      find_twins();
+      find_aliases();
       listener.on_cluster(name);
     };
     return result;
   }();
-  Index index{environment.options, listener.on_subject};
+  Index index{environment.options, listener.on_object};
   kube::SchemaCache schemas;
   Cluster manager;
-  std::unique_ptr<Site> site;
-  // A deleted one stays, since it counts as lost from that moment.
+  std::unique_ptr<ClusterCache> cache;
+  // A worker whose entry is deleted stays here, because it counts as lost from that moment.
   std::map<std::string, Worker> workers;
   std::vector<const Cluster*> listed;
-  Cluster stranger;
+  Cluster unknown;
   Routes routes;
-  Sizes sizes;
+  JobSizes sizes;
   bool ready = false;
   Instant ready_since;
-  std::optional<Handle> rewiring;
+  std::optional<Handle> resyncing;
   Handle file_poll;
 
-  void rewire_soon() {
-    if (!rewiring) rewiring = environment.clock.after(0s, [this] { rewire(); });
+  void resync_soon() {
+    if (!resyncing) resyncing = environment.clock.after(0s, [this] { resync(); });
   }
 
-  void find_twins() {
+  void find_aliases() {
     std::map<std::string_view, std::vector<const Cluster*>> by_identity;
     for (const Cluster* worker : listed) {
       if (!worker->identity.empty() && !worker->is_manager()) by_identity[worker->identity].push_back(worker);
     }
     for (auto& [name, worker] : workers) {
-      std::vector<const Cluster*> twins = by_identity[worker.cluster().identity];
-      worker.set_twins(std::erase(twins, &worker.cluster()) > 0 ? twins : std::vector<const Cluster*>{});
+      std::vector<const Cluster*> aliases = by_identity[worker.cluster().identity];
+      worker.set_aliases(std::erase(aliases, &worker.cluster()) > 0 ? aliases
+                                                                    : std::vector<const Cluster*>{});
     }
   }
 
   void finished_job_changed(const adapter::Kind& kind, const Json& before, const Json& after) {
-    const auto wish = [](const Json& job) { return kube::annotation(job, kKeepFinished); };
-    const bool stays = after && !kube::deleting(after) && kind.is_over(after) && wish(before) == wish(after);
+    const auto asked = [](const Json& job) { return kube::annotation(job, kKeepFinished); };
+    const bool stays =
+        after && !kube::deleting(after) && kind.is_over(after) && asked(before) == asked(after);
     if (!ready || !kind.is_over(before) || stays) return;
     if (kept_until(kind, before, environment.options) <= environment.clock.wall()) return;
-    auto attempt = attempt_of(before);
-    // A result that came late is of a past attempt.
-    for (const Attempt& each : attempt ? std::vector{*attempt} : past_attempts(before))
-      listener.on_unwatched({each.cluster, kind.name(), job_copy_key(before, *cluster(each.cluster))}, {});
+    const auto look_on = [&](const std::string& worker) {
+      listener.on_unwatched({worker, kind.name(), job_copy_key(before, *cluster(worker))}, {});
+    };
+    if (const auto attempt = attempt_of(before)) return look_on(attempt->cluster);
+    // A result that came late belongs to a past attempt.
+    for (const PastAttempt& past : past_attempts(before)) look_on(past.cluster);
   }
 
   void configure(const Json& object) {
-    const std::string& name = kube::name(object);
+    const kueue::MultiKueueCluster entry(object);
+    const std::string& name = kube::name(entry);
     Worker& worker =
-        workers.try_emplace(name, Worker::Context{environment, from_workers, schemas, index}, name)
+        workers.try_emplace(name, Worker::Shared{environment, from_workers, schemas, index}, name)
             .first->second;
     const Json secret =
-        site->get(kKubeconfigsWatch, {environment.options.kueue_namespace, kubeconfig_secret(object)});
-    const Sight* secrets = manager.sight(kKubeconfigsWatch);
-    if (index.has_guests()) worker.watch_hosts();
+        cache->get(kKubeconfigsWatch, {environment.options.kueue_namespace, entry.kubeconfig_location()});
+    const InformerStatus* secrets = manager.informer(kKubeconfigsWatch);
+    if (index.has_jobs_with_hosts()) worker.watch_hosts();
     worker.configure(ClusterSettings::of(object),
-                     access_to(object, secret, secrets != nullptr ? *secrets : Sight{}, environment));
+                     access_to(entry, secret, secrets != nullptr ? *secrets : InformerStatus{}, environment));
   }
 
   // Makes the connections and routes follow the manager's objects.
-  void rewire() {
-    rewiring.reset();
+  void resync() {
+    resyncing.reset();
     if (!manager.active()) return;
-    const std::vector<Json> objects = site->informer(kueue::kMultiKueueClusters.kind)->all();
+    const std::vector<Json> objects = cache->informer(kueue::kMultiKueueClusters.kind)->all();
     listed.clear();
     for (const Json& object : objects) {
       configure(object);
@@ -133,36 +102,36 @@ struct Fleet::State {
     }
     for (auto& [name, worker] : workers) {
       if (std::ranges::count(listed, &worker.cluster()) > 0) continue;
-      worker.configure(worker.cluster().settings,
-                       {.failure = {Health::kInactive, "Deleted", "its MultiKueueCluster was deleted"}});
+      worker.configure(worker.cluster().settings, {.failure = {Health::kInactive, Health::kEntryDeleted,
+                                                               "its MultiKueueCluster was deleted"}});
     }
-    find_twins();
-    routes = Routes(environment.options, site->informer(kueue::kAdmissionChecks.kind)->all(),
-                    site->informer(kueue::kMultiKueueConfigs.kind)->all(), listed, manager.quota);
+    find_aliases();
+    routes = Routes(environment.options, cache->informer(kueue::kAdmissionChecks.kind)->all(),
+                    cache->informer(kueue::kMultiKueueConfigs.kind)->all(), listed, manager.quota);
     if (!std::exchange(ready, true)) ready_since = environment.clock.now();
     if (std::ranges::any_of(objects, has_kubeconfig_file)) poll_files();
-    listener.on_cluster("");
+    listener.on_cluster(kManagerCluster);
   }
 
   void poll_files() {
     file_poll = environment.clock.after(kFilePollInterval, [this] {
       if (!ready) return;
-      for (const Json& object : site->informer(kueue::kMultiKueueClusters.kind)->all()) {
+      for (const Json& object : cache->informer(kueue::kMultiKueueClusters.kind)->all()) {
         if (has_kubeconfig_file(object)) configure(object);
       }
       poll_files();
     });
   }
 
-  std::vector<Watch> wiring_watches() {
+  std::vector<Watch> routing_watches() {
     const auto changed = [this](const Json& before, const Json& after) {
       const auto differs = [&](const char* field) {
         return before["metadata"][field] != after["metadata"][field];
       };
       if (differs("uid") || differs("labels") || differs("annotations") || before["spec"] != after["spec"]) {
-        rewire_soon();
+        resync_soon();
       } else {
-        listener.on_subject({after["kind"].str(), kube::key(after)});
+        listener.on_object({after["kind"].str(), kube::key(after)});
       }
     };
     std::vector<Watch> watches;
@@ -171,10 +140,10 @@ struct Fleet::State {
       watches.push_back({resource->kind, *resource, {}, changed, {}, true});
     }
     const auto secret_changed = [this](const Json& before, const Json& after) {
-      if (before["data"] != after["data"] || !before || !after) rewire_soon();
+      if (before["data"] != after["data"] || !before || !after) resync_soon();
     };
     const auto trim = [](const Json& secret) {
-      return stub(secret, {}).set({"data", "kubeconfig"}, secret["data"]["kubeconfig"]);
+      return metadata_only(secret, {}).set({"data", "kubeconfig"}, secret["data"]["kubeconfig"]);
     };
     watches.push_back(
         {kKubeconfigsWatch, kube::kSecrets, {environment.options.kueue_namespace}, secret_changed, trim});
@@ -182,69 +151,67 @@ struct Fleet::State {
   }
 
   std::vector<Watch> manager_watches() {
-    std::vector<Watch> watches = queue_watches(manager, [this](bool reshaped) {
-      if (reshaped && ready) listener.on_cluster("");
+    std::vector<Watch> watches = queue_watches(manager, [this](bool spec_changed) {
+      if (spec_changed && ready) listener.on_cluster(kManagerCluster);
     });
-    std::ranges::move(wiring_watches(), std::back_inserter(watches));
+    std::ranges::move(routing_watches(), std::back_inserter(watches));
     const auto workload_changed = [this](const Json& before, const Json& after) {
-      sizes.workload_changed(before, after);
+      sizes.update(kueue::Workload(before), kueue::Workload(after));
       index.workload_changed(before, after);
     };
     watches.push_back({kueue::kWorkloads.kind, kueue::kWorkloads, {}, workload_changed, trim_workload, true});
     for (const adapter::Kind& kind : environment.options.kinds) {
       const auto changed = [this, &kind](const Json& before, const Json& after) {
-        const bool had_guests = index.has_guests();
+        const bool had_hosts = index.has_jobs_with_hosts();
         index.job_changed(kind, before, after);
-        if (!after && ready) index.job_deleted({kind.name(), kube::key(before)});
+        if (!after && ready) index.job_deleted(kind, before);
         finished_job_changed(kind, before, after);
-        if (had_guests || !index.has_guests()) return;
+        if (had_hosts || !index.has_jobs_with_hosts()) return;
         for (auto& [name, worker] : workers) worker.watch_hosts();
       };
       watches.push_back({kind.name(), kind.resource, {}, changed, [this, &kind](const Json& job) {
                            return trim_job(kind, environment.options, job);
                          }});
     }
-    for (const auto* resource : {&kube::kConfigMaps, &kube::kSecrets}) {
-      watches.push_back(
-          {resource->kind,
-           *resource,
-           {.labels = std::string(kCopyLabel) + "=true"},
-           [this](const Json& before, const Json& after) { index.source_changed(after ? after : before); }});
-    }
+    const auto source_changed = [this](const Json& before, const Json& after) {
+      index.source_changed(after ? after : before);
+    };
+    const kube::Selection labelled{.labels = std::string(kCopyLabel) + "=true"};
+    for (const auto* resource : {&kube::kConfigMaps, &kube::kSecrets})
+      watches.push_back({resource->kind, *resource, labelled, source_changed});
     return watches;
   }
 
-  Site* site_of(const std::string& cluster) const {
-    if (cluster.empty()) return site.get();
+  ClusterCache* cache_of(const std::string& cluster) const {
+    if (cluster == kManagerCluster) return cache.get();
     const auto worker = workers.find(cluster);
-    return worker == workers.end() ? nullptr : worker->second.site();
+    return worker == workers.end() ? nullptr : worker->second.cache();
   }
 
   const Cluster* cluster(const std::string& name) {
     if (const auto worker = workers.find(name); worker != workers.end()) return &worker->second.cluster();
-    stranger.name = name;
-    stranger.health = {Health::kInactive, "Deleted", "it has no MultiKueueCluster"};
-    return &stranger;
+    unknown.name = name;
+    unknown.health = {Health::kInactive, Health::kEntryDeleted, "it has no MultiKueueCluster"};
+    return &unknown;
   }
 
-  // A manager that is restored into a new cluster has a new name, but its job's record still names its
+  // A manager that is restored into a new cluster has a new identity, but a job's record still names its
   // copies.
   static bool is_recorded_in(const Json& job, const Json& copy) {
     const auto attempt = attempt_of(job) ? attempt_of(job) : inherited_attempt(job);
-    return attempt &&
-           (kube::uid(copy) == attempt->id || kube::annotation(copy, kAttemptIdAnnotation) == attempt->id);
+    return attempt && attempt->owns(copy);
   }
 
-  void add_copies(const Subject& subject, std::vector<Copy>& copies, const Json& job = {}) const {
-    for (const Target& target : index.of(subject).copies) {
+  void add_copies(const ObjectRef& ref, std::vector<Copy>& copies, const Json& job = {}) const {
+    for (const Target& target : index.of(ref).copies) {
       const Worker& worker = workers.at(target.cluster);
-      if (!worker.cluster().knows(target.kind)) continue;
-      Json object = worker.site()->get(target.kind, target.key);
+      if (!worker.cluster().has_synced(target.kind)) continue;
+      Json object = worker.cache()->get(target.kind, target.key);
       if (is_foreign(object, manager) && !is_recorded_in(job, object)) continue;
       // Two entries may lead to one cluster, and each looks after what was made through it.
       const auto maker = workers.find(kube::annotation(object, kClusterAnnotation));
-      if (maker != workers.end() && &maker->second != &worker && maker->second.site() != nullptr &&
-          !are_known_to_differ(maker->second.cluster(), worker.cluster()))
+      if (maker != workers.end() && &maker->second != &worker && maker->second.cache() != nullptr &&
+          !worker.cluster().is_known_to_differ(maker->second.cluster().identity))
         continue;
       copies.push_back({&worker.cluster(), std::move(object)});
     }
@@ -258,165 +225,147 @@ Result<std::unique_ptr<Fleet>> Fleet::create(const Environment& environment, Fle
   State* self = state.get();
   const auto on_update = [self] {
     self->ready = self->ready && self->manager.active();
-    self->rewire_soon();
+    self->resync_soon();
   };
-  state->site = std::make_unique<Site>(
+  state->cache = std::make_unique<ClusterCache>(
       environment, state->schemas, state->manager, std::move(*client), state->manager_watches(),
-      Site::Listener{on_update, [self] { self->listener.on_disconnect(""); }});
+      ClusterCache::Listener{on_update, [self] { self->listener.on_disconnect(kManagerCluster); }});
   return std::unique_ptr<Fleet>(new Fleet(std::move(state)));
 }
 
 Fleet::Fleet(std::unique_ptr<State> state) : state_(std::move(state)) {}
 Fleet::~Fleet() = default;
 
-// Not while a change to the routes is still to be worked in, or a job could be taken for none of ours.
-bool Fleet::ready() const { return state_->ready && !state_->rewiring; }
+// While a change to the routes is still to be applied, a job could be mistaken for none of ours.
+bool Fleet::ready() const { return state_->ready && !state_->resyncing; }
 
 bool Fleet::settled() const {
   return ready() && std::ranges::none_of(state_->listed, [&](const Cluster* worker) {
-           const Sight& hosts = worker->ray_clusters_sight;
-           return worker->health.state == Health::kConnecting ||
-                  (state_->index.has_guests() && worker->active() && !hosts.known && hosts.problem.empty());
+           return worker->connecting() || (state_->index.has_jobs_with_hosts() && worker->active() &&
+                                           worker->hosts_informer.is_loading());
          });
 }
 
 const Cluster& Fleet::manager() const { return state_->manager; }
 std::vector<const Cluster*> Fleet::workers() const { return state_->listed; }
+const Cluster& Fleet::worker(const std::string& name) const { return *state_->cluster(name); }
+bool Fleet::has_job(const ObjectRef& workload) const { return state_->index.resolve(workload) != workload; }
 const Routes& Fleet::routes() const { return state_->routes; }
 
 kube::Api* Fleet::api(const std::string& cluster) const {
-  Site* site = state_->site_of(cluster);
-  return site == nullptr ? nullptr : &site->api();
+  ClusterCache* cache = state_->cache_of(cluster);
+  return cache == nullptr ? nullptr : &cache->api();
 }
 
-std::vector<Subject> Fleet::subjects() const {
-  std::vector<Subject> subjects;
-  for (const auto& [subject, links] : state_->index.all()) subjects.push_back(state_->index.resolve(subject));
+std::vector<ObjectRef> Fleet::objects() const {
+  std::vector<ObjectRef> refs;
+  for (const auto& [ref, links] : state_->index.all()) refs.push_back(state_->index.resolve(ref));
   const auto add_all = [&](const std::string& kind) {
-    const kube::Informer* informer = state_->site->informer(kind);
+    const kube::Informer* informer = state_->cache->informer(kind);
     for (kube::Key& key : informer == nullptr ? std::vector<kube::Key>{} : informer->keys()) {
-      Subject subject{kind, std::move(key)};
-      if (!state_->index.all().contains(subject)) subjects.push_back(std::move(subject));
+      ObjectRef ref{kind, std::move(key)};
+      if (!state_->index.all().contains(ref)) refs.push_back(std::move(ref));
     }
   };
   for (const adapter::Kind& kind : state_->environment.options.kinds) add_all(kind.name());
   add_all(kueue::kAdmissionChecks.kind);
   add_all(kueue::kMultiKueueClusters.kind);
-  return subjects;
+  return refs;
 }
 
-std::vector<Subject> Fleet::subjects_on(const std::string& cluster) const {
-  std::vector<Subject> subjects;
-  for (const auto& [subject, links] : state_->index.all()) {
+std::vector<ObjectRef> Fleet::objects_with_copies_on(const std::string& cluster) const {
+  std::vector<ObjectRef> refs;
+  for (const auto& [ref, links] : state_->index.all()) {
     if (std::ranges::count(links.copies, cluster, &Target::cluster) > 0)
-      subjects.push_back(state_->index.resolve(subject));
+      refs.push_back(state_->index.resolve(ref));
   }
-  return subjects;
+  return refs;
 }
 
-std::vector<Subject> Fleet::strays() const {
-  std::vector<Subject> subjects;
-  for (const auto& [subject, links] : state_->index.all()) {
-    if (!links.copies.empty() && links.workloads.empty()) subjects.push_back(state_->index.resolve(subject));
+std::vector<ObjectRef> Fleet::possible_orphans() const {
+  std::vector<ObjectRef> refs;
+  for (const auto& [ref, links] : state_->index.all()) {
+    if (!links.copies.empty() && links.workloads.empty()) refs.push_back(state_->index.resolve(ref));
   }
-  return subjects;
+  return refs;
 }
 
 std::vector<Copy> Fleet::stuck_copies() const {
   std::vector<Copy> copies;
-  for (const auto& [subject, links] : state_->index.all()) state_->add_copies(subject, copies);
+  for (const auto& [ref, links] : state_->index.all()) state_->add_copies(ref, copies);
   const WallTime now = state_->environment.clock.wall();
   std::erase_if(copies, [&](const Copy& copy) { return !is_stuck(copy.object, now); });
   return copies;
 }
 
-std::optional<Rank> Fleet::rank(const Subject& subject) const {
-  const Index::Links& links = state_->index.of(subject);
-  if (!links.copies.empty() || subject.key.ns.empty()) return std::nullopt;
+std::vector<Copy> Fleet::unneeded_copies(const ObjectRef& source) const {
+  std::vector<Copy> copies;
+  state_->add_copies(source, copies);
+  std::erase_if(copies, [&](const Copy& copy) {
+    // A job of a kind that cannot be seen just now may need it.
+    const auto is_unseen = [&](const adapter::Kind& kind) {
+      const InformerStatus* status = copy.cluster->informer(kind.name());
+      return status != nullptr && !status->synced && !status->forbidden;
+    };
+    return state_->index.is_needed(source, copy.cluster->name) ||
+           std::ranges::any_of(state_->environment.options.kinds, is_unseen);
+  });
+  return copies;
+}
+
+std::optional<Rank> Fleet::rank(const ObjectRef& ref) const {
+  const Index::Links& links = state_->index.of(ref);
+  if (!links.copies.empty() || ref.key.ns.empty()) return std::nullopt;
   return links.rank;
 }
 
-Situation Fleet::situation(const Subject& subject) const {
+Observed Fleet::observe(const ObjectRef& ref) const {
   State* state = state_.get();
   const Options& options = state->environment.options;
-  const auto kind = std::ranges::find(options.kinds, subject.kind, &adapter::Kind::name);
-  Situation situation{.options = &options,
-                      .now = state->environment.clock.now(),
-                      .wall = state->environment.clock.wall(),
-                      .watching_since = state->ready_since,
-                      .subject = subject,
-                      .kind = kind == options.kinds.end() ? nullptr : &*kind,
-                      .manager = &state->manager,
-                      .routes = &state->routes,
-                      .sizes = &state->sizes};
-  if (situation.kind != nullptr) situation.job = state->site->get(subject.kind, subject.key);
-  state->add_copies(subject, situation.copies, situation.job);
-  situation.resubmitted = state->index.of(subject).job_was_deleted;
-  situation.removed_record = state->index.removed_record(subject);
-  situation.erased = state->index.of(subject).erased;
-  for (const std::string& name : state->index.of(subject).workloads) {
-    const kube::Key key{subject.key.ns, name};
-    Json workload = state->site->get(kueue::kWorkloads.kind, key);
-    const bool its_own =
-        !situation.job || kube::controller(workload)["uid"].str() == kube::uid(situation.job);
-    if (its_own && (!situation.workload || is_finished(situation.workload)))
-      situation.workload = std::move(workload);
-    if (situation.kind != nullptr) state->add_copies({kueue::kWorkloads.kind, key}, situation.copies);
+  Observed observed{.options = &options,
+                    .now = state->environment.clock.now(),
+                    .wall = state->environment.clock.wall(),
+                    .watching_since = state->ready_since,
+                    .ref = ref,
+                    .kind = options.kind(ref.kind),
+                    .manager = &state->manager,
+                    .routes = &state->routes,
+                    .sizes = &state->sizes};
+  if (observed.kind != nullptr) observed.job = state->cache->get(ref.kind, ref.key);
+  state->add_copies(ref, observed.copies, observed.job);
+  observed.resubmitted = state->index.is_resubmitted(ref, observed.job);
+  observed.removed_record = state->index.removed_record(ref);
+  observed.last_decided = state->index.of(ref).last_decided;
+  for (const std::string& name : state->index.of(ref).workloads) {
+    const kube::Key key{ref.key.ns, name};
+    kueue::Workload workload(state->cache->get(kueue::kWorkloads.kind, key));
+    const bool its_own = !observed.job || kube::controller(workload)["uid"].str() == kube::uid(observed.job);
+    if (its_own && (!observed.workload || observed.workload.is_finished()))
+      observed.workload = std::move(workload);
+    if (observed.kind != nullptr) state->add_copies({kueue::kWorkloads.kind, key}, observed.copies);
   }
-  situation.cluster = [state](const std::string& name) { return state->cluster(name); };
-  situation.neighbour = [state, ns = subject.key.ns](const std::string& of_kind, const std::string& name) {
-    return state->site->get(of_kind, {ns, name});
+  observed.cluster = [state](const std::string& name) { return state->cluster(name); };
+  observed.on_manager = [state, ns = ref.key.ns](const std::string& of_kind, const std::string& name) {
+    return state->cache->get(of_kind, {ns, name});
   };
-  situation.travelled = [state, ns = subject.key.ns](const Cluster& worker, const std::string& of_kind,
-                                                     const std::string& name) {
-    const Site* site = state->site_of(worker.name);
-    return site == nullptr ? Json() : site->get(of_kind, {ns, name});
+  observed.propagated = [state, ns = ref.key.ns](const Cluster& worker, const std::string& of_kind,
+                                                 const std::string& name) {
+    const ClusterCache* cache = state->cache_of(worker.name);
+    return cache == nullptr ? Json() : cache->get(of_kind, {ns, name});
   };
-  return situation;
-}
-
-Plan Fleet::plan(const Subject& subject, const std::function<void(Situation&)>& add) const {
-  const WallTime now = state_->environment.clock.wall();
-  if (travels(subject.kind)) {
-    std::vector<Copy> copies;
-    state_->add_copies(subject, copies);
-    std::erase_if(copies, [&](const Copy& copy) {
-      const auto unknown = [&](const adapter::Kind& kind) {
-        const Sight* sight = copy.cluster->sight(kind.name());
-        return sight != nullptr && !sight->known && !sight->forbidden;
-      };
-      return state_->index.is_needed(subject, copy.cluster->name) ||
-             std::ranges::any_of(state_->environment.options.kinds, unknown);
-    });
-    return decide_unneeded(copies, now);
-  }
-  if (subject.key.ns.empty()) {
-    const Json object = state_->site->get(subject.kind, subject.key);
-    const Route* route = state_->routes.of_check(subject.key.name);
-    if (object && subject.kind == kueue::kAdmissionChecks.kind && route != nullptr)
-      return decide_check(object, *route, now);
-    if (object && subject.kind == kueue::kMultiKueueClusters.kind &&
-        state_->environment.options.replace_multikueue) {
-      return decide_cluster(object, *state_->cluster(subject.key.name), now);
-    }
-    return {};
-  }
-  if (state_->index.resolve(subject) != subject) return {};
-  Situation situation = this->situation(subject);
-  if (add) add(situation);
-  return decide(situation);
+  return observed;
 }
 
 Json Fleet::get(const Target& target) const {
-  const Site* site = state_->site_of(target.cluster);
-  return site == nullptr ? Json() : site->get(target.kind, target.key);
+  const ClusterCache* cache = state_->cache_of(target.cluster);
+  return cache == nullptr ? Json() : cache->get(target.kind, target.key);
 }
 
-void Fleet::absorb(const std::string& cluster, const kube::Request& request, const kube::Reply& reply) {
-  if (Site* site = state_->site_of(cluster)) site->absorb(request, reply);
+void Fleet::assume(const std::string& cluster, const kube::Request& request, const kube::Reply& reply) {
+  if (ClusterCache* cache = state_->cache_of(cluster)) cache->assume(request, reply);
 }
 
-Quota* Fleet::quota(const std::string& cluster) {
+QuotaCache* Fleet::quota(const std::string& cluster) {
   const auto worker = state_->workers.find(cluster);
   return worker == state_->workers.end() ? nullptr : &worker->second.quota();
 }

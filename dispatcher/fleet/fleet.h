@@ -1,71 +1,72 @@
 #pragma once
 
-#include <functional>
-#include <memory>
-#include <string>
-#include <vector>
-
 #include "dispatcher/fleet/environment.h"
-#include "dispatcher/model/plan.h"
+#include "dispatcher/model/observed.h"
 #include "kube/client/api.h"
 
 namespace rayferry::dispatcher {
 
-// Told what may need a new decision. None of these may call back into the fleet, except to read.
+// These are told what may need a new decision. They may read the fleet, but must not change it.
 struct FleetListener {
-  std::function<void(const Subject&)> on_subject = [](auto&&) {};
-  // Its health, settings or queues have changed. With no name: anything about the routes or the manager has.
+  std::function<void(const ObjectRef&)> on_object = [](auto&&) {};
+  // A cluster's health, settings or queues have changed. For the manager, this also covers the routes.
   std::function<void(const std::string& cluster)> on_cluster = [](auto&&) {};
-  std::function<void(const std::string& cluster)> on_room = [](auto&&) {};
-  // Requests under way to that cluster will not be answered.
+  std::function<void(const std::string& cluster)> on_quota_freed = [](auto&&) {};
+  // The requests under way to that cluster will not be answered.
   std::function<void(const std::string& cluster)> on_disconnect = [](auto&&) {};
-  // A kept copy that is not watched may be there, and may no longer be wanted. `copy` is its last state, if
+  // There may be a kept copy that is not watched, and no longer wanted. `copy` is its last state, if that is
   // known.
   std::function<void(const Target&, const Json& copy)> on_unwatched = [](auto&&...) {};
 };
 
-// A live view of the manager and all its workers. By itself it only reads.
+// A live view of the manager and all its workers. It never writes to a cluster. The pointers in what it
+// returns are good until the event loop next runs.
 class Fleet {
  public:
-  // Fails if the manager's credentials cannot be used. Does not wait for any cluster.
+  // It fails if the manager's credentials cannot be used. It does not wait for any cluster.
   static Result<std::unique_ptr<Fleet>> create(const Environment& environment, FleetListener listener = {});
   ~Fleet();
   Fleet(const Fleet&) = delete;
   Fleet& operator=(const Fleet&) = delete;
 
-  // The manager's objects have been read, so decisions can be made.
+  // True once the manager's objects have been read, so that decisions can be made.
   bool ready() const;
-  // Ready, and each worker has been read or has failed.
+  // True if the fleet is ready, and each worker has been read or has failed.
   bool settled() const;
 
-  // Its health tells why the fleet is not ready.
+  // The manager's health tells why the fleet is not ready.
   const Cluster& manager() const;
-  // One for each MultiKueueCluster, sorted by name. Good until the loop next runs.
+  // There is one for each MultiKueueCluster, and they are sorted by name.
   std::vector<const Cluster*> workers() const;
+  // A name that stands for no worker gives a cluster that is inactive.
+  const Cluster& worker(const std::string& name) const;
   const Routes& routes() const;
-  // Null for a worker that has no usable kubeconfig. An empty name stands for the manager.
+  // The result is null for a worker that has no usable kubeconfig.
   kube::Api* api(const std::string& cluster) const;
 
-  // All that there are, jobs that are none of ours included.
-  std::vector<Subject> subjects() const;
-  std::vector<Subject> subjects_on(const std::string& cluster) const;
-  // Subjects that have copies and no object on the manager.
-  std::vector<Subject> strays() const;
-  // Copies whose deletion somebody else's finalizer holds up. Good until the loop next runs.
+  // Returns everything that a decision can be about, including jobs that are none of ours.
+  std::vector<ObjectRef> objects() const;
+  std::vector<ObjectRef> objects_with_copies_on(const std::string& cluster) const;
+  // Returns those that have copies, but no Workload on the manager.
+  std::vector<ObjectRef> possible_orphans() const;
+  // Returns the copies whose deletion is held up by somebody else's finalizer.
   std::vector<Copy> stuck_copies() const;
-  // Set for a job that has no copy yet, whose decisions are less urgent than all others.
-  std::optional<Rank> rank(const Subject& subject) const;
-  // For a job or Workload. Good until the loop next runs. A job that is not ours comes without its spec.
-  Situation situation(const Subject& subject) const;
-  // For any subject. `add` may fill in more of a job's situation.
-  Plan plan(const Subject& subject, const std::function<void(Situation&)>& add = {}) const;
+  // Returns the copies of a ConfigMap or Secret that no job on their workers needs.
+  std::vector<Copy> unneeded_copies(const ObjectRef& source) const;
+  // True for a Workload that is decided about as part of its job.
+  bool has_job(const ObjectRef& workload) const;
+  // It is set for a job that has no copy yet, whose decisions are less urgent than all others.
+  std::optional<Rank> rank(const ObjectRef& ref) const;
 
-  // From the caches: on the manager what we watch there, and on a worker our copies.
+  // The object is a job or a Workload. A job that is none of ours comes without its spec.
+  Observed observe(const ObjectRef& ref) const;
+  // Reads from the caches, which hold what we watch on the manager, and our copies on a worker.
   Json get(const Target& target) const;
-  // Shows the reply to one's own request in the caches, ahead of the watch.
-  void absorb(const std::string& cluster, const kube::Request& request, const kube::Reply& reply);
-  // Null if there is no such worker.
-  Quota* quota(const std::string& cluster);
+
+  // Shows the reply to one of our own requests in the caches, ahead of the watch.
+  void assume(const std::string& cluster, const kube::Request& request, const kube::Reply& reply);
+  // The result is null if there is no such worker.
+  QuotaCache* quota(const std::string& cluster);
 
  private:
   struct State;

@@ -1,10 +1,8 @@
 #include "dispatcher/fleet/worker.h"
 
-#include "adapter/ray/resources.h"
 #include "base/log.h"
-#include "base/text.h"
+#include "dispatcher/fleet/transforms.h"
 #include "kubeconfig/address.h"
-#include "kueue/names.h"
 
 namespace rayferry::dispatcher {
 namespace {
@@ -13,9 +11,9 @@ constexpr Duration kRetryInterval = 2s;
 
 }  // namespace
 
-Worker::Worker(const Context& context, const std::string& name) : context_(context) {
+Worker::Worker(const Shared& shared, const std::string& name) : shared_(shared) {
   cluster_.name = name;
-  cluster_.lost_since = context.environment.clock.now();
+  cluster_.lost_since = shared.environment.clock.now();
 }
 
 void Worker::configure(const ClusterSettings& settings, const Access& access) {
@@ -25,105 +23,102 @@ void Worker::configure(const ClusterSettings& settings, const Access& access) {
   cluster_.settings = settings;
   access_ = access;
   if (reconnect && access.connection) connect();
-  context_.listener.on_cluster(cluster_.name);
+  shared_.listener.on_cluster(cluster_.name);
 }
 
 void Worker::connect() {
   cluster_.address = short_hash(kubeconfig::format_url(access_.connection->server));
-  auto client = context_.environment.network.client(*access_.connection);
+  auto client = shared_.environment.network.client(*access_.connection);
   if (client) {
-    const Site::Listener listener{[this] { context_.listener.on_cluster(cluster_.name); },
-                                  [this] { context_.listener.on_disconnect(cluster_.name); }};
-    site_ = std::make_unique<Site>(context_.environment, context_.schemas, cluster_, std::move(*client),
-                                   watches(), listener);
+    const ClusterCache::Listener listener{[this] { shared_.listener.on_cluster(cluster_.name); },
+                                          [this] { shared_.listener.on_disconnect(cluster_.name); }};
+    cache_ = std::make_unique<ClusterCache>(shared_.environment, shared_.schemas, cluster_,
+                                            std::move(*client), watches(), listener);
     return;
   }
   // A file that the kubeconfig names may yet be written.
   const Health failure{Health::kInactive, "BadKubeConfig", printable(client.error())};
   if (failure != cluster_.health) disconnect(failure);
-  retry_ = context_.environment.clock.after(kRetryInterval, [this] { connect(); });
+  retry_ = shared_.environment.clock.after(kRetryInterval, [this] { connect(); });
 }
 
 void Worker::disconnect(const Health& why) {
-  if (cluster_.active()) cluster_.lost_since = context_.environment.clock.now();
+  if (cluster_.active()) cluster_.lost_since = shared_.environment.clock.now();
   if (why.state == Health::kInactive)
     log::warn("not connected", {{"cluster", cluster_.name}, {"reason", why.message}});
   retry_ = {};
   cluster_.health = why;
-  cluster_.sights.clear();
-  cluster_.ray_clusters_sight = {};
-  cluster_.quota.set_readable(false);
-  if (!site_) return;
-  site_->drop_caches();
-  site_.reset();
-  context_.listener.on_disconnect(cluster_.name);
+  cluster_.informers.clear();
+  cluster_.hosts_informer = {};
+  cluster_.quota.set_synced(false);
+  if (!cache_) return;
+  cache_->drop_informers();
+  cache_.reset();
+  shared_.listener.on_disconnect(cluster_.name);
 }
 
 void Worker::watch_hosts() {
-  if (!std::exchange(watches_hosts_, true) && site_) site_->add(hosts());
+  if (!std::exchange(watches_hosts_, true) && cache_) cache_->add(hosts_watch());
 }
 
-Watch Worker::hosts() {
+Watch Worker::hosts_watch() {
   const auto changed = [this](const Json& before, const Json& after) {
     const Json& object = after ? after : before;
-    const bool is_original = cluster_.is_manager() && after["spec"]["managedBy"].str() == adapter::kManagedBy;
+    const bool is_original = cluster_.is_manager() && adapter::host_kind().is_managed(after);
     const bool runs = after && !kube::deleting(after) && !is_original;
-    const bool news = runs ? cluster_.ray_clusters.insert(kube::key(object)).second
-                           : cluster_.ray_clusters.erase(kube::key(object)) > 0;
-    if (news) context_.index.host_changed(object);
+    const bool is_news =
+        runs ? cluster_.hosts.insert(kube::key(object)).second : cluster_.hosts.erase(kube::key(object)) > 0;
+    if (is_news) shared_.index.host_changed(object);
   };
-  const auto trim = [](const Json& object) {
-    return stub(object, {"deletionTimestamp"})
-        .set({"metadata", "annotations", kJobAnnotation}, kube::annotation(object, kJobAnnotation))
-        .set({"spec", "managedBy"}, object["spec"]["managedBy"].str());
-  };
-  return {kHostsWatch, adapter::kRayClusters, {}, changed, trim};
+  return {kHostsWatch, adapter::host_kind().resource, {}, changed, trim_host};
 }
 
 std::vector<Watch> Worker::watches() {
-  const Options& options = context_.environment.options;
+  const Options& options = shared_.environment.options;
   const kube::Selection ours{.labels = std::string(kueue::kOriginLabel) + " in (" +
                                        join(options.origins(), ",") + ")"};
   const auto copy_changed = [this](const Json& before, const Json& after) {
-    context_.index.copy_changed(cluster_, before, after);
+    shared_.index.copy_changed(cluster_, before, after);
   };
   const auto workload_changed = [this, copy_changed](const Json& before, const Json& after) {
-    if (cluster_.quota.copy_changed(before, after, context_.environment.clock.now()))
-      context_.listener.on_room(cluster_.name);
+    if (cluster_.quota.update_copy(kueue::Workload(before), kueue::Workload(after),
+                                   shared_.environment.clock.now()))
+      shared_.listener.on_quota_freed(cluster_.name);
     copy_changed(before, after);
   };
-  const auto travelled_changed = [this](const Json& before, const Json& after) {
-    // The server's selector is not relied on: what comes through here may be deleted.
+  const auto propagated_changed = [this](const Json& before, const Json& after) {
+    // What comes through here may be deleted later, so the server is not trusted to have applied the
+    // selector.
     const auto if_ours = [&](const Json& object) {
-      return context_.environment.options.owns(object) ? object : Json();
+      return shared_.environment.options.has_our_origin(object) ? object : Json();
     };
     if (if_ours(before) || if_ours(after))
-      context_.index.travelled_changed(cluster_, if_ours(before), if_ours(after));
+      shared_.index.propagated_changed(cluster_, if_ours(before), if_ours(after));
   };
 
-  std::vector<Watch> watches = queue_watches(cluster_, [this](bool reshaped) {
+  std::vector<Watch> watches = queue_watches(cluster_, [this](bool spec_changed) {
     if (cluster_.active())
-      (reshaped ? context_.listener.on_cluster : context_.listener.on_room)(cluster_.name);
+      (spec_changed ? shared_.listener.on_cluster : shared_.listener.on_quota_freed)(cluster_.name);
   });
   watches.push_back({kueue::kWorkloads.kind, kueue::kWorkloads, ours, workload_changed, {}, true});
   for (const adapter::Kind& kind : options.kinds) {
-    const auto trim = [](const Json& job) { return kube::controller(job) ? stub(job, {}) : job; };
+    const auto transform = [](const Json& job) {
+      return kube::controller(job) ? metadata_only(job, {}) : job;
+    };
     const auto changed = [this, &kind, copy_changed](const Json& before, const Json& after) {
       copy_changed(before, after);
       if (!after && cluster_.active() && kind.is_over(before))
-        context_.listener.on_unwatched({cluster_.name, kind.name(), kube::key(before)}, before);
+        shared_.listener.on_unwatched({cluster_.name, kind.name(), kube::key(before)}, before);
     };
-    watches.push_back({kind.name(),
-                       kind.resource,
-                       {.labels = ours.labels + ",!" + std::string(kKeptUntilLabel)},
-                       changed,
-                       trim});
+    const kube::Selection watched{.labels = ours.labels + ",!" + std::string(kKeptUntilLabel)};
+    watches.push_back({kind.name(), kind.resource, watched, changed, transform});
   }
   for (const auto* resource : {&kube::kConfigMaps, &kube::kSecrets}) {
-    const kube::Selection travelled{.labels = ours.labels + "," + std::string(kTravelledLabel)};
-    if (!cluster_.is_manager()) watches.push_back({resource->kind, *resource, travelled, travelled_changed});
+    const kube::Selection propagated{.labels = ours.labels + "," + std::string(kPropagatedLabel)};
+    if (!cluster_.is_manager())
+      watches.push_back({resource->kind, *resource, propagated, propagated_changed});
   }
-  if (watches_hosts_) watches.push_back(hosts());
+  if (watches_hosts_) watches.push_back(hosts_watch());
   return watches;
 }
 

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <memory>
-
 #include "dispatcher/fleet/access.h"
 #include "dispatcher/fleet/cluster_cache.h"
 #include "dispatcher/fleet/fleet.h"
@@ -9,42 +7,44 @@
 
 namespace rayferry::dispatcher {
 
-// One MultiKueueCluster: its connection, as long as it has a usable kubeconfig, and our copies there.
+// One MultiKueueCluster. As long as it has a usable kubeconfig, it has a connection that watches our copies
+// there.
 class Worker {
  public:
-  struct Context {
+  struct Shared {
     const Environment& environment;
     const FleetListener& listener;
     kube::SchemaCache& schemas;
     Index& index;
   };
 
-  Worker(const Context& context, const std::string& name);
+  Worker(const Shared& shared, const std::string& name);
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
 
   const Cluster& cluster() const { return cluster_; }
-  void set_twins(std::vector<const Cluster*> twins) { cluster_.twins = std::move(twins); }
-  Quota& quota() { return cluster_.quota; }
-  // Null while there is no connection to try.
-  Site* site() const { return site_.get(); }
+  void set_aliases(std::vector<const Cluster*> aliases) { cluster_.aliases = std::move(aliases); }
+  QuotaCache& quota() { return cluster_.quota; }
+  // The result is null while there is no connection to try.
+  ClusterCache* cache() const { return cache_.get(); }
 
-  // Keeps the connection unless the access differs.
+  // The connection is kept unless the access has changed.
   void configure(const ClusterSettings& settings, const Access& access);
-  // From now on, also all its RayClusters. Most fleets never need them, and each job makes one.
+  // Starts to watch all of the worker's RayClusters. This waits until a job asks for a host, because every
+  // RayJob creates a RayCluster and the watch would be large.
   void watch_hosts();
 
  private:
   void connect();
   void disconnect(const Health& why);
   std::vector<Watch> watches();
-  Watch hosts();
+  Watch hosts_watch();
 
-  Context context_;
+  Shared shared_;
   Cluster cluster_;
   Access access_;
   bool watches_hosts_ = false;
-  std::unique_ptr<Site> site_;
+  std::unique_ptr<ClusterCache> cache_;
   Handle retry_;
 };
 

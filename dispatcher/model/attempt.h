@@ -7,59 +7,130 @@
 #include "base/chrono.h"
 #include "base/json.h"
 
-// The attempts of a job, as they are stored in its annotations on the manager.
+// An attempt is one try to run a job on one worker. It is recorded on the manager's job before anything that
+// can run is created, and no other attempt begins while that record stands. That is why a job never runs
+// twice.
+//
+//   begin --> Starting ---------> Running --------> Finishing --> the job has its result
+//                |                 |   ^
+//            terminate     terminate   resume
+//                |                 v   |
+//                |                Stopping
+//                |                    |  The copy is deleted.
+//                v                    v
+//                +-------------> CleaningUp --> close, and the next attempt may begin
+//
+// The diagram leaves out these moves:
+// - An attempt is Finishing, even if it was terminated, once its copy has finished, or once the outcome is
+//   decided and the copy can no longer finish by itself.
+// - Otherwise it is Unreachable for as long as its worker cannot be seen. It closes from there if the worker
+//   is given up.
+// - A copy that somebody else deletes leads straight to CleaningUp, and one that appears late leads from
+// there
+//   to Stopping.
+//
+// The state is never stored. `state_of` derives it from the record and from the job copy, so a restart does
+// not lose it. dispatcher/reconcile/attempt.cpp acts on each state.
 namespace rayferry::dispatcher {
 
-// Whose doing it is that an attempt ends without a result.
-enum class Blame {
-  kManager,  // The job lost its quota, or was changed.
-  kWorker,   // Its Kueue took the quota back, as for a preemption.
-  kLost,     // It stayed out of reach.
-  kRefused,  // It would not take the job.
-  kExpired,  // The worker's Kueue found the job past its time limit.
-  kBroken,   // Something else stopped or deleted a copy.
+enum class AttemptState {
+  kStarting,     // The attempt is recorded, and its job copy has not been seen yet.
+  kRunning,      // The job copy exists, and its status is mirrored to the manager.
+  kUnreachable,  // The worker cannot be seen. The copy may still run there, so the job waits.
+  kFinishing,    // The copy has an outcome, which has yet to reach the manager.
+  kStopping,     // The attempt is terminated, and its copy is being suspended and deleted.
+  kCleaningUp,   // The copy is deleted or absent. The attempt closes once it and its pods have gone.
 };
-std::string_view blame_name(Blame blame);
+
+// What is known about an attempt's job copy.
+enum class CopyState { kUnknown, kAbsent, kPresent, kDeleted, kFinished };
+
+// Why an attempt is terminated without a result.
+enum class TerminationCause {
+  kManager,  // The job has lost its quota on the manager, or was changed there.
+  kWorker,   // The worker's Kueue has taken the quota back, as it does for a preemption.
+  kLost,     // The worker stayed out of reach, and was given up.
+  kRefused,  // The worker would not take the job.
+  kExpired,  // The worker's Kueue has found the job past its time limit.
+  kBroken,   // Something else has stopped or deleted a copy.
+};
+
+struct Termination {
+  TerminationCause cause = TerminationCause::kManager;
+  std::string message;
+  WallTime time;
+  bool out_of_sync = false;  // The worker's Kueue found that the job no longer matched its Workload.
+
+  // True unless the attempt ended through ordinary scheduling or the loss of its worker.
+  bool is_failure() const {
+    return cause == TerminationCause::kRefused || cause == TerminationCause::kBroken;
+  }
+  friend bool operator==(const Termination&, const Termination&) = default;
+};
+
+// One of the manager's Workloads, and its copy on the worker.
+struct AttemptWorkload {
+  std::string name;
+  std::string uid;
+  std::string copy_uid;
+  // This is set only for an adopted copy, which may have been made for an earlier Workload.
+  std::string copy_name;
+  friend bool operator==(const AttemptWorkload&, const AttemptWorkload&) = default;
+};
 
 struct Attempt {
-  std::string cluster;
-  std::string id;        // The UID of the Workload copy, if there is one.
-  std::string workload;  // The name of the manager's Workload; empty for a job that has none.
-  std::string workload_uid;
-  bool adopted = false;  // Its copies were made by someone else, or under a record that has gone.
-  // A request to create the job copy may take effect until then.
+  std::string cluster;  // This is the name of the worker's MultiKueueCluster.
+  std::string id;       // The job copy carries this id in an annotation.
+  // The newest comes last. A job that runs on a host has none. There is room for several, which a job that is
+  // resized in place would need, but rayferry never adds a second.
+  std::vector<AttemptWorkload> workloads;
+  std::optional<Termination> termination;
+  // A request to create the job copy got no answer, and may take effect until this time.
   std::optional<WallTime> in_doubt_until;
-
-  std::string ending;  // Why it ends; empty while it stands.
-  Blame blame = Blame::kManager;
-  WallTime ended;
-  // What keeps the attempt from going on or from being over: a worker out of reach, or a pod that lingers.
-  std::string awaits;
   std::optional<WallTime> unreachable_since;
-  bool abandoned = false;  // An admin has given its worker up, and that has no MultiKueueCluster to say so.
-
-  // These are `Cluster::identity` and `Cluster::address` of the cluster that really has the copy.
+  std::string awaits;    // This says what holds the attempt up: a worker out of reach, or a pod that lingers.
+  bool adopted = false;  // The copies were made by somebody else, or under a record that has gone.
+  // An admin has given the worker up. This is set here because the worker's MultiKueueCluster, whose
+  // annotation normally says so, has been deleted.
+  bool abandoned = false;
+  // These identify the cluster that has the copy, even if its MultiKueueCluster now points to another
+  // cluster.
   std::string cluster_identity;
   std::string cluster_address;
-  // With this a job that is restored from a backup is known again. It is cleared once the job has its result.
+  // This hash of the job's name and spec tells a job that is restored from a backup from another job that
+  // merely carries its annotations.
   std::string fingerprint;
-  std::string copy;   // The name of an adopted job copy on the manager, which follows from an earlier UID.
-  std::string offer;  // The name of the Workload copy, if it was made for an earlier Workload.
+  // A copy on the manager is named after a hash of its job's UID. A restored job has a new UID, so the name
+  // of its adopted copy is stored here.
+  std::string copy_name;
+
+  bool has_workload() const { return !workloads.empty(); }
+  const AttemptWorkload& workload() const { return workloads.back(); }
+  // True if the object is this attempt's job copy or one of its Workload copies, by its id or UID.
+  bool owns(const Json& copy) const;
+
+  // These transitions return the record to write. `begin_attempt` and `adoption`, in dispatcher/reconcile/,
+  // make a record, and `with_attempt_closed`, in record.h, removes it.
+  Attempt terminate(Termination why) const;
+  // This takes a termination back, for a job that a delayed request has started after all.
+  Attempt resume() const;
+  Attempt doubt_create(WallTime until) const;
+  Attempt lose_contact(WallTime since, std::string explanation) const;
+  Attempt regain_contact() const;
+
+  friend bool operator==(const Attempt&, const Attempt&) = default;
 };
 
-// A record that is malformed, or came along from another job, counts as none.
-std::optional<Attempt> attempt_of(const Json& job);
-// The record that came along from another job, as when a job is restored under a new UID.
-std::optional<Attempt> inherited_attempt(const Json& job);
-// The last ten, oldest first.
-std::vector<Attempt> past_attempts(const Json& job);
+AttemptState state_of(const Attempt& attempt, CopyState copy);
+// Returns what the record tells about the copy of an unfinished job, for those who can see only the manager.
+CopyState recorded_copy_state(const Attempt& attempt, bool job_is_active);
 
-// How many more bytes of annotations the API server would store on it.
-std::int64_t room_for_annotations(const Json& object);
-
-// Neither of these makes the annotations too large, once the attempt has been recorded.
-Json with_attempt(Json job, const Attempt& attempt);
-// Moves the attempt among the past ones.
-Json with_attempt_over(Json job, const Attempt& attempt);
+// What is kept of an attempt that has been closed.
+struct PastAttempt {
+  std::string cluster;
+  std::string id;
+  Termination termination;
+  std::string offer_uid;  // This is the UID of its first Workload copy, which must never win again.
+};
 
 }  // namespace rayferry::dispatcher

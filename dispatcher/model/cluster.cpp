@@ -1,9 +1,7 @@
 #include "dispatcher/model/cluster.h"
 
-#include <fmt/core.h>
-
-#include "base/text.h"
 #include "dispatcher/model/names.h"
+#include "dispatcher/reason/reasons.h"
 #include "kube/meta/selector.h"
 
 namespace rayferry::dispatcher {
@@ -12,7 +10,7 @@ ClusterSettings ClusterSettings::of(const Json& multikueue_cluster) {
   ClusterSettings settings{.labels = multikueue_cluster["metadata"]["labels"],
                            .entry_uid = kube::uid(multikueue_cluster)};
   for (const auto& [key, value] : multikueue_cluster["metadata"]["annotations"].members()) {
-    const std::string_view text = trim(value.str());
+    const std::string text(trim(value.str()));
     std::string_view expected;
     if (key == kTier) {
       const auto tier = parse_integer(text);
@@ -25,25 +23,24 @@ ClusterSettings ClusterSettings::of(const Json& multikueue_cluster) {
       settings.manager_queue = text;
       if (!kube::is_object_name(text)) expected = "the name of a LocalQueue";
     }
-    if (expected.empty()) continue;
-    settings.problem = fmt::format("its annotation {} must be {}, not {}", key, expected, in_quotes(text));
+    if (!expected.empty()) settings.error = reason::kBadClusterAnnotation(key, expected, text);
   }
   return settings;
 }
 
-const Sight* Cluster::sight(const std::string& kind) const {
-  const auto found = sights.find(kind);
-  return found == sights.end() ? nullptr : &found->second;
+const InformerStatus* Cluster::informer(const std::string& kind) const {
+  const auto found = informers.find(kind);
+  return found == informers.end() ? nullptr : &found->second;
 }
 
-bool Cluster::knows(const std::string& kind) const {
-  const Sight* seen = sight(kind);
-  return active() && (seen == nullptr || seen->known);
+bool Cluster::has_synced(const std::string& kind) const {
+  const InformerStatus* status = informer(kind);
+  return active() && (status == nullptr || status->synced);
 }
 
 bool Cluster::lacks_managed_by(const adapter::Kind& kind) const {
-  const Sight* seen = sight(kind.name());
-  return seen != nullptr && seen->schema && !seen->schema->keeps(kind.managed_by.steps());
+  const InformerStatus* status = informer(kind.name());
+  return status != nullptr && status->schema && !status->schema->keeps(kind.managed_by.steps());
 }
 
 }  // namespace rayferry::dispatcher

@@ -1,53 +1,43 @@
 #pragma once
 
-#include <optional>
-#include <string>
+#include "dispatcher/model/observed.h"
 
-#include "dispatcher/model/cluster.h"
-#include "dispatcher/model/object_ref.h"
-#include "dispatcher/model/options.h"
-
-// What copies look like, and how they are known again.
+// How copies are named, and how they are recognised. copy_builder.h makes them.
 namespace rayferry::dispatcher {
 
-// The original's, except on the manager itself.
+// A copy has its original's name, except on the manager itself, where that name is taken.
 kube::Key job_copy_key(const Json& job, const Cluster& cluster);
 kube::Key workload_copy_key(const kube::Key& workload, const Cluster& cluster);
 
-// The Workload with as many pods as the manager's Kueue has charged for, where the job can run with those.
-Json as_charged(const adapter::Kind& kind, const Json& job, Json workload);
-Json make_workload_copy(const Json& workload, const Json& job, const Cluster& cluster,
-                        const Options& options);
-// `workload` is null for a job that runs on an existing RayCluster.
-Json make_job_copy(const adapter::Kind& kind, const Json& job, const Json& workload,
-                   const std::string& attempt_id, const Cluster& cluster, const Options& options);
-// Of a ConfigMap or Secret; `present` is the earlier copy, if there is one.
-Json make_travelling_copy(const Json& source, const Json& present, const Options& options);
-// With the manager's label, and without any by which a deployment tool on the worker would prune it.
-Json claimed(Json copy, const Cluster& manager);
-// It has our origin, but another manager has made it.
+// True if the copy says that another manager has made it.
 bool is_foreign(const Json& copy, const Cluster& manager);
+inline bool is_ours(const Json& copy, const Options& options, const Cluster& manager) {
+  return options.has_our_origin(copy) && !is_foreign(copy, manager);
+}
+// MultiKueue's copies lack our annotations, but they name a Workload whose name derives from the job's UID.
+bool is_copy_of(const Json& job_copy, const Json& job, const Json& workload);
+// These two return the values of `kProofAnnotation` and `kSourceAnnotation`.
 std::string proof_of(const Json& job, const std::string& attempt_id, const Cluster& cluster);
-// With the marks and the finalizers of a job copy.
-Json marked(const adapter::Kind& kind, Json copy, const Json& job, const std::string& attempt_id,
-            const Cluster& cluster);
+std::string source_of(const kueue::Workload& workload);
+// True if the Workload copy still asks for what the manager's Workload asks for.
+bool is_up_to_date(const kueue::Workload& copy, const kueue::Workload& workload);
 
-// When its deletion was asked for; unset if it has not been.
+// True if the copy is deleted and we have let go of it. Its pods are then being deleted, which makes it fail,
+// and that failure is no result.
+bool is_released(const Json& copy);
 std::optional<WallTime> deleted_at(const Json& object);
-// The finalizers that hold it, apart from ours.
 std::vector<std::string> other_finalizers(const Json& copy);
-// One of those has held up its deletion for a long time.
+// True if somebody else's finalizer has held up the copy's deletion for a long time.
 bool is_stuck(const Json& copy, WallTime now);
 
-// The Workload copy still asks for what the manager's does.
-bool is_up_to_date(const Json& copy, const Json& workload);
-// MultiKueue's copies have no marks, but name a Workload whose own name derives from the job's UID.
-bool is_copy_of(const Json& job_copy, const Json& job, const Json& workload);
-// Null for a Workload or job that is the child of a copy, or none of ours.
-std::optional<Subject> subject_of_copy(const Json& copy, const Options& options);
-// The job that a Workload belongs to, or else the Workload itself.
-Subject subject_of_workload(const Json& workload, const Options& options);
-// The ConfigMaps and Secrets that a job copy says it needs.
-std::vector<Subject> needs_of(const Json& job_copy);
+// Returns the manager's object that a copy stands for. There is none for the child of a copy.
+std::optional<ObjectRef> original_of(const Json& copy, const Options& options);
+// Returns the job that a Workload belongs to, or the Workload itself if it has no job of a known kind.
+ObjectRef owner_of(const Json& workload, const Options& options);
+// Returns the ConfigMaps and Secrets that a job copy says it needs.
+std::vector<ObjectRef> needs_of(const Json& job_copy);
+// The kind is "ConfigMap" or "Secret".
+const kube::Resource& propagated_resource(const std::string& kind);
+bool have_same_data(const Json& a, const Json& b);
 
 }  // namespace rayferry::dispatcher

@@ -1,41 +1,41 @@
 #include "dispatcher/model/job_settings.h"
 
-#include <fmt/core.h>
+#include <algorithm>
 
-#include "base/text.h"
 #include "dispatcher/model/names.h"
-#include "kube/meta/object.h"
+#include "dispatcher/reason/reasons.h"
 
 namespace rayferry::dispatcher {
 
-Wishes Wishes::of(const Json& job) {
-  Wishes wishes;
+JobSettings JobSettings::of(const Json& job) {
+  JobSettings settings;
   for (const auto& [key, value] : job["metadata"]["annotations"].members()) {
     if (!key.starts_with("rayferry.io/")) continue;
     const std::string_view text = trim(value.str());
-    std::string problem;
+    std::string error;
     if (key == kClusters) {
-      wishes.clusters = split(text, ',');
-      if (wishes.clusters.empty()) problem = "it names no cluster";
+      settings.clusters = split(text, ',');
+      if (settings.clusters.empty()) error = "it names no cluster";
     } else if (key == kClusterSelector) {
-      auto selector = kube::Selector::parse(text);
-      if (selector) wishes.selector = std::move(*selector);
-      if (!selector) problem = selector.error();
+      const auto selector = kube::Selector::parse(text);
+      selector ? void(settings.selector = *selector) : void(error = selector.error());
     } else if (key == kOnWorkerLost) {
-      // A slip of the pen on a running job errs on the side of not running it twice.
-      wishes.wait_for_lost_worker = text != "retry";
-      if (text != "retry" && text != "wait") problem = "expected retry or wait, not " + in_quotes(text);
+      // A typo on a running job must not make it run twice, so anything but "retry" means to wait.
+      settings.wait_for_lost_worker = text != "retry";
+      if (text != "retry" && text != "wait") error = "expected retry or wait, not " + in_quotes(text);
     } else if (key == kKeepFinished) {
       const auto duration = parse_duration(text);
-      if (duration) wishes.keep_finished = *duration;
-      if (!duration) problem = duration.error();
-    } else if (!is_record(key) && !is_mark(key)) {
-      problem = "a job can have clusters, cluster-selector, on-worker-lost and keep-finished";
+      duration ? void(settings.keep_finished = *duration) : void(error = duration.error());
+    } else if (!is_job_annotation(key) && !is_copy_annotation(key)) {
+      error = "a job can have clusters, cluster-selector, on-worker-lost and keep-finished";
     }
-    if (!problem.empty())
-      wishes.problem = fmt::format("the annotation {} is wrong: {}", printable(key), problem);
+    if (!error.empty()) settings.error = reason::kBadAnnotation(key, error);
   }
-  return wishes;
+  return settings;
+}
+
+bool JobSettings::allows(const Cluster& worker) const {
+  return selects(worker) && (clusters.empty() || std::ranges::count(clusters, worker.name) > 0);
 }
 
 }  // namespace rayferry::dispatcher

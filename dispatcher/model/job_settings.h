@@ -1,24 +1,21 @@
 #pragma once
 
-#include <optional>
-#include <string>
-#include <vector>
-
-#include "base/chrono.h"
-#include "base/json.h"
+#include "dispatcher/model/cluster.h"
 #include "kube/meta/selector.h"
 
 namespace rayferry::dispatcher {
 
-// What a job's author asks for in its annotations.
-struct Wishes {
-  std::vector<std::string> clusters;  // Empty: any.
+// What a job's author asks for in the job's annotations.
+struct JobSettings {
+  std::vector<std::string> clusters;  // If the list is empty, any worker will do.
   std::optional<kube::Selector> selector;
   std::optional<bool> wait_for_lost_worker;
   std::optional<Duration> keep_finished;
-  std::string problem;  // An annotation is malformed, so the job is not placed.
+  Reason error;  // An annotation is malformed, so the job is not placed.
 
-  static Wishes of(const Json& job);
+  static JobSettings of(const Json& job);
+  bool selects(const Cluster& worker) const { return !selector || selector->matches(worker.settings.labels); }
+  bool allows(const Cluster& worker) const;
 };
 
 }  // namespace rayferry::dispatcher

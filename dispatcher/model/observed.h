@@ -1,88 +1,83 @@
 #pragma once
 
-#include <functional>
-#include <string>
-#include <vector>
-
 #include "dispatcher/model/attempt.h"
-#include "dispatcher/model/cluster.h"
 #include "dispatcher/model/object_ref.h"
-#include "dispatcher/model/options.h"
 #include "dispatcher/model/routes.h"
 #include "dispatcher/quota/job_sizes.h"
 #include "kube/meta/request.h"
-#include "kueue/names.h"
 
 namespace rayferry::dispatcher {
-
-// One object on one cluster.
-struct Target {
-  std::string cluster;  // Empty for the manager.
-  std::string kind;
-  kube::Key key;
-  friend auto operator<=>(const Target&, const Target&) = default;
-};
 
 // An object on a worker that carries our origin.
 struct Copy {
   const Cluster* cluster = nullptr;
   Json object;
+
   bool is_workload() const { return object["kind"].str() == kueue::kWorkloads.kind; }
+  // The result is null for a copy of anything else.
+  kueue::Workload workload() const { return kueue::Workload(is_workload() ? object : Json()); }
 };
 
-// A request that has failed of late, and rests before it is repeated.
-struct Setback {
+// A request that has failed lately, and is backing off.
+struct FailedRequest {
   Target target;
   kube::Verb verb = kube::Verb::kGet;
   kube::Reply reply;
   int failures = 0;
+  Reason conflict;  // It is set if the worker has another ConfigMap or Secret in the place of ours.
 };
 
 // What the latest search of one cluster for objects of one kind has found.
 struct SearchResult {
   Target target;
   std::vector<Json> objects;
-  bool failed = false;  // The objects are those of an earlier search, if any.
+  bool failed = false;  // The objects are then those of an earlier search, if there was one.
 };
 
-// All that one decision about a job may depend on.
-struct Situation {
+// The observed state, which is all that one decision about a job may depend on.
+struct Observed {
   const Options* options = nullptr;
   Instant now;
   WallTime wall;
   Instant watching_since;  // No worker counts as lost for longer than this process has been able to tell.
 
-  Subject subject;
-  const adapter::Kind* kind = nullptr;  // Null for a Workload with no job of a kind that we know.
+  ObjectRef ref;
+  const adapter::Kind* kind = nullptr;  // It is null for a Workload with no job of a known kind.
   const Cluster* manager = nullptr;
-  Json job;       // Null if there is none.
-  Json workload;  // Null if there is none.
+  Json job;  // Either of these two may be null.
+  kueue::Workload workload;
   const Routes* routes = nullptr;
-  const Sizes* sizes = nullptr;
-  // The Workload and job copies, on those workers that can be seen.
+  const JobSizes* sizes = nullptr;
+  // These are the Workload copies and job copies on those workers that can be seen.
   std::vector<Copy> copies;
-  // A job copy as it was when it last showed a decided outcome, if it no longer does.
-  Copy erased;
-  // The record that this process has seen somebody remove from the job while that was active.
-  std::optional<Attempt> removed_record;
-  // This process has seen an earlier job of this name being deleted, so the present one was not restored.
-  bool resubmitted = false;
-  // The finished copies that are not watched have yet to be looked through.
-  bool awaits_kept_copies = false;
-  // Never null: a name that stands for no worker gives one that is inactive.
-  std::function<const Cluster*(const std::string& name)> cluster;
-  // The manager's object in the job's namespace, if it is a job or may travel.
-  std::function<Json(const std::string& kind, const std::string& name)> neighbour;
-  // Our copy of a ConfigMap or Secret in the job's namespace.
-  std::function<Json(const Cluster&, const std::string& kind, const std::string& name)> travelled;
 
-  std::vector<Target> busy;  // Requests for these are under way.
-  std::vector<Setback> setbacks;
+  // The result is never null. A name that stands for no worker gives a cluster that is inactive.
+  std::function<const Cluster*(const std::string& name)> cluster;
+  // Returns the manager's object in the job's namespace, if that is a job, or is labelled for propagation.
+  std::function<Json(const std::string& kind, const std::string& name)> on_manager;
+  // Returns our copy of a ConfigMap or Secret in the job's namespace.
+  std::function<Json(const Cluster&, const std::string& kind, const std::string& name)> propagated;
+
+  // This process remembers the next three, because the objects no longer show them.
+  // This is a job copy as it was when it last showed a decided outcome, if it no longer does.
+  Copy last_decided;
+  // This is the record that somebody has removed from the job while the job was active.
+  std::optional<Attempt> removed_record;
+  // This is true if this process saw the earlier job being deleted. A job that carries its record is then a
+  // new submission, and does not come from a backup.
+  bool resubmitted = false;
+
+  // The rest tells what the controller is doing, and is left out when a command asks for a decision.
+  bool awaits_kept_copies = false;  // The finished copies that are not watched have yet to be listed.
+  std::vector<Target> in_flight;    // Writes to these objects are under way.
+  std::vector<FailedRequest> failures;
   std::vector<SearchResult> searches;
-  // Whether the job would be first among those that wait in that lane, and whether any job of higher priority
-  // waits for one of those clusters.
-  std::function<bool(const std::string& lane)> first_in = [](const std::string&) { return true; };
-  std::function<bool(const std::vector<std::string>& clusters)> outranked = [](const auto&) { return false; };
+  // True if the job would be the first of the pending jobs in that equivalence class.
+  std::function<bool(const std::string& equivalence_class)> is_first_in = [](const auto&) { return true; };
+  // True if a job of higher priority waits for one of those workers.
+  std::function<bool(const std::vector<std::string>& workers)> is_outranked = [](const auto&) {
+    return false;
+  };
 };
 
 }  // namespace rayferry::dispatcher

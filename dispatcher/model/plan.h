@@ -1,98 +1,102 @@
 #pragma once
 
-#include <optional>
-#include <string>
-#include <vector>
-
 #include "dispatcher/model/observed.h"
-#include "kube/client/events.h"
+#include "dispatcher/reason/summary.h"
+#include "kube/meta/object.h"
 
 namespace rayferry::dispatcher {
 
 enum class Action {
-  kVerify,    // Reads an object, to make sure that the cache is not behind.
-  kSearch,    // Lists objects that are not watched. The steps after it follow only if it finds none.
-  kNominate,  // Stores the nominees.
-  kOffer,     // Creates a Workload copy.
-  kWithdraw,  // Deletes one that has not won.
-  kProvide,   // Creates or updates a ConfigMap or Secret.
-  kRecord,    // Stores the attempt on the job.
-  kAdmit,     // Sets the check Ready.
-  kStart,     // Creates the job copy.
-  kMirror,    // Writes the job's status.
-  kUpdate,    // Brings a copy in line with the manager.
-  kEnd,       // Stores that the attempt ends, and why.
-  kRetry,     // Sets the check to Retry.
-  kHold,      // Deactivates the manager's Workload for a while, or ends that.
-  kStop,      // Deactivates the Workload copy.
-  kRemove,    // Deletes a copy, or lets it go.
-  kClose,     // Clears the last traces of an attempt on the manager.
-  kReject,    // Sets the check to Rejected.
-  kNote,      // Writes on the job what it waits for, or where its copy is.
-  kReport,    // Writes a reason or a condition.
+  kVerify,     // Reads an object, to make sure that the cache is not behind.
+  kSearch,     // Lists objects that are not watched. The steps after it follow only if it finds none.
+  kNominate,   // Stores the nominated workers on the Workload.
+  kOffer,      // Creates a Workload copy.
+  kWithdraw,   // Deletes a Workload copy that has not won.
+  kPropagate,  // Creates or updates the copy of a ConfigMap or Secret.
+  kRecord,     // Stores the attempt on the job.
+  kAdmit,      // Sets the check to Ready.
+  kStart,      // Creates the job copy.
+  kMirror,     // Writes the job's status.
+  kUpdate,     // Brings a copy in line with the manager.
+  kTerminate,  // Stores that the attempt is terminated, and why.
+  kRetry,      // Sets the check to Retry.
+  kHold,       // Deactivates the manager's Workload for a while, or activates it again.
+  kStop,       // Deactivates the Workload copy.
+  kRemove,     // Deletes a copy, or removes a finalizer from it.
+  kClose,      // Clears the last traces of an attempt on the manager.
+  kReject,     // Sets the check to Rejected.
+  kNote,       // Writes on the job what it waits for, or where its copy is.
+  kReport,     // Writes a reason or a condition.
 };
-std::string_view action_name(Action action);
+
+// Returns the word that the log uses for the action.
+inline std::string_view action_name(Action action) {
+  static constexpr std::array<std::string_view, 20> kNames{
+      "verify", "search", "nominate", "offer", "withdraw", "provide", "record", "admit",  "start", "mirror",
+      "update", "end",    "retry",    "hold",  "stop",     "remove",  "close",  "reject", "note",  "report"};
+  return kNames.at(static_cast<std::size_t>(action));
+}
 
 // What a kVerify step must find, if the steps after it are to follow.
 struct Expectation {
-  std::string version;  // Empty: no such object.
-  // If set, an object counts as none unless it carries our origin or the mark of this job.
+  std::string version;  // If it is empty, there must be no such object.
+  // If this is set, an object counts as absent unless it is a copy of ours, or belongs to the job with this
+  // UID.
   std::string job_uid;
-  bool unserved = false;  // The cluster lacks the kind, so a bare 404 is no stray answer of a proxy.
+  // The cluster does not serve this kind, so any 404 means absent. Otherwise a 404 must name the object,
+  // because a proxy may have sent it.
+  bool unserved = false;
 };
 
-// One request, and those that may follow once it has succeeded.
+// One request, and the steps that follow once it has succeeded.
 struct Step {
   Action action = Action::kVerify;
-  std::string cluster;  // Empty for the manager.
+  std::string cluster;  // The request goes to this cluster.
   kube::Request request;
-  std::string worker;  // The one that it concerns, for the log.
-  std::string why;     // Likewise.
+  std::string worker;  // The log names this worker, and gives the next field as the reason.
+  std::string why;
   Expectation expected;
-  std::optional<kube::Event> event;  // Recorded on success.
+  std::optional<kube::Event> event;  // It is recorded on success.
   std::vector<Step> then;
-  adapter::Sign sought;  // This is what a kSearch step looks for.
+  adapter::FieldMatcher sought;  // This is what a kSearch step looks for.
 
   Target target() const { return {cluster, request.resource.kind, request.key}; }
 };
 
-enum class Phase {
-  kNone,     // No concern of ours.
-  kQueued,   // It waits for the manager's Kueue.
-  kWaiting,  // It waits for a worker.
-  kPlaced,
-  kEnding,
-  kFinished,
-  kRejected,
+// What a decision has found out about a job, for the metrics and for `explain`.
+struct JobStatus {
+  bool waiting = false;  // Kueue has handed the job over, and it has no attempt yet.
+  std::optional<AttemptState> attempt;
+  std::string cluster;    // This is the attempt's worker.
+  bool stranded = false;  // That worker is out of reach, and may still run the job.
+  Reason reason;
+  WorkerReasons workers;
 };
 
-// Where a job stands, for people.
-struct Standing {
-  Phase phase = Phase::kNone;
-  std::string cluster;
-  std::string_view cause;  // One of a few words, for metrics: "NoRoom".
-  std::string reason;
-  bool stranded = false;  // Its worker is out of reach, and may still run it.
-  // While it waits for a worker: each cluster, and why the job is not running there.
-  std::vector<std::pair<std::string, std::string>> clusters;
-};
-
-// A place in the line of jobs that wait for room. The jobs of one lane are alike in all that matters to it.
-struct Ticket {
-  std::string lane;
+// A job's entry in the queue of those that wait for room.
+struct PendingEntry {
+  std::string equivalence_class;  // Jobs with the same value fit exactly where each other fits.
   kube::Key queue;
-  Demand demand;
-  std::vector<std::string> clusters;  // The full ones that could take it.
+  kueue::Requests requests;
+  std::vector<std::string> workers;  // These could take the job, but are full. They are sorted.
+};
+
+// How long to wait before deciding again, even if nothing changes.
+struct Requeue {
+  std::optional<Duration> after;
+
+  // The shortest delay wins, and one that has passed is ignored.
+  void within(Duration delay) {
+    if (delay > 0s) after = std::min(after.value_or(delay), delay);
+  }
 };
 
 struct Plan {
-  std::vector<Step> steps;  // Independent of each other.
-  Standing standing;
-  std::optional<Duration> again;  // When to decide anew, even if nothing changes.
-  std::optional<Ticket> ticket;
-  std::optional<kube::Event> notice;  // Recorded unless the last plan had the same.
-
-  void look_again(Duration delay) { again = std::min(again.value_or(delay), delay); }
+  std::vector<Step> steps;  // These are independent of each other.
+  JobStatus status;
+  Requeue requeue;
+  std::optional<PendingEntry> pending;
+  std::optional<kube::Event> event;  // It is recorded unless the previous plan had the same one.
 };
 
 }  // namespace rayferry::dispatcher

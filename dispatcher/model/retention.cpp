@@ -5,18 +5,16 @@
 namespace rayferry::dispatcher {
 
 Duration keep_time(const Json& job, const Options& options) {
-  return Wishes::of(job).keep_finished.value_or(options.keep_finished);
+  return JobSettings::of(job).keep_finished.value_or(options.keep_finished);
 }
 
 WallTime kept_until(const adapter::Kind& kind, const Json& job, const Options& options) {
-  Duration keep = keep_time(job, options);
+  const Duration keep = keep_time(job, options);
   if (keep == 0s || kind.is_invalid(job)) return {};
-  // The copy carries out the job's own time to live, which it cannot do once it has gone.
-  if (kind.deletes_itself) {
-    const std::int64_t seconds = job["spec"]["ttlSecondsAfterFinished"].integer();
-    keep = std::max<Duration>(keep, std::chrono::seconds(std::min<std::int64_t>(seconds, INT32_MAX)));
-  }
-  return adapter::end_time(job) + std::min<Duration>(keep, 24h * 365 * 100);
+  // It is the copy that carries out the job's own time to live, so the copy must stay at least that long.
+  const std::chrono::seconds time_to_live(
+      std::clamp<std::int64_t>(kind.time_to_live.of(job).integer(), 0, INT32_MAX));
+  return adapter::end_time(job) + std::min<Duration>(std::max<Duration>(keep, time_to_live), 24h * 365 * 100);
 }
 
 std::string kept_until_label(WallTime time) {

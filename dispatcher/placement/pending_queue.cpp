@@ -4,63 +4,62 @@
 
 namespace rayferry::dispatcher {
 
-void Line::update(const Subject& job, Rank rank, std::optional<Ticket> ticket) {
-  if (const auto place = places_.find(job); place != places_.end()) {
-    if (ticket && ticket->lane == place->second.lane->first && rank == place->second.rank) return;
-    leave(job, places_.extract(place).mapped());
+void PendingQueue::update(const ObjectRef& job, Rank rank, std::optional<PendingEntry> entry) {
+  if (const auto known = positions_.find(job); known != positions_.end()) {
+    if (entry && entry->equivalence_class == known->second.in->first && rank == known->second.rank) return;
+    leave(job, positions_.extract(known).mapped());
   }
-  if (!ticket) return;
-  const auto [lane, is_new] = lanes_.try_emplace(ticket->lane);
-  if (is_new) lane->second.ticket = std::move(*ticket);
-  auto& members = lane->second.members;
+  if (!entry) return;
+  const auto [in, is_new] = classes_.try_emplace(entry->equivalence_class);
+  if (is_new) in->second.entry = std::move(*entry);
+  auto& members = in->second.members;
   const auto member = members.emplace(rank, job).first;
-  places_.emplace(job, Place{lane, rank});
+  positions_.emplace(job, Position{in, rank});
   if (is_new) {
-    wake_those_below(rank);
+    enqueue_those_below(rank);
   } else if (member == members.begin()) {
-    wake_(std::next(member)->second);
+    enqueue_(std::next(member)->second);
   }
 }
 
-void Line::leave(const Subject& job, const Place& place) {
-  Lane& lane = place.lane->second;
-  const bool was_first = lane.first().second == job;
-  lane.members.erase({place.rank, job});
-  if (lane.members.empty()) {
-    lanes_.erase(place.lane);
-    wake_those_below(place.rank);
+void PendingQueue::leave(const ObjectRef& job, const Position& position) {
+  Class& alike = position.in->second;
+  const bool was_first = alike.first().second == job;
+  alike.members.erase({position.rank, job});
+  if (alike.members.empty()) {
+    classes_.erase(position.in);
+    enqueue_those_below(position.rank);
   } else if (was_first) {
-    wake_(lane.first().second);
+    enqueue_(alike.first().second);
   }
 }
 
-// Whether they may keep offers on full workers depends on who waits ahead of them.
-void Line::wake_those_below(Rank rank) const {
-  for (const auto& [name, lane] : lanes_) {
-    if (lane.first().first.minus_priority > rank.minus_priority) wake_(lane.first().second);
+// Whether jobs of lower priority may keep offers on full workers depends on who waits ahead of them.
+void PendingQueue::enqueue_those_below(Rank rank) const {
+  for (const auto& [name, alike] : classes_) {
+    if (alike.first().first.minus_priority > rank.minus_priority) enqueue_(alike.first().second);
   }
 }
 
-void Line::room_changed(const Cluster& worker) const {
-  for (const auto& [name, lane] : lanes_) {
-    const Ticket& ticket = lane.ticket;
-    if (!std::ranges::binary_search(ticket.clusters, worker.name)) continue;
-    const Room room = worker.quota.room(worker.queue_for(ticket.queue), ticket.demand);
-    if (room.promising() || room.may_preempt || room.contested) wake_(lane.first().second);
+void PendingQueue::on_quota_freed(const Cluster& worker) const {
+  for (const auto& [name, alike] : classes_) {
+    if (!std::ranges::binary_search(alike.entry.workers, worker.name)) continue;
+    const Fit fit = worker.quota.fit(worker.queue_for(alike.entry.queue), alike.entry.requests);
+    if (fit.may_fit() || fit.may_preempt || fit.contested) enqueue_(alike.first().second);
   }
 }
 
-bool Line::is_first(const Subject& job, Rank rank, const std::string& lane) const {
-  const auto found = lanes_.find(lane);
-  return found == lanes_.end() || found->second.first().second == job ||
+bool PendingQueue::is_first(const ObjectRef& job, Rank rank, const std::string& equivalence_class) const {
+  const auto found = classes_.find(equivalence_class);
+  return found == classes_.end() || found->second.first().second == job ||
          Member(rank, job) < found->second.first();
 }
 
-bool Line::is_outranked(Rank rank, const std::vector<std::string>& clusters) const {
-  return std::ranges::any_of(lanes_, [&](const auto& entry) {
-    const Lane& lane = entry.second;
-    return lane.first().first.minus_priority < rank.minus_priority &&
-           std::ranges::find_first_of(lane.ticket.clusters, clusters) != lane.ticket.clusters.end();
+bool PendingQueue::is_outranked(Rank rank, const std::vector<std::string>& workers) const {
+  return std::ranges::any_of(classes_, [&](const auto& named) {
+    const Class& alike = named.second;
+    return alike.first().first.minus_priority < rank.minus_priority &&
+           std::ranges::find_first_of(alike.entry.workers, workers) != alike.entry.workers.end();
   });
 }
 

@@ -1,45 +1,43 @@
 #pragma once
 
-#include <functional>
-#include <map>
-#include <set>
-
 #include "dispatcher/model/plan.h"
 
 namespace rayferry::dispatcher {
 
-// The jobs that wait for room, in lanes of like jobs. When room appears, only the first of each lane is
-// woken, and it wakes the next as it leaves. So the cost of placing a job does not grow with the backlog.
-class Line {
+// The jobs that wait for room, in equivalence classes of like jobs. When room appears, only the first job of
+// each class is enqueued, and it enqueues the next as it leaves. So placing a job costs no more behind a long
+// backlog.
+class PendingQueue {
  public:
-  explicit Line(std::function<void(const Subject&)> wake) : wake_(std::move(wake)) {}
+  explicit PendingQueue(std::function<void(const ObjectRef&)> enqueue) : enqueue_(std::move(enqueue)) {}
 
-  // With no ticket, the job leaves.
-  void update(const Subject& job, Rank rank, std::optional<Ticket> ticket);
-  void room_changed(const Cluster& worker) const;
+  // A job with no entry leaves the queue.
+  void update(const ObjectRef& job, Rank rank, std::optional<PendingEntry> entry);
+  void on_quota_freed(const Cluster& worker) const;
 
-  bool is_first(const Subject& job, Rank rank, const std::string& lane) const;
-  bool is_outranked(Rank rank, const std::vector<std::string>& clusters) const;
+  // These two answer `Observed::is_first_in` and `Observed::is_outranked`.
+  bool is_first(const ObjectRef& job, Rank rank, const std::string& equivalence_class) const;
+  bool is_outranked(Rank rank, const std::vector<std::string>& workers) const;
 
  private:
-  using Member = std::pair<Rank, Subject>;
-  struct Lane {
-    Ticket ticket;
+  using Member = std::pair<Rank, ObjectRef>;
+  struct Class {
+    PendingEntry entry;
     std::set<Member> members;
     const Member& first() const { return *members.begin(); }
   };
-  using Lanes = std::map<std::string, Lane>;
-  struct Place {
-    Lanes::iterator lane;
+  using Classes = std::map<std::string, Class>;
+  struct Position {
+    Classes::iterator in;
     Rank rank;
   };
 
-  void leave(const Subject& job, const Place& place);
-  void wake_those_below(Rank rank) const;
+  void leave(const ObjectRef& job, const Position& position);
+  void enqueue_those_below(Rank rank) const;
 
-  std::function<void(const Subject&)> wake_;
-  Lanes lanes_;
-  std::map<Subject, Place> places_;
+  std::function<void(const ObjectRef&)> enqueue_;
+  Classes classes_;
+  std::map<ObjectRef, Position> positions_;
 };
 
 }  // namespace rayferry::dispatcher

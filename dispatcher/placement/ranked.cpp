@@ -1,20 +1,15 @@
-#include <algorithm>
+// The default placement makes one offer at a time, to the best worker that has room. While no worker has
+// room, jobs wait in a queue on the manager. The first of each equivalence class then parks a few offers on
+// full workers, but only where an offer could preempt, or has to compete with other users of that worker's
+// queue.
+#include "dispatcher/placement/nominees.h"
 
-#include "base/text.h"
-#include "dispatcher/model/copies.h"
-#include "dispatcher/placement/placement.h"
-#include "kueue/workload.h"
-
-// One offer at a time, to the best worker that has room. While none has, jobs wait in line on the manager,
-// and the first of each lane parks a few offers on full workers, where that can gain it anything.
 namespace rayferry::dispatcher {
 namespace {
 
 using Picks = std::vector<const Candidate*>;
 
-constexpr std::size_t kMostParked = 3;
-// For an offer to a worker that is busy answering others.
-constexpr Duration kLongestPatience = 30s;
+constexpr std::size_t kMaxParked = 3;
 
 std::vector<std::string> names(const Picks& picks) {
   std::vector<std::string> result;
@@ -26,108 +21,103 @@ std::vector<std::string> names(const Picks& picks) {
 template <typename Test>
 Picks those(const Picks& picks, const Test& test) {
   Picks result;
-  std::ranges::copy_if(picks, std::back_inserter(result), [&](const Candidate* pick) { return test(*pick); });
+  std::ranges::copy_if(picks, std::back_inserter(result),
+                       [&](const Candidate* pick) { return std::invoke(test, *pick); });
   return result;
 }
 
-bool is_parked(const Candidate& c) {
-  return c.has_offer() && c.room.answer == Room::kFull && !is_reserved(c.offer) && !is_preempting(c.offer) &&
-         !c.cluster->quota.offered_at(c.copy);
+bool is_full(const Candidate& one) { return one.fit.answer == Fit::kFull; }
+
+bool is_parked(const Candidate& one) {
+  return one.has_offer() && is_full(one) && !one.offer.has_reservation() && !one.offer.is_preempting() &&
+         !one.was_expected_to_fit;
 }
 
-bool can_take_offer(const Candidate& c) { return !c.has_offer() && c.blocked.empty(); }
+WallTime offer_time(const Candidate* one) { return one->offer ? kube::created(one->offer) : WallTime::max(); }
 
-WallTime made_at(const Candidate* c) { return c->offer ? kube::created(c->offer) : WallTime::max(); }
+std::string equivalence_class(const PendingEntry& entry) {
+  const kueue::Requests& requests = entry.requests;
+  std::string text =
+      fmt::format("{} {}{}{}", entry.queue.str(), requests.priority,
+                  requests.allows_partial_admission ? "~" : "", requests.has_node_affinity ? "@" : "");
+  for (const kueue::Requests::PodSet& pod_set : requests.pod_sets) {
+    for (const auto& [resource, quantity] : pod_set.resources)
+      text += " " + resource + "=" + kube::format_quantity(quantity);
+    text += pod_set.node_selector.dump() + pod_set.tolerations.dump();
+  }
+  return text + " " + short_hash(join(entry.workers, ","));
+}
 
-// With the list full, the oldest offer that was declined makes way.
-Picks with_one_more(Decision& d, Picks offers, const Candidate* next) {
-  if (offers.size() >= kMostNominees) {
-    const Picks declined = those(offers, [](const Candidate& c) { return is_declined(c.offer); });
-    if (declined.empty()) return offers;
-    const Candidate* oldest = std::ranges::min(declined, {}, made_at);
-    if (!is_parked(*oldest) && d.is_ahead(made_at(oldest) + kLongestPatience)) return offers;
+// If the list of nominees is full, the oldest offer that was turned down makes way.
+void add_offer(const Context& c, Picks& offers, const Candidate* next, Requeue& requeue) {
+  if (offers.size() >= kMaxNominees) {
+    const Picks turned_down = those(offers, [](const Candidate& one) { return one.offer.is_inadmissible(); });
+    if (turned_down.empty()) return;
+    const Candidate* oldest = std::ranges::min(turned_down, {}, offer_time);
+    const Duration left = offer_time(oldest) + kMaxOfferTimeout - c.wall;
+    if (!is_parked(*oldest) && left > 0s) return requeue.within(left);
     std::erase(offers, oldest);
   }
   offers.push_back(next);
-  return offers;
 }
 
-// Whether a worker would preempt is only learnt by asking. So the newest offer moves on from time to time,
-// while the others keep their places in their queues.
-void rove(Decision& d, Picks& parked, Picks untried) {
-  std::erase_if(untried, [](const Candidate* c) { return !c->room.may_preempt; });
-  if (untried.empty()) return;
-  const auto newest = std::ranges::max_element(
-      parked, {}, [](const Candidate* c) { return std::pair(made_at(c), c->name()); });
-  if (!is_declined((*newest)->offer)) return;
-  const WallTime since = made_at(*newest);
-  const Duration waited = since - transition_time(kube::condition(d.workload, "QuotaReserved"));
-  if (d.is_ahead(since + std::max(kPatience, waited / 10))) return;
-  *newest = std::ranges::min(
-      untried, {}, [&](const Candidate* c) { return std::pair(c->name() < (*newest)->name(), c->name()); });
+// Only an offer shows whether a worker would preempt. So the newest offer moves on to the next worker from
+// time to time, while the others keep their places in their workers' queues.
+void rotate_newest(const Context& c, Picks& parked, Picks untried, Requeue& requeue) {
+  std::erase_if(untried, [](const Candidate* one) { return !one->fit.may_preempt; });
+  const Candidate*& newest = *std::ranges::max_element(
+      parked, {}, [](const Candidate* one) { return std::pair(offer_time(one), one->name()); });
+  if (untried.empty() || !newest->offer.is_inadmissible()) return;
+  const Duration waited = offer_time(newest) - c.workload.reservation_time();
+  const Duration left = offer_time(newest) + std::max(kOfferTimeout, waited / 10) - c.wall;
+  if (left > 0s) return requeue.within(left);
+  newest = std::ranges::min(untried, {}, [&](const Candidate* one) {
+    return std::pair(one->name() < newest->name(), one->name());
+  });
 }
 
-Picks wait_in_line(Decision& d, const Picks& full) {
-  Ticket ticket{.queue = d.queue, .demand = Demand::of(d.workload), .clusters = names(full)};
-  std::ranges::sort(ticket.clusters);
-  ticket.lane = d.queue.str() + " " + ticket.demand.shape() + " " + short_hash(join(ticket.clusters, ","));
-  Picks parked;
-  if (d.first_in(ticket.lane)) {
-    const bool outranked = d.outranked(ticket.clusters);
-    Picks worthwhile = those(
-        full, [&](const Candidate& c) { return c.room.may_preempt || (c.room.contested && !outranked); });
-    std::ranges::stable_partition(worthwhile, [](const Candidate* c) { return c->room.may_preempt; });
-    parked = those(worthwhile, is_parked);
-    Picks untried = those(worthwhile, can_take_offer);
-    if (parked.size() >= kMostParked) {
-      parked.resize(kMostParked);
-      rove(d, parked, std::move(untried));
-    } else {
-      untried.resize(std::min(untried.size(), kMostParked - parked.size()));
-      parked.insert(parked.end(), untried.begin(), untried.end());
-    }
-  }
-  d.plan.ticket = std::move(ticket);
+Picks park_offers(const Context& c, const Picks& full, bool outranked, Requeue& requeue) {
+  Picks worthwhile = those(
+      full, [&](const Candidate& one) { return one.fit.may_preempt || (one.fit.contested && !outranked); });
+  std::ranges::stable_partition(worthwhile, [](const Candidate* one) { return one->fit.may_preempt; });
+  Picks parked = those(worthwhile, is_parked);
+  const Picks untried = those(worthwhile, &Candidate::can_take_offer);
+  const bool has_enough = parked.size() >= kMaxParked;
+  parked.insert(parked.end(), untried.begin(), untried.end());
+  parked.resize(std::min(parked.size(), kMaxParked));
+  if (has_enough) rotate_newest(c, parked, untried, requeue);
   return parked;
 }
 
 }  // namespace
 
-bool is_hopeful(Decision& d, const Cluster& worker) {
-  const auto offered_at = worker.quota.offered_at(workload_copy_key(kube::key(d.workload), worker));
-  if (!offered_at || !worker.active()) return false;
-  const bool answered = std::ranges::any_of(
-      d.copies, [&](const Copy& copy) { return copy.cluster == &worker && is_reserved(copy.object); });
-  const Instant heard =
-      answered ? *offered_at : std::max(*offered_at, worker.quota.silent_since().value_or(*offered_at));
-  const Duration left = std::min(heard + kPatience, *offered_at + kLongestPatience) - d.now;
-  if (left > 0s) d.plan.look_again(left);
-  return left > 0s;
-}
-
-bool is_preempting(const Json& offer) {
-  const Json& condition = kube::condition(offer, "QuotaReserved");
-  return condition["reason"].str() == "WaitingForPreemptedWorkloads" ||
-         condition["message"].str().find("Pending the preemption") != std::string::npos;
-}
-
-std::vector<std::string> ranked_nominees(Decision& d, const std::vector<Candidate>& candidates) {
+Nomination nominate_ranked(const Context& c, const std::vector<Candidate>& candidates) {
+  Nomination result;
   Picks allowed;
   for (const Candidate& candidate : candidates) {
-    if (candidate.dropped.empty()) allowed.push_back(&candidate);
+    if (!candidate.ruled_out) allowed.push_back(&candidate);
   }
-  Picks offers = those(allowed, [](const Candidate& c) { return c.has_offer(); });
-  if (!those(offers, [&](const Candidate& c) { return is_hopeful(d, *c.cluster); }).empty())
-    return names(offers);
-
-  const auto next = std::ranges::find_if(
-      allowed, [](const Candidate* c) { return c->room.promising() && can_take_offer(*c); });
-  if (next != allowed.end()) return names(with_one_more(d, std::move(offers), *next));
-
-  const Picks full = those(allowed, [](const Candidate& c) { return c.room.answer == Room::kFull; });
-  std::erase_if(offers, [](const Candidate* c) { return is_parked(*c); });
-  if (!full.empty()) std::ranges::copy(wait_in_line(d, full), std::back_inserter(offers));
-  return names(offers);
+  Picks offers = those(allowed, &Candidate::has_offer);
+  const Picks likely = those(offers, &Candidate::is_likely_to_admit);
+  const Picks with_room =
+      those(allowed, [](const Candidate& one) { return one.fit.may_fit() && one.can_take_offer(); });
+  if (!likely.empty()) {
+    for (const Candidate* one : likely) result.requeue.within(one->time_to_admit);
+  } else if (!with_room.empty()) {
+    add_offer(c, offers, with_room.front(), result.requeue);
+  } else if (const Picks full = those(allowed, is_full); !full.empty()) {
+    PendingEntry& entry =
+        result.pending.emplace(PendingEntry{"", c.queue, c.workload.requests(), names(full)});
+    std::ranges::sort(entry.workers);
+    entry.equivalence_class = equivalence_class(entry);
+    std::erase_if(offers, [](const Candidate* one) { return is_parked(*one); });
+    if (c.is_first_in(entry.equivalence_class))
+      std::ranges::copy(park_offers(c, full, c.is_outranked(entry.workers), result.requeue),
+                        std::back_inserter(offers));
+  }
+  offers.resize(std::min(offers.size(), kMaxNominees));
+  result.workers = names(offers);
+  return result;
 }
 
 }  // namespace rayferry::dispatcher

@@ -1,15 +1,19 @@
+// This file predicts what a worker's Kueue would answer to an offer. Where it simplifies Kueue's rules, it
+// errs towards seeing room, because the worker has the last word anyway.
 #include <algorithm>
 
-#include "base/text.h"
 #include "dispatcher/quota/quota_cache.h"
+#include "dispatcher/reason/reasons.h"
 
-// Predicts what a worker's Kueue would answer. Where it simplifies, it errs towards room: the offer decides.
 namespace rayferry::dispatcher {
 namespace {
 
 using kube::Quantity;
+using kueue::FlavorResource;
+using kueue::Requests;
+using kueue::Usage;
 
-constexpr std::size_t kMostAnswers = 32;
+constexpr std::size_t kMaxKnownFits = 32;
 
 template <typename Map, typename Key>
 typename Map::mapped_type value_at(const Map& map, const Key& key) {
@@ -29,162 +33,149 @@ bool tolerates(const Json& tolerations, const Json& taint) {
   });
 }
 
-bool suits(const Json& flavor, const Demand::PodSet& pod_set) {
-  for (const auto& [key, value] : flavor["nodeLabels"].members()) {
+bool suits(const kueue::ResourceFlavor& flavor, const Requests::PodSet& pod_set) {
+  for (const auto& [key, value] : flavor.node_labels.members()) {
     if (const Json& wanted = pod_set.node_selector[key]; wanted && wanted != value) return false;
   }
-  return std::ranges::all_of(flavor["nodeTaints"].items(), [&](const Json& taint) {
+  return std::ranges::all_of(flavor.node_taints.items(), [&](const Json& taint) {
     return taint["effect"].str() == "PreferNoSchedule" || tolerates(pod_set.tolerations, taint) ||
-           tolerates(flavor["tolerations"], taint);
+           tolerates(flavor.tolerations, taint);
   });
 }
 
-bool covers(const Json& group, const std::string& resource) {
-  return std::ranges::any_of(group["coveredResources"].items(),
-                             [&](const Json& name) { return name.str() == resource; });
+bool covers(const kueue::ClusterQueue::ResourceGroup& group, const std::string& resource) {
+  return std::ranges::count(group.resources, resource) > 0;
 }
-
-bool is_set(const Json& policy, std::string_view off) { return !policy.str().empty() && policy.str() != off; }
 
 }  // namespace
 
-struct Quota::Fit {
-  std::string lacking;  // A resource; empty if it fits.
+// The flavors that a Workload would get in a queue.
+struct QuotaCache::Assignment {
+  std::string lacking;  // This is the resource that does not fit, or empty if all do.
+  bool no_flavor_suits = false;
   Usage taken;
   bool borrows = false;
   double share_left = 1;
-  bool unsure = false;
+  bool uncertain = false;
 };
 
-// What the queue could still take, beyond what it uses and `more`.
-Quantity Quota::available(const Queue& queue, const Slot& slot, Quantity more, Load load) {
+// Returns how much the queue could still take, beyond what it uses and `taken`.
+Quantity QuotaCache::available(const Queue& queue, const FlavorResource& key, Quantity taken, Load load) {
   const auto used_by = [&](const Queue& member) {
     const Quantity present =
-        load == Load::kNone ? 0 : value_at(member.ours, slot) + value_at(member.others, slot);
-    return present + (&member == &queue ? more : 0);
+        load == Load::kIdle ? 0 : value_at(member.ours, key) + value_at(member.others, key);
+    return present + (&member == &queue ? taken : 0);
   };
-  const Limit limit = value_at(queue.limits, slot);
+  const kueue::ResourceQuota quota = value_at(queue.quotas, key);
   const Quantity used = used_by(queue);
-  if (queue.cohort.empty()) return limit.nominal - used;
-  Quantity pool = 0;
-  for (const Queue* member : queue.cohort) {
-    const Limit share = value_at(member->limits, slot);
-    pool += share.nominal - std::max(share.kept, used_by(*member));
+  if (queue.members.empty()) return quota.nominal - used;
+  Quantity lent = 0;
+  for (const Queue* member : queue.members) {
+    const kueue::ResourceQuota share = value_at(member->quotas, key);
+    lent += share.nominal - std::max(share.guaranteed, used_by(*member));
   }
-  const Quantity free = std::max<Quantity>(limit.kept - used, 0) + pool;
-  return limit.borrowing ? std::min(free, limit.nominal + *limit.borrowing - used) : free;
+  const Quantity free = std::max<Quantity>(quota.guaranteed - used, 0) + lent;
+  return quota.borrowing_limit ? std::min(free, quota.nominal + *quota.borrowing_limit - used) : free;
 }
 
-// As Kueue does: each pod set takes, in each resource group, the first flavor that has room for it.
-Quota::Fit Quota::fit(const Queue& queue, const Demand& demand, Usage taken, Load load) const {
-  Fit fit{.taken = std::move(taken)};
-  const auto& groups = queue.object["spec"]["resourceGroups"].items();
-  for (const Demand::PodSet& pod_set : demand.pod_sets) {
-    for (const auto& request : pod_set.requests) {
-      const auto has_it = [&](const Json& group) { return covers(group, request.first); };
-      if (request.first != "pods" && std::ranges::none_of(groups, has_it))
-        return {.lacking = request.first, .unsure = !is_extended(request.first)};
+// As in Kueue, each pod set takes, in each resource group, the first flavor that has room for it.
+QuotaCache::Assignment QuotaCache::assign(const Queue& queue, const Requests& requests, Usage taken,
+                                          Load load) const {
+  Assignment result{.taken = std::move(taken)};
+  for (const Requests::PodSet& pod_set : requests.pod_sets) {
+    for (const auto& request : pod_set.resources) {
+      const auto has_it = [&](const auto& group) { return covers(group, request.first); };
+      if (request.first != "pods" && std::ranges::none_of(queue.resource_groups, has_it))
+        return {.lacking = request.first, .uncertain = !kueue::is_extended(request.first)};
     }
-    for (const Json& group : groups) {
+    for (const auto& group : queue.resource_groups) {
       std::vector<std::pair<std::string, Quantity>> wanted;
-      for (const auto& request : pod_set.requests) {
+      for (const auto& request : pod_set.resources) {
         if (covers(group, request.first)) wanted.emplace_back(request);
       }
       if (wanted.empty()) continue;
-      std::string lacking = wanted.front().first + " on nodes that suit the job";
-      const auto& flavors = group["flavors"].items();
-      const auto flavor = std::ranges::find_if(flavors, [&](const Json& candidate) {
-        const std::string& name = candidate["name"].str();
-        return suits(value_at(flavors_, name), pod_set) &&
-               std::ranges::all_of(wanted, [&](const auto& request) {
-                 const Slot slot{name, request.first};
-                 const bool fits = request.second <= available(queue, slot, value_at(fit.taken, slot), load);
-                 if (!fits) lacking = request.first;
-                 return fits;
-               });
-      });
-      if (flavor == flavors.end())
-        return {.lacking = lacking, .unsure = demand.has_affinity && flavors.size() > 1};
+      Assignment failure{wanted.front().first, true};
+      failure.uncertain = requests.has_node_affinity && group.flavors.size() > 1;
+      const std::string* flavor = nullptr;
+      for (const std::string& name : group.flavors) {
+        if (flavor != nullptr || !suits(value_at(flavors_, name), pod_set)) continue;
+        const auto lacking = std::ranges::find_if(wanted, [&](const auto& request) {
+          const FlavorResource key{name, request.first};
+          return request.second > available(queue, key, value_at(result.taken, key), load);
+        });
+        failure.no_flavor_suits = false;
+        lacking == wanted.end() ? void(flavor = &name) : void(failure.lacking = lacking->first);
+      }
+      if (flavor == nullptr) return failure;
       for (const auto& [resource, quantity] : wanted) {
-        const Slot slot{(*flavor)["name"].str(), resource};
-        const Quantity nominal = value_at(queue.limits, slot).nominal;
-        const Quantity left = nominal - value_at(queue.ours, slot) - value_at(queue.others, slot) -
-                              (fit.taken[slot] += quantity);
-        fit.borrows = fit.borrows || left < 0;
-        fit.share_left = std::min(
-            fit.share_left, static_cast<double>(left) / static_cast<double>(std::max<Quantity>(nominal, 1)));
+        const FlavorResource key{*flavor, resource};
+        const Quantity nominal = value_at(queue.quotas, key).nominal;
+        const Quantity left = nominal - value_at(queue.ours, key) - value_at(queue.others, key) -
+                              (result.taken[key] += quantity);
+        result.borrows = result.borrows || left < 0;
+        result.share_left =
+            std::min(result.share_left,
+                     static_cast<double>(left) / static_cast<double>(std::max<Quantity>(nominal, 1)));
       }
     }
   }
-  return fit;
+  return result;
 }
 
-bool Quota::may_preempt(const Queue& queue, const Demand& demand) {
-  const Json& policy = queue.object["spec"]["preemption"];
-  if (!queue.cohort.empty() && is_set(policy["reclaimWithinCohort"], "Never")) return true;
-  if (!is_set(policy["withinClusterQueue"], "Never")) return false;
-  if (!queue.others.empty()) return true;
-  if (queue.priorities.empty()) return false;
-  const std::int64_t lowest = queue.priorities.begin()->first;
-  return lowest < demand.priority;
+bool QuotaCache::may_preempt(const Queue& queue, const Requests& requests) {
+  if (!queue.members.empty() && queue.reclaims_within_cohort) return true;
+  const bool has_lower = !queue.priorities.empty() && queue.priorities.begin()->first < requests.priority;
+  return queue.preempts_within_queue && (has_lower || !queue.others.empty());
 }
 
-Room Quota::room(const kube::Key& local_queue, const Demand& demand, const kube::Key& own) const {
-  if (!readable_) return {};
-  if (const auto claim = claims_.find(own); claim != claims_.end()) {
+Fit QuotaCache::fit(const kube::Key& local_queue, const Requests& requests, const kube::Key& own) const {
+  if (!synced_) return {};
+  if (const auto entry = entries_.find(own); entry != entries_.end()) {
     Usage credit;
-    for (const auto& [slot, quantity] : claim->second.usage) credit[slot] = -quantity;
-    return work_out_room(local_queue, demand, std::move(credit));
+    for (const auto& [key, quantity] : entry->second.usage) credit[key] = -quantity;
+    return predict(local_queue, requests, std::move(credit));
   }
-  for (const Answer& known : answers_) {
-    if (known.local_queue == local_queue && known.demand == demand) return known.room;
+  for (const KnownFit& known : known_fits_) {
+    if (known.local_queue == local_queue && known.requests == requests) return known.fit;
   }
-  if (answers_.size() == kMostAnswers) answers_.erase(answers_.begin());
-  return answers_.emplace_back(Answer{local_queue, demand, work_out_room(local_queue, demand, {})}).room;
+  if (known_fits_.size() == kMaxKnownFits) known_fits_.erase(known_fits_.begin());
+  return known_fits_.emplace_back(KnownFit{local_queue, requests, predict(local_queue, requests, {})}).fit;
 }
 
-Room Quota::work_out_room(const kube::Key& local_queue, const Demand& demand, Usage credit) const {
-  const auto never = [](std::string reason) {
-    return Room{.answer = Room::kNever, .reason = std::move(reason)};
-  };
-  const Json local = value_at(local_queues_, local_queue);
-  if (!local) return never("it has no LocalQueue " + printable(local_queue.str()));
+Fit QuotaCache::predict(const kube::Key& local_queue, const Requests& requests, Usage credit) const {
+  const auto never = [](Reason reason) { return Fit{.answer = Fit::kNever, .reason = std::move(reason)}; };
+  if (!has(local_queue)) return never(reason::kNoLocalQueue(local_queue.str()));
   const Queue* queue = find(local_queue);
-  if (queue == nullptr) return never("the ClusterQueue of its LocalQueue is missing");
-  const Json& spec = queue->object["spec"];
-  if (is_set(local["spec"]["stopPolicy"], "None") || is_set(spec["stopPolicy"], "None")) {
-    return never("its queue is stopped");
-  }
-  if (const Json& active = kube::condition(queue->object, "Active"); active["status"].str() == "False") {
-    return never("its ClusterQueue is inactive: " + printable(shorten(active["message"].str(), 200)));
-  }
+  if (queue == nullptr) return never(reason::kNoClusterQueue());
+  if (local_queues_.at(local_queue).stopped || queue->stopped) return never(reason::kQueueStopped());
+  if (queue->inactive) return never(reason::kQueueInactive(*queue->inactive));
 
-  const Fit now = fit(*queue, demand, std::move(credit), Load::kPresent);
-  if (now.lacking.empty()) return {now.borrows ? Room::kBorrowed : Room::kFree, now.share_left};
-  if (demand.shrinks) return {};
-  if (const Fit ever = fit(*queue, demand, {}, Load::kNone); !ever.lacking.empty()) {
-    return {.answer = Room::kNever,
-            .reason = "even when idle it has too little quota for " + ever.lacking,
-            .unsure = ever.unsure};
+  const Assignment now = assign(*queue, requests, std::move(credit), Load::kPresent);
+  if (now.lacking.empty()) return {now.borrows ? Fit::kBorrowed : Fit::kFree, now.share_left};
+  if (requests.allows_partial_admission) return {};
+  if (const Assignment idle = assign(*queue, requests, {}, Load::kIdle); !idle.lacking.empty()) {
+    const auto& code = idle.no_flavor_suits ? reason::kNoSuitableFlavor : reason::kTooSmall;
+    return {.answer = Fit::kNever, .reason = code(idle.lacking), .uncertain = idle.uncertain};
   }
   const auto used_by_others = [](const Queue* member) {
     return !member->others.empty() || member->others_wait;
   };
-  return {.answer = Room::kFull,
-          .reason = "not enough free quota for " + now.lacking,
-          .may_preempt = may_preempt(*queue, demand),
-          .contested = used_by_others(queue) || std::ranges::any_of(queue->cohort, used_by_others) ||
-                       queue->surprises > 0 || spec["queueingStrategy"].str() == "StrictFIFO"};
+  return {.answer = Fit::kFull,
+          .reason = reason::kFull(now.lacking),
+          .may_preempt = may_preempt(*queue, requests),
+          .contested = used_by_others(queue) || std::ranges::any_of(queue->members, used_by_others) ||
+                       queue->mispredictions > 0 || queue->strict_fifo};
 }
 
-void Quota::expect(const kube::Key& copy, const std::string& queue_name, const Demand& demand, Instant now) {
-  cancel(copy);
-  const Queue* queue = readable_ ? find({copy.ns, queue_name}) : nullptr;
-  Fit found = queue == nullptr ? Fit{} : fit(*queue, demand, {}, Load::kPresent);
-  const std::string name = queue == nullptr ? "" : kube::name(queue->object);
-  if (!found.lacking.empty() && !demand.shrinks) return put(copy, {Claim::kParked, name});
-  if (unanswered_ == 0) last_heard_ = now;
-  put(copy, {Claim::kOffered, name, std::move(found.taken), demand.priority, now});
+void QuotaCache::assume(const kube::Key& copy, const std::string& local_queue, const Requests& requests,
+                        Instant now) {
+  forget(copy);
+  const Queue* queue = synced_ ? find({copy.ns, local_queue}) : nullptr;
+  Assignment found = queue == nullptr ? Assignment{} : assign(*queue, requests, {}, Load::kPresent);
+  const std::string name = queue == nullptr ? "" : queue->name;
+  if (!found.lacking.empty() && !requests.allows_partial_admission) return put(copy, {Entry::kParked, name});
+  if (unanswered_ == 0) last_answer_ = now;
+  put(copy, {Entry::kAssumed, name, std::move(found.taken), requests.priority, now});
 }
 
 }  // namespace rayferry::dispatcher

@@ -1,43 +1,40 @@
 #include "dispatcher/quota/job_sizes.h"
 
-#include "kueue/workload.h"
-
 namespace rayferry::dispatcher {
 namespace {
 
-constexpr std::size_t kMostSizes = 3;
+constexpr std::size_t kMaxSizes = 3;
 
-// Null unless it counts.
-const Json& counted_admission(const Json& workload) {
-  static const Json none;
-  return checks_of(workload).items().empty() ? none : workload["status"]["admission"];
+// A Workload with no admission checks runs on the manager, and does not count.
+Json counted_admission(const kueue::Workload& workload) {
+  return workload.has_checks() ? workload.admission() : Json();
 }
 
 }  // namespace
 
-void Sizes::workload_changed(const Json& before, const Json& after) {
+void JobSizes::update(const kueue::Workload& before, const kueue::Workload& after) {
   if (counted_admission(before) == counted_admission(after)) return;
-  book(before, -1);
-  book(after, 1);
+  count(before, -1);
+  count(after, 1);
 }
 
-std::vector<Demand> Sizes::larger_than(const Json& workload) const {
-  const auto sizes = by_queue_.find(counted_admission(workload)["clusterQueue"].str());
+std::vector<kueue::Requests> JobSizes::larger_than(const kueue::Workload& workload) const {
+  const auto sizes = by_queue_.find(workload.cluster_queue());
   if (sizes == by_queue_.end() || sizes->second.size() < 2) return {};
-  const Size own = size_of(Demand::of(workload));
-  std::vector<Demand> larger;
+  const Size own = size_of(workload.requests());
+  std::vector<kueue::Requests> larger;
   for (const auto& [size, entry] : sizes->second) {
-    if (size <= own || larger.size() == kMostSizes) break;
+    if (size <= own || larger.size() == kMaxSizes) break;
     larger.push_back(entry.example);
   }
   return larger;
 }
 
-Sizes::Size Sizes::size_of(const Demand& demand) {
+JobSizes::Size JobSizes::size_of(const kueue::Requests& requests) {
   Size size{};
-  for (const Demand::PodSet& pod_set : demand.pod_sets) {
-    for (const auto& [resource, quantity] : pod_set.requests) {
-      if (is_extended(resource)) size[0] += quantity;
+  for (const kueue::Requests::PodSet& pod_set : requests.pod_sets) {
+    for (const auto& [resource, quantity] : pod_set.resources) {
+      if (kueue::is_extended(resource)) size[0] += quantity;
       if (resource == "cpu") size[1] += quantity;
       if (resource == "memory") size[2] += quantity;
     }
@@ -45,14 +42,12 @@ Sizes::Size Sizes::size_of(const Demand& demand) {
   return size;
 }
 
-void Sizes::book(const Json& workload, int sign) {
-  const Json& admission = counted_admission(workload);
-  if (!admission) return;
-  auto& sizes = by_queue_[admission["clusterQueue"].str()];
-  const Demand demand = Demand::of(workload);
-  const auto entry = sizes.try_emplace(size_of(demand), Entry{demand}).first;
-  entry->second.count += sign;
-  if (entry->second.count == 0) sizes.erase(entry);
+void JobSizes::count(const kueue::Workload& workload, int sign) {
+  if (!counted_admission(workload)) return;
+  auto& sizes = by_queue_[workload.cluster_queue()];
+  const kueue::Requests requests = workload.requests();
+  const auto entry = sizes.try_emplace(size_of(requests), Entry{requests}).first;
+  if ((entry->second.count += sign) == 0) sizes.erase(entry);
 }
 
 }  // namespace rayferry::dispatcher

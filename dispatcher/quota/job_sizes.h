@@ -1,31 +1,29 @@
 #pragma once
 
 #include <array>
-#include <map>
-#include <vector>
 
-#include "dispatcher/quota/quota_cache.h"
+#include "kueue/workload.h"
 
 namespace rayferry::dispatcher {
 
-// The sizes of the jobs that have had quota on the manager. Finished ones count too, as a sign of what may
+// The sizes of the jobs that have had quota on the manager. Finished jobs count too, as a sign of what may
 // come.
-class Sizes {
+class JobSizes {
  public:
-  void workload_changed(const Json& before, const Json& after);
-  // One demand of each of the largest few sizes in that Workload's ClusterQueue that exceed its own.
-  std::vector<Demand> larger_than(const Json& workload) const;
+  void update(const kueue::Workload& before, const kueue::Workload& after);
+  // Returns one example for each of the few largest sizes in the Workload's ClusterQueue that exceed its own.
+  std::vector<kueue::Requests> larger_than(const kueue::Workload& workload) const;
 
  private:
-  // GPUs and other extended resources, then CPU, then memory.
+  // Sizes are compared by their GPUs and other extended resources, then by CPU, and then by memory.
   using Size = std::array<kube::Quantity, 3>;
   struct Entry {
-    Demand example;
+    kueue::Requests example;
     int count = 0;
   };
 
-  static Size size_of(const Demand& demand);
-  void book(const Json& workload, int sign);
+  static Size size_of(const kueue::Requests& requests);
+  void count(const kueue::Workload& workload, int sign);
 
   std::map<std::string, std::map<Size, Entry, std::greater<>>> by_queue_;
 };

@@ -1,126 +1,124 @@
-#include <algorithm>
+// A job can be running with no record, if MultiKueue has started it or its author has replaced its
+// annotations.
+#include "dispatcher/reconcile/stages.h"
 
-#include "dispatcher/model/copies.h"
-#include "dispatcher/reconcile/decision.h"
-#include "kueue/names.h"
-#include "kueue/workload.h"
-
-// A job can be running with no record: MultiKueue started it, or its author replaced its annotations.
 namespace rayferry::dispatcher {
 namespace {
 
-bool is_own_job_copy(const Decision& d, const Copy& copy) {
-  return !copy.is_workload() && is_copy_of(copy.object, d.job, d.workload);
-}
-
 // Only a worker that the job may have been given to is believed.
-bool is_credible(const Decision& d, const Cluster& worker) {
-  return (d.route != nullptr && d.route->find(worker.name) != nullptr &&
-          (!d.workload || !is_reserved(d.workload) || !d.kind->is_inactive(d.job) || d.check_is("Ready") ||
-           std::ranges::count(nominees_of(d.workload), worker.name) > 0)) ||
-         worker.name == cluster_name(d.workload);
+bool is_credible(const Context& c, const Cluster& worker) {
+  const bool may_have_won = !c.workload.has_reservation() || !c.kind->is_inactive(c.job) || c.is_ready() ||
+                            c.workload.is_nominated(worker.name);
+  return (c.route != nullptr && c.route->find(worker.name) != nullptr && may_have_won) ||
+         worker.name == c.workload.cluster_name();
 }
 
-// Our check was put on the queue while the job ran, and the default mode cannot see MultiKueue's copies.
-bool was_placed_by_another(const Decision& d) {
-  return !d.options->replace_multikueue && !cluster_name(d.workload).empty() && is_admitted(d.workload) &&
-         holds_quota(d.workload) && d.check_is("Pending");
+// True if our check was put on the queue while the job ran. The default mode cannot see MultiKueue's copies.
+bool was_placed_by_another(const Context& c) {
+  return !c.options->replace_multikueue && !c.workload.cluster_name().empty() && c.workload.is_admitted() &&
+         c.awaits_placement();
 }
 
-const Copy* late_result(const Decision& d) {
-  const auto found = std::ranges::find_if(d.copies, [&](const Copy& copy) {
-    const auto ran_there = [&](const Attempt& past) { return past.cluster == copy.cluster->name; };
-    const bool has_outcome = d.kind->is_over(copy.object) || d.kind->is_decided(copy.object);
-    const bool emptied = kube::deleting(copy.object) && !kube::has_finalizer(copy.object, kResultFinalizer);
-    return is_own_job_copy(d, copy) && has_outcome && !emptied && std::ranges::any_of(d.past, ran_there);
+// A worker that was given up may come back with the job's result.
+const Copy* find_late_result(const Context& c) {
+  return c.find_copy([&](const Copy& copy) {
+    return std::ranges::count(c.past, copy.cluster->name, &PastAttempt::cluster) > 0 && c.is_job_copy(copy) &&
+           (c.kind->is_over(copy.object) || c.kind->is_decided(copy.object)) && !is_released(copy.object);
   });
-  return found == d.copies.end() ? nullptr : &*found;
 }
 
-const Copy* unrecorded_copy(const Decision& d) {
-  const std::string& named = cluster_name(d.workload);
-  const auto found = std::ranges::find_if(d.copies, [&](const Copy& copy) {
-    return is_own_job_copy(d, copy) && !d.is_past(kube::annotation(copy.object, kAttemptIdAnnotation)) &&
-           (named.empty() || named == copy.cluster->name) && is_credible(d, *copy.cluster);
+const Copy* find_unrecorded_copy(const Context& c) {
+  const std::string& named = c.workload.cluster_name();
+  return c.find_copy([&](const Copy& copy) {
+    return c.is_job_copy(copy) && !c.is_past(kube::annotation(copy.object, kAttemptIdAnnotation)) &&
+           (named.empty() || named == copy.cluster->name) && is_credible(c, *copy.cluster);
   });
-  return found == d.copies.end() ? nullptr : &*found;
 }
 
-void record_adoption(Decision& d, const std::string& worker, const Json& copy) {
-  Attempt attempt{worker, kube::annotation(copy, kAttemptIdAnnotation), kube::name(d.workload),
-                  kube::uid(d.workload), true};
-  if (attempt.id.empty()) attempt.id = kube::uid(d.job) + "-" + kube::version(d.job);
-  // A job that should have a Workload and has none gets an attempt that ends at once.
-  if (!d.workload && d.kind->host_of(d.job).empty()) attempt.workload = kube::name(d.job);
-  if (d.cluster(worker)->is_manager()) attempt.copy = kube::name(copy);
-  // Its pods name the Workload copy that it was made for.
-  attempt.offer = kube::annotation(copy, kueue::kPrebuiltWorkload);
-  Step step = d.write_record(Action::kRecord, attempt, "an attempt with no record is adopted");
-  d.add(d.workload ? d.if_workload_unchanged(kube::key(d.workload), std::move(step)) : std::move(step));
-  d.stand(Phase::kPlaced, "");
-  d.plan.standing.cluster = worker;
+void set_final_status(Decision& d, const Json& source, const std::string& worker, std::string why) {
+  const Json final = d.kind->is_over(source) ? source : d.kind->conclude(source, d.wall);
+  d.plan.status.attempt = AttemptState::kFinishing;
+  d.set_job_status(d.kind->with_status_of(d.job, final, d.wall), worker, std::move(why));
 }
 
-// The job looks as if it ran, and nothing says where.
-void account_for(Decision& d) {
+void adopt_on(Decision& d, const Cluster& worker, const Json& copy) {
+  d.plan.status = {.attempt = AttemptState::kStarting, .cluster = worker.name};
+  d.add(adoption(d, worker, copy));
+}
+
+// The job looks as if it has run, and nothing says where. It starts again only once no worker can have it.
+void search_all_workers(Decision& d) {
   for (const Cluster* worker : d.route->clusters) {
-    if (worker->knows(d.kind->name()) || d.is_given_up(*worker)) continue;
-    return d.wait(
-        "OldCopy",
-        "the job may be running on " + worker->name +
-            ", which is out of reach; it waits until that returns or an admin runs 'rayferry abandon'");
+    if (worker->has_synced(d.kind->name()) || is_given_up(d, *worker)) continue;
+    requeue_for_timeout(d, *worker);
+    return d.wait(reason::kMayRunOnUnreachable(worker->name));
   }
   for (const std::string& name : d.route->missing) {
-    if (d.is_given_up(*d.cluster(name))) continue;
-    return d.wait("OldCopy",
-                  "the job may be running on " + name +
-                      ", which has no MultiKueueCluster; it waits until an admin adds that, or takes "
-                      "the name off the MultiKueueConfig");
+    if (is_given_up(d, *d.cluster(name))) continue;
+    requeue_for_timeout(d, *d.cluster(name));
+    return d.wait(reason::kMayRunOnMissing(name));
   }
-  const std::string why = "no worker has a copy of the job";
-  d.stand(Phase::kEnding, why);
-  remove_all_but(
-      d, [](const Copy&) { return false; }, "no attempt needs it");
-  if (std::ranges::any_of(d.copies, [&](const Copy& copy) { return is_own_job_copy(d, copy); })) return;
-  if (d.check_is("Ready") && holds_quota(d.workload)) d.add(d.write_check(Action::kRetry, "Retry", why));
-  d.set_job_status(d.kind->made_inactive(d.job), "", why);
+  d.plan.status.attempt = AttemptState::kCleaningUp;
+  remove_orphans(d, "no attempt needs it");
+  if (d.find_copy([&](const Copy& copy) { return d.is_job_copy(copy); }) != nullptr) return;
+  if (d.is_ready() && d.workload.holds_quota())
+    d.add(d.write_check(Action::kRetry, kueue::CheckState::kRetry, reason::kNoCopy()));
+  d.set_job_status(d.kind->made_inactive(d.job), "", reason::kNoCopy().message);
 }
 
 }  // namespace
 
-bool adopt(Decision& d) {
-  if (!d.managed) return false;
-  if (const Copy* copy = late_result(d)) {
-    d.stand(Phase::kPlaced, "");
-    const Json last = d.kind->is_over(copy->object) ? copy->object : d.kind->conclude(copy->object, d.wall);
-    d.set_job_status(d.kind->with_status_of(d.job, last, d.wall), copy->cluster->name,
+bool may_have_started(const Context& c) {
+  if (!c.managed) return false;
+  if (find_late_result(c) != nullptr) return true;
+  const bool looks_started = !c.kind->is_inactive(c.job) || c.kind->is_decided(c.job) ||
+                             !c.workload.cluster_name().empty() || (c.is_ready() && c.workload.holds_quota());
+  return !c.workload.is_finished() &&
+         (find_unrecorded_copy(c) != nullptr || (c.route != nullptr && looks_started));
+}
+
+void adopt(Decision& d) {
+  const std::string& named = d.workload.cluster_name();
+  if (const Copy* late = find_late_result(d)) {
+    set_final_status(d, late->object, late->cluster->name,
                      "a worker that was given up has returned with the result");
-    return true;
-  }
-  if (is_finished(d.workload)) return false;
-  if (const Copy* copy = unrecorded_copy(d)) {
-    record_adoption(d, copy->cluster->name, copy->object);
-    return true;
-  }
-  if (d.route == nullptr) return false;
-  if (was_placed_by_another(d)) {
-    d.wait("OldCopy", "another dispatcher runs the job on " + said(cluster_name(d.workload)) +
-                          "; give the queue its check back, or adopt the job with --replace-multikueue");
+  } else if (const Copy* copy = find_unrecorded_copy(d)) {
+    adopt_on(d, *copy->cluster, copy->object);
+  } else if (was_placed_by_another(d)) {
+    d.wait(reason::kOtherDispatcher(named));
   } else if (d.kind->is_decided(d.job)) {
-    conclude_if_decided(d, nullptr, {}, {});
-  } else if (!cluster_name(d.workload).empty()) {
-    // An attempt clears this name before it drops its record.
-    record_adoption(d, cluster_name(d.workload), {});
+    set_final_status(d, d.job, "", "the outcome was decided before the attempt ended");
+  } else if (!named.empty()) {
+    // An attempt clears this name before it drops its record, so the job is still on that worker.
+    adopt_on(d, *d.cluster(named), {});
   } else if (d.removed_record && !d.is_past(d.removed_record->id)) {
-    // Its copy has gone, but its pods may not have.
+    // The copy has gone, but its pods may not have.
+    d.plan.status.attempt = AttemptState::kCleaningUp;
     d.add(d.write_record(Action::kRecord, *d.removed_record, "a record that was removed is put back"));
-    d.stand(Phase::kEnding, "no worker has a copy of the job");
-  } else if (!d.kind->is_inactive(d.job) || (d.check_is("Ready") && holds_quota(d.workload))) {
-    account_for(d);
   } else {
-    return false;
+    search_all_workers(d);
   }
-  return true;
+}
+
+Step adoption(const Decision& d, const Cluster& worker, const Json& copy) {
+  Attempt attempt{
+      .cluster = worker.name, .id = kube::annotation(copy, kAttemptIdAnnotation), .adopted = true};
+  if (attempt.id.empty()) attempt.id = kube::uid(d.job) + "-" + kube::version(d.job);
+  if (worker.is_manager()) attempt.copy_name = kube::name(copy);
+  // A job that should have a Workload and has none gets an attempt that is terminated at once.
+  if (d.workload || d.host.empty()) {
+    AttemptWorkload workload{.name = kube::name(d.workload ? d.workload : d.job),
+                             .uid = kube::uid(d.workload),
+                             .copy_name = kube::annotation(copy, kueue::kPrebuiltWorkload)};
+    for (const Copy& other : d.copies) {
+      if (other.cluster == &worker && other.is_workload() && kube::name(other.object) == workload.copy_name)
+        workload.copy_uid = kube::uid(other.object);
+    }
+    attempt.workloads.push_back(std::move(workload));
+  }
+  const Step step = d.write_record(Action::kRecord, copy ? located_on(d, attempt, worker) : attempt,
+                                   "an attempt with no record is adopted");
+  return d.workload ? d.if_workload_unchanged(kube::key(d.workload), step) : step;
 }
 
 }  // namespace rayferry::dispatcher

@@ -3,13 +3,20 @@
 #include <doctest/doctest.h>
 
 #include "base/yaml.h"
-#include "dispatcher/model/attempt.h"
-#include "dispatcher/model/copies.h"
+#include "dispatcher/model/copy_builder.h"
 #include "kueue/names.h"
 #include "kueue/workload.h"
 
 namespace rayferry::dispatcher {
 namespace {
+
+using kueue::CheckState;
+using kueue::Workload;
+
+// The attempt that `Case` records, whose Workload copy has the UID "offer".
+const Attempt kOnW1{
+    .cluster = "w1", .id = "attempt", .workloads = {{"wl", "w", "offer"}}, .fingerprint = "known"};
+const Termination kEnded{.message = "it has ended"};
 
 Json yaml(const std::string& text) { return *parse_yaml(text); }
 
@@ -26,11 +33,11 @@ std::string outline(const std::vector<Step>& steps) {
 }
 
 // A RayJob with quota on the manager, and two workers whose queues cannot be read.
-struct Case : Situation {
+struct Case : Observed {
   Case() {
-    for (Cluster* site : {&home, &w1, &w2}) {
-      site->health.state = Health::kActive;
-      site->sights["RayJob"].known = true;
+    for (Cluster* one : {&home, &w1, &w2}) {
+      one->health.state = Health::kActive;
+      one->informers["RayJob"].synced = true;
     }
     table = Routes(settings,
                    {yaml("{metadata: {name: ours}, spec: {controllerName: rayferry.io/dispatcher, "
@@ -44,9 +51,9 @@ struct Case : Situation {
     kind = &settings.kinds.front();
     now = Instant(1h);
     wall = WallTime(1h);
-    subject = {"RayJob", {"ns", "job"}};
+    ref = {"RayJob", {"ns", "job"}};
     cluster = [this](const std::string& name) { return name == "w1" ? &w1 : &w2; };
-    neighbour = [](auto&&...) { return Json(); };
+    on_manager = [](auto&&...) { return Json(); };
     job = yaml(
         "{kind: RayJob, metadata: {namespace: ns, name: job, uid: j}, spec: {managedBy: "
         "kueue.x-k8s.io/multikueue}}");
@@ -55,36 +62,38 @@ struct Case : Situation {
                     "QuotaReserved");
   }
 
-  Json with(Json object, const char* condition) const {
-    return kube::with_condition(std::move(object), {condition, true}, wall);
+  Workload with(const Json& object, const char* condition) const {
+    return Workload(kube::with_condition(object, {condition, true}, wall));
+  }
+  void set_check(CheckState state, const char* message = "") {
+    workload = workload.with_check(workload.checks().at(0).with_state(state, wall).with_message(message));
   }
   void annotate(std::string_view key, const char* value) { job.set({"metadata", "annotations", key}, value); }
   std::string steps() const { return outline(decide(*this).steps); }
 
   void admit_on_w1() {
-    workload = with_nominees(workload, {"w1"});
-    Json offer = make_workload_copy(workload, job, w1, settings).set({"metadata", "uid"}, "offer");
+    workload = workload.with_nominees({"w1"});
+    Json offer = make_workload_copy(Context(*this), w1).set({"metadata", "uid"}, "offer");
     copies.push_back({&w1, with(with(offer, "QuotaReserved"), "Admitted")});
   }
   void record_on_w1() {
     admit_on_w1();
-    job = with_attempt(
-        job, {.cluster = "w1", .id = "offer", .workload = "wl", .workload_uid = "w", .fingerprint = "known"});
-    workload =
-        with_check(with_nominees(workload, {}), "ours", "Ready", "The workload was admitted on \"w1\"", wall);
+    job = with_attempt(job, kOnW1);
+    workload = workload.with_nominees({});
+    set_check(CheckState::kReady, "The workload was admitted on \"w1\"");
   }
   void run_on_w1(const char* state) {
     record_on_w1();
     job.set({"status", "jobDeploymentStatus"}, "Running");
     copies.back().object.set({"metadata", "ownerReferences"}, yaml("[{uid: copy, controller: true}]"));
-    Json copy = make_job_copy(*kind, job, workload, "offer", w1, settings).set({"metadata", "uid"}, "copy");
+    Json copy = make_job_copy(Context(*this), w1, kOnW1).set({"metadata", "uid"}, "copy");
     copies.push_back({&w1, copy.set({"status", "jobDeploymentStatus"}, state)});
   }
   void swap_check(const char* name) {
     workload.edit({"status", "admissionChecks"}).edit_items()[0].set("name", name).set("state", "Pending");
   }
   bool says(std::string_view text) const {
-    return decide(*this).standing.reason.find(text) != std::string::npos;
+    return decide(*this).status.reason.message.find(text) != std::string::npos;
   }
   void lose_w1(Duration ago) {
     copies.clear();
@@ -95,7 +104,7 @@ struct Case : Situation {
   Options settings;
   Cluster home, w1{.name = "w1"}, w2{.name = "w2"};
   Routes table;
-  Sizes known_sizes;
+  JobSizes known_sizes;
 };
 
 TEST_CASE_FIXTURE(Case, "nominees are stored before any offer, and ranked makes one") {
@@ -111,10 +120,72 @@ TEST_CASE_FIXTURE(Case, "the attempt is recorded before anything that can run") 
   CHECK(steps() == "record > (start@w1, admit)");
 }
 
+// Kueue itself adds the annotation only while its feature gate TopologyAwareScheduling is on.
+TEST_CASE_FIXTURE(Case,
+                  "a copy's pods name their Workload, so that they can be found after the copy has gone") {
+  job.set({"spec", "rayClusterSpec", "workerGroupSpecs"},
+          yaml("[{template: {spec: {containers: [{name: ray}]}}}]"));
+  admit_on_w1();
+  const Json copy = decide(*this).steps.at(0).then.at(0).request.body;
+  const Json pod = copy["spec"]["rayClusterSpec"]["workerGroupSpecs"].item(0)["template"];
+  CHECK(kube::annotation(pod, kueue::kWorkloadAnnotation) == "wl");
+}
+
 TEST_CASE_FIXTURE(Case, "a running job that does not change costs no request") {
   run_on_w1("Running");
   CHECK(steps() == "");
-  CHECK_FALSE(decide(*this).again);
+  CHECK_FALSE(decide(*this).requeue.after);
+}
+
+TEST_CASE_FIXTURE(Case, "an attempt's state follows from its record and its copy") {
+  const auto state = [&] { return decide(*this).status.attempt; };
+  CHECK_FALSE(state());
+  SUBCASE("before the copy appears") {
+    record_on_w1();
+    CHECK(state() == AttemptState::kStarting);
+  }
+  SUBCASE("with a result") {
+    run_on_w1("Complete");
+    CHECK(state() == AttemptState::kFinishing);
+  }
+  SUBCASE("without one") {
+    run_on_w1("Running");
+    CHECK(state() == AttemptState::kRunning);
+    job = with_attempt(job, kOnW1.terminate(kEnded));
+    CHECK(state() == AttemptState::kStopping);
+    copies.clear();
+    CHECK(state() == AttemptState::kCleaningUp);
+    lose_w1(1s);
+    CHECK(state() == AttemptState::kUnreachable);
+  }
+}
+
+TEST_CASE_FIXTURE(Case, "an attempt has an id of its own, and names its Workload copy beside that") {
+  admit_on_w1();
+  const auto attempt = attempt_of(merge_patched(job, decide(*this).steps.at(0).request.body));
+  CHECK(attempt->id != "offer");
+  CHECK(attempt->workloads == kOnW1.workloads);
+}
+
+TEST_CASE_FIXTURE(Case, "a record in format 1, whose id is the UID of its Workload copy, is followed") {
+  admit_on_w1();
+  annotate(kAttempt,
+           R"({"jobUid": "j", "cluster": "w1", "id": "offer", "workload": "wl", "workloadUid": "w"})");
+  CHECK(attempt_of(job)->workloads == kOnW1.workloads);
+  CHECK(steps() == "admit, verify@w1 > verify@w1 > record > start@w1");
+}
+
+TEST_CASE_FIXTURE(Case, "an attempt with several Workloads keeps the copies of all of them") {
+  run_on_w1("Running");
+  copies.push_back(
+      {&w1,
+       Json(copies.front().object).set({"metadata", "name"}, "older").set({"metadata", "uid"}, "older")});
+  CHECK(steps() == "verify > remove@w1");
+  Attempt resized = kOnW1;
+  resized.workloads.insert(resized.workloads.begin(), {"older", "older-original", "older"});
+  job = with_attempt(job, resized);
+  CHECK(attempt_of(job) == resized);
+  CHECK(steps() == "");
 }
 
 TEST_CASE_FIXTURE(Case, "a copy that has not appeared is sent again only after fresh reads, and in doubt") {
@@ -141,7 +212,7 @@ TEST_CASE_FIXTURE(Case, "a lost worker is given up when a timeout that was asked
   settings.worker_lost_timeout = 15min;
   lose_w1(14min);
   CHECK(steps() == "note");
-  CHECK((decide(*this).again == 1min));
+  CHECK((decide(*this).requeue.after == 1min));
   lose_w1(15min);
   CHECK(steps() == "end");
   annotate(kOnWorkerLost, "wait");
@@ -162,23 +233,44 @@ TEST_CASE_FIXTURE(Case, "a wrong annotation is a reason to wait") {
 }
 
 TEST_CASE_FIXTURE(Case, "a record that came along from another job counts for nothing") {
-  job = with_attempt(job, {"w2", "offer", "wl", "w"}).set({"metadata", "uid"}, "another");
+  job = with_attempt(job, {"w2", "attempt", kOnW1.workloads}).set({"metadata", "uid"}, "another");
   CHECK(steps() == "nominate > offer@w1");
 }
 
 TEST_CASE_FIXTURE(Case, "a job does not escape its quota by taking the Workload out of its record") {
   run_on_w1("Running");
-  job = with_attempt(job, {"w1", "offer"});
+  job = with_attempt(job, {"w1", "attempt"});
   CHECK(steps() == "end");
-  job = with_attempt(job, {.cluster = "w1", .id = "offer", .ending = "x"});
+  job = with_attempt(job, Attempt{"w1", "attempt"}.terminate(kEnded));
   CHECK(steps().ends_with("remove@w1"));
+}
+
+TEST_CASE_FIXTURE(Case, "a job does not escape an eviction by editing the Workloads in its record") {
+  run_on_w1("Running");
+  workload = with(workload, "Evicted");
+  Attempt edited = kOnW1;
+  SUBCASE("it names another Workload") {
+    edited.workloads[0].name = "another";
+    job = with_attempt(job, edited);
+    REQUIRE(steps() == "verify > end");
+    CHECK(decide(*this).steps[0].request.key.name == "wl");
+  }
+  SUBCASE("it adds one with no name") {
+    edited.workloads.push_back({.uid = "nameless"});
+    CHECK_FALSE(attempt_of(with_attempt(job, edited)));
+  }
+  SUBCASE("it drops its Workload before the worker's Kueue has tied that to the job copy") {
+    copies.front().object.erase({"metadata", "ownerReferences"});
+    job = with_attempt(job, {"w1", "attempt"});
+    CHECK(steps().ends_with("end"));
+  }
 }
 
 TEST_CASE_FIXTURE(Case, "a job is not called undispatched before Kueue has listed its checks") {
   workload.erase({"status", "admissionChecks"});
-  CHECK_FALSE(decide(*this).notice);
+  CHECK_FALSE(decide(*this).event);
   workload = with(workload, "Admitted");
-  CHECK(decide(*this).notice->reason == "NotDispatched");
+  CHECK(decide(*this).event->reason == "NotDispatched");
 }
 
 TEST_CASE_FIXTURE(Case, "a worker that evicts an offer is passed over, and the offer goes") {
@@ -207,7 +299,7 @@ TEST_CASE_FIXTURE(Case, "an offer is withdrawn when its queue moves to MultiKueu
 }
 
 TEST_CASE_FIXTURE(Case, "the default mode leaves a job that MultiKueue runs alone, and says so") {
-  workload = with(workload, "Admitted").set({"status", "clusterName"}, "w1");
+  workload = with(workload, "Admitted").with_cluster_name("w1");
   job.set({"status", "jobDeploymentStatus"}, "Running");
   CHECK(steps() == "report");
   CHECK(says("--replace-multikueue"));
@@ -215,7 +307,8 @@ TEST_CASE_FIXTURE(Case, "the default mode leaves a job that MultiKueue runs alon
 
 TEST_CASE_FIXTURE(Case, "an external dispatcher may nominate before there is quota") {
   settings.placement = Placement::kExternal;
-  workload = with_nominees(workload, {"w2"}).erase({"status", "conditions"});
+  workload = workload.with_nominees({"w2"});
+  workload.erase({"status", "conditions"});
   CHECK(steps() == "");
   workload = with(workload, "Evicted");
   CHECK(steps() == "close");
@@ -223,8 +316,8 @@ TEST_CASE_FIXTURE(Case, "an external dispatcher may nominate before there is quo
 
 TEST_CASE_FIXTURE(Case, "an attempt that is in doubt does not fight an external dispatcher") {
   settings.placement = Placement::kExternal;
-  workload = with_nominees(workload, {"w2"});
-  job = with_attempt(job, {"w1", "old", "wl", "w", false, wall + 1min, "it has ended"});
+  workload = workload.with_nominees({"w2"});
+  job = with_attempt(job, kOnW1.doubt_create(wall + 1min).terminate(kEnded));
   CHECK(steps() == "report");
 }
 
@@ -234,30 +327,37 @@ TEST_CASE_FIXTURE(Case, "a RayJob that its operator gives no status is rejected 
   copies.back().object.erase("status").set({"metadata", "creationTimestamp"}, format_time(wall - 1h));
   wall += 9min;
   CHECK(steps() == "search@w1");
-  CHECK((decide(*this).again == 1min));
+  CHECK((decide(*this).requeue.after == 1min));
   wall += 1min;
   // The operator may merely be down, so one other attempt comes first.
   CHECK(steps() == "end");
   job.set({"metadata", "annotations", kPastAttempts},
           R"([{"jobUid": "j", "cluster": "w2", "id": "old", "ending": "x", "blame": "Refused"}])");
   CHECK(steps() == "reject");
-  workload = with_check(workload, "ours", "Rejected", "", wall);
+  set_check(CheckState::kRejected);
   CHECK(steps() == "verify > end");
 }
 
 TEST_CASE_FIXTURE(Case, "an elastic RayJob that has outgrown its Workload is not started over") {
   annotate(kueue::kElasticJob, "true");
   CHECK(steps() == "nominate > offer@w1");
-  job = with_attempt_over(job, {.cluster = "w1", .id = "old", .ending = "w1 gave the job up as OutOfSync: "});
+  SUBCASE("as this release records it") {
+    job = with_past_attempt(job, {"w1", "old", {.message = "x", .out_of_sync = true}});
+  }
+  SUBCASE("as format 1 records it") {
+    annotate(
+        kPastAttempts,
+        R"([{"jobUid": "j", "cluster": "w1", "id": "old", "ending": "w1 gave the job up as OutOfSync: "}])");
+  }
   CHECK(steps() == "reject");
 }
 
 TEST_CASE_FIXTURE(Case, "a job for an existing RayCluster avoids a worker that would queue it") {
   job.set({"spec", "clusterSelector", "ray.io/cluster"}, "host");
-  w1.ray_clusters_sight.known = w2.ray_clusters_sight.known = true;
-  w1.ray_clusters.insert({"ns", "host"});
+  w1.hosts_informer.synced = w2.hosts_informer.synced = true;
+  w1.hosts.insert({"ns", "host"});
   CHECK(steps() == "record > (start@w1, nominate)");
-  w1.quota.changed({}, yaml("{kind: LocalQueue, metadata: {namespace: ns, name: default}}"));
+  w1.quota.update_queue({}, yaml("{kind: LocalQueue, metadata: {namespace: ns, name: default}}"));
   CHECK(steps() == "report");
   CHECK(says("LocalQueue \"default\""));
 }
@@ -265,21 +365,21 @@ TEST_CASE_FIXTURE(Case, "a job for an existing RayCluster avoids a worker that w
 TEST_CASE_FIXTURE(Case, "a job for an existing RayCluster is sent again only once that is seen") {
   job.set({"spec", "clusterSelector", "ray.io/cluster"}, "host");
   job = with_attempt(job, {"w1", "attempt"});
-  workload = with_check(workload, "ours", "Ready", "The workload was admitted on \"w1\"", wall);
+  set_check(CheckState::kReady, "The workload was admitted on \"w1\"");
   CHECK(steps() == "");
   CHECK(says("looking for the RayCluster \"host\""));
-  w1.ray_clusters_sight.problem = "forbidden";
+  w1.hosts_informer.error = "forbidden";
   CHECK(steps() == "report");
   CHECK(says("forbidden"));
-  w1.ray_clusters_sight = {.known = true};
-  w1.ray_clusters.insert({"ns", "host"});
+  w1.hosts_informer = {.synced = true};
+  w1.hosts.insert({"ns", "host"});
   CHECK(steps() == "verify@w1 > record > start@w1");
 }
 
 TEST_CASE_FIXTURE(Case, "a worker is not called silent while the offer is on its way") {
   settings.placement = Placement::kAllAtOnce;
-  workload = with_nominees(workload, {"w1", "w2"});
-  busy = {{"w1", "Workload", {"ns", "wl"}}, {"w2", "Workload", {"ns", "wl"}}};
+  workload = workload.with_nominees({"w1", "w2"});
+  in_flight = {{"w1", "Workload", {"ns", "wl"}}, {"w2", "Workload", {"ns", "wl"}}};
   CHECK(steps() == "");
   wall += 5s;
   CHECK(says("it has not answered"));
@@ -287,30 +387,30 @@ TEST_CASE_FIXTURE(Case, "a worker is not called silent while the offer is on its
 
 TEST_CASE_FIXTURE(Case, "a small job leaves the only worker that could take a large one free") {
   const auto asking = [&](int cpus) {
-    return Json(workload).set(
-        {"status", "admission"},
-        yaml("{clusterQueue: q, podSetAssignments: [{resourceUsage: {cpu: " + std::to_string(cpus) + "}}]}"));
+    return Workload(Json(workload).set({"status", "admission"},
+                                       yaml("{clusterQueue: q, podSetAssignments: [{resourceUsage: {cpu: " +
+                                            std::to_string(cpus) + "}}]}")));
   };
   for (const auto& [worker, cpus] : {std::pair{&w1, "8"}, {&w2, "2"}}) {
-    worker->quota.set_readable(true);
-    worker->quota.changed(
+    worker->quota.set_synced(true);
+    worker->quota.update_queue(
         {}, yaml("{kind: LocalQueue, metadata: {namespace: ns, name: q}, spec: {clusterQueue: q}}"));
-    worker->quota.changed(
+    worker->quota.update_queue(
         {}, yaml("{kind: ClusterQueue, metadata: {name: q}, spec: {resourceGroups: [{coveredResources: "
                  "[cpu], flavors: [{name: a, resources: [{name: cpu, nominalQuota: " +
                  std::string(cpus) + "}]}]}]}}"));
   }
   workload = asking(1);
-  known_sizes.workload_changed({}, workload);
+  known_sizes.update({}, workload);
   CHECK(steps() == "nominate > offer@w1");
-  known_sizes.workload_changed({}, asking(8));
+  known_sizes.update({}, asking(8));
   CHECK(steps() == "nominate > offer@w2");
-  known_sizes.workload_changed(asking(8), {});
+  known_sizes.update(asking(8), {});
   CHECK(steps() == "nominate > offer@w1");
 }
 
 TEST_CASE_FIXTURE(Case, "an offer that follows no write is made only if the job is as it was seen") {
-  workload = with_nominees(workload, {"w1"});
+  workload = workload.with_nominees({"w1"});
   CHECK(steps() == "verify > offer@w1");
 }
 
@@ -329,9 +429,8 @@ TEST_CASE_FIXTURE(Case, "a second offer is not removed while the cache may only 
 
 TEST_CASE_FIXTURE(Case, "an ended attempt removes what may be a later one's only after a read of the job") {
   run_on_w1("Running");
-  job = with_attempt(job,
-                     {.cluster = "w1", .id = "offer", .workload = "wl", .workload_uid = "w", .ending = "x"});
-  workload = with_check(workload, "ours", "Retry", "", wall);
+  job = with_attempt(job, kOnW1.terminate(kEnded));
+  set_check(CheckState::kRetry);
   CHECK(steps() == "remove@w1, remove@w1");
   copies.front().object.set({"metadata", "uid"}, "second");
   CHECK(steps() == "verify > remove@w1, remove@w1");
@@ -340,23 +439,21 @@ TEST_CASE_FIXTURE(Case, "an ended attempt removes what may be a later one's only
 TEST_CASE_FIXTURE(Case, "an ended attempt evicts the Workload only after a read of the job") {
   record_on_w1();
   copies.clear();
-  job =
-      with_attempt(job, {.cluster = "w1", .id = "old", .workload = "wl", .workload_uid = "w", .ending = "x"});
+  job = with_attempt(job, kOnW1.terminate(kEnded));
   CHECK(steps().starts_with("verify > retry"));
 }
 
 TEST_CASE_FIXTURE(Case, "a job that a late create has started on an existing RayCluster is left running") {
   job.set({"spec", "clusterSelector", "ray.io/cluster"}, "host");
   workload = {};
-  copies.push_back(
-      {&w1, make_job_copy(*kind, job, {}, "late", w1, settings).set({"metadata", "uid"}, "copy")});
-  Attempt attempt{.cluster = "w1", .id = "late", .in_doubt_until = wall + 1min, .ending = "x"};
-  for (const Blame blame : {Blame::kManager, Blame::kRefused}) {
-    attempt.blame = blame;
+  copies.push_back({&w1, make_job_copy(Context(*this), w1, {"w1", "late"}).set({"metadata", "uid"}, "copy")});
+  Attempt attempt{.cluster = "w1", .id = "late", .termination = kEnded, .in_doubt_until = wall + 1min};
+  for (const TerminationCause cause : {TerminationCause::kManager, TerminationCause::kRefused}) {
+    attempt.termination->cause = cause;
     job = with_attempt(job, attempt);
     CHECK(steps() == "record");
   }
-  attempt.blame = Blame::kWorker;
+  attempt.termination->cause = TerminationCause::kWorker;
   job = with_attempt(job, attempt);
   CHECK(steps().ends_with("remove@w1"));
 }
@@ -374,8 +471,8 @@ TEST_CASE_FIXTURE(Case, "a batch Job is never taken for managed because the mana
   const Json schemas = yaml(R"(components: {schemas: {job: {
     x-kubernetes-group-version-kind: [{group: batch, version: v1, kind: Job}],
     type: object, properties: {spec: {type: object, properties: {suspend: {type: boolean}}}}}}})");
-  home.sights["Job"] = {.known = true, .schema = kube::Schema::from_openapi(schemas, kind->resource)};
-  w1.sights["Job"].known = true;
+  home.informers["Job"] = {.synced = true, .schema = kube::Schema::from_openapi(schemas, kind->resource)};
+  w1.informers["Job"].synced = true;
   job.set("kind", "Job").erase("spec");
   REQUIRE(home.lacks_managed_by(*kind));
   CHECK(steps() == "reject");
@@ -384,14 +481,14 @@ TEST_CASE_FIXTURE(Case, "a batch Job is never taken for managed because the mana
 
 TEST_CASE_FIXTURE(Case, "a Job runs no more pods than the manager has charged for") {
   kind = adapter::find_kind(settings.kinds, "Job");
-  home.sights["Job"].known = w1.sights["Job"].known = true;
+  home.informers["Job"].synced = w1.informers["Job"].synced = true;
   job.set("kind", "Job").set({"spec", "parallelism"}, 8);
   const char* minimum = "kueue.x-k8s.io/job-min-parallelism";
   annotate(minimum, "2");
   workload.set({"spec", "podSets"}, yaml("[{name: main, count: 8, minCount: 2}]"));
   for (const int charged : {3, 2}) {
     copies.clear();
-    workload = with_nominees(workload, {});
+    workload = workload.with_nominees({});
     workload.set({"status", "admission", "podSetAssignments"},
                  Json::array({Json::object({{"name", "main"}, {"count", charged}})}));
     Json offer = decide(*this).steps.at(0).then.at(0).request.body;
@@ -400,7 +497,7 @@ TEST_CASE_FIXTURE(Case, "a Job runs no more pods than the manager has charged fo
     // Kueue refuses a minimum that is not below the count.
     CHECK(pod_set["minCount"] == (charged > 2 ? Json(2) : Json()));
 
-    workload = with_nominees(workload, {"w1"});
+    workload = workload.with_nominees({"w1"});
     copies.push_back({&w1, with(with(offer.set({"metadata", "uid"}, "offer"), "QuotaReserved"), "Admitted")});
     const Json copy = decide(*this).steps.at(0).then.at(0).request.body;
     CHECK(copy["spec"]["parallelism"] == charged);

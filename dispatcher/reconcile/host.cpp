@@ -1,61 +1,56 @@
-#include <fmt/core.h>
+// Kueue makes no Workload for a job that runs on an existing host, such as a RayCluster. So no worker is
+// asked to admit such a job, and it goes to the one worker that has its host.
+#include "dispatcher/reconcile/stages.h"
 
-#include "adapter/ray/resources.h"
-#include "base/text.h"
-#include "dispatcher/model/copies.h"
-#include "dispatcher/placement/placement.h"
-
-// Kueue makes no Workload for a job that selects an existing RayCluster, so no worker is asked to admit it.
 namespace rayferry::dispatcher {
+namespace {
 
-std::string host_name(const Decision& d, const Cluster& worker) {
-  std::string name = d.kind->host_of(d.job);
-  if (!worker.is_manager()) return name;
-  // The manager's RayCluster of that name may itself be only the original of a copy.
-  const Json original = d.neighbour(adapter::kRayClusters.kind, name);
-  return original["spec"]["managedBy"].str() == adapter::kManagedBy ? job_copy_key(original, worker).name
-                                                                    : name;
+bool has_host(const Context& c, const Cluster& worker) {
+  return worker.active() && worker.hosts_informer.synced && c.settings.allows(worker) &&
+         worker.hosts.contains({c.ref.key.ns, host_name_on(c, worker)});
 }
 
-std::string looking_for_host(const Decision& d) {
-  return "rayferry is looking for the RayCluster " + in_quotes(d.kind->host_of(d.job));
+Reason why_not_hosted_there(const Context& c, const Candidate& one) {
+  const kube::Resource& hosts = adapter::host_kind().resource;
+  if (one.ruled_out) return one.ruled_out;
+  if (has_host(c, *one.cluster)) return one.blocked;
+  return one.cluster->hosts_informer.synced ? reason::kHostAbsent(hosts.kind, c.host)
+                                            : reason::kUnreadable(hosts.plural);
+}
+
+}  // namespace
+
+std::string host_name_on(const Context& c, const Cluster& worker) {
+  if (!worker.is_manager()) return c.host;
+  // The manager's object of that name may be only the original of a copy, which has another name.
+  const Json original = c.on_manager(adapter::host_kind().name(), c.host);
+  return adapter::host_kind().is_managed(original) ? job_copy_key(original, worker).name : c.host;
 }
 
 void place_on_host(Decision& d) {
-  const std::string host = in_quotes(d.kind->host_of(d.job));
-  const std::vector<Candidate> candidates = survey(d, d.route->clusters);
-  std::vector<const Candidate*> hosts;
-  std::vector<std::string> host_names;
-  std::vector<std::pair<std::string, std::string>> reasons;
-  for (const Candidate& c : candidates) {
-    const Cluster& worker = *c.cluster;
-    const Sight& sight = worker.ray_clusters_sight;
-    const bool reading =
-        worker.active() ? !sight.known && sight.problem.empty() : worker.health.state == Health::kConnecting;
-    if (reading &&
-        d.is_ahead(std::max(kube::created(d.job), d.wall - (d.now - d.watching_since)) + kPatience)) {
-      return d.stand(Phase::kWaiting, looking_for_host(d), "Connecting");
-    }
-    const bool has_it = worker.active() && sight.known && is_wished_for(d.wishes, worker) &&
-                        worker.ray_clusters.contains({d.subject.key.ns, host_name(d, worker)});
-    if (has_it) {
-      hosts.push_back(&c);
-      host_names.push_back(c.name());
-    }
-    reasons.emplace_back(c.name(), !c.dropped.empty() ? c.dropped
-                                   : has_it           ? c.blocked
-                                   : sight.known      ? "it has no RayCluster " + host
-                                                      : "rayferry cannot read its rayclusters");
+  const std::string& host_kind = adapter::host_kind().name();
+  const auto is_loading = [](const Cluster* worker) {
+    return worker->active() ? worker->hosts_informer.is_loading() : worker->connecting();
+  };
+  const WallTime loaded_by =
+      std::max(kube::created(d.job), d.wall - (d.now - d.watching_since)) + kOfferTimeout;
+  if (d.wall < loaded_by && std::ranges::any_of(d.route->clusters, is_loading)) {
+    d.requeue_at(loaded_by);
+    return d.wait_briefly(reason::kLookingForHost(host_kind, d.host));
   }
-  if (hosts.size() > 1) {
-    return d.wait("NoHost",
-                  fmt::format("more than one worker has a RayCluster {}: {}; name one in the annotation {}",
-                              host, join(host_names, ", "), kClusters));
+  std::vector<std::string> with_host;
+  const Cluster* chosen = nullptr;
+  WorkerReasons reasons;
+  for (const Candidate& one : filter(d, d.route->clusters)) {
+    const Reason why_not = why_not_hosted_there(d, one);
+    if (has_host(d, *one.cluster)) with_host.push_back(one.name());
+    if (!why_not) chosen = one.cluster;
+    reasons.emplace_back(one.name(), why_not.message);
+    d.plan.requeue.within(one.backoff);
   }
-  if (hosts.empty() || !hosts[0]->dropped.empty() || !hosts[0]->blocked.empty()) {
-    return d.wait("NoHost", summarise(d, std::move(reasons)));
-  }
-  begin_attempt(d, *hosts[0]->cluster, {});
+  if (with_host.size() > 1) return d.wait(reason::kSeveralHosts(host_kind, d.host, with_host, kClusters));
+  if (chosen == nullptr) return d.wait(reason::kNoHost(summarise(d, std::move(reasons))));
+  begin_attempt(d, *chosen, {});
 }
 
 }  // namespace rayferry::dispatcher

@@ -1,219 +1,217 @@
-#include <fmt/core.h>
-
-#include "base/text.h"
-#include "dispatcher/model/copies.h"
-#include "dispatcher/reconcile/decision.h"
-#include "kueue/names.h"
-#include "kueue/workload.h"
+// The order matters here. The copy is stopped before the manager's quota is freed, and the record goes last,
+// once the copy and its pods are known to have gone.
+#include "dispatcher/reconcile/stages.h"
 
 namespace rayferry::dispatcher {
 namespace {
 
-// A copy that has not stopped by then is deleted.
+// A copy that has not stopped within this time is deleted.
 constexpr Duration kTimeToStop = 1min;
-// What has not gone from the worker by then is named, and the job gives up its place in the queue meanwhile.
+// If a pod or the copy is still on the worker after this time, the record names it, and the manager's
+// Workload is deactivated until it has gone.
 constexpr Duration kTimeToLinger = 10s;
 
-// The worker's Kueue has found the job past its time limit, and the manager's has yet to.
-bool awaits_expiry(const Decision& d) {
-  return d.attempt->blame == Blame::kExpired && d.has_attempts_workload() && !is_deactivated(d.workload) &&
-         !is_finished(d.workload);
+const Termination& termination_of(const Context& c) { return *c.attempt->termination; }
+bool is_in_doubt(const Context& c) { return c.attempt->in_doubt_until > c.wall; }
+
+// True if the worker's Kueue has found the job past its time limit, and the manager's Kueue has yet to.
+bool awaits_expiry(const Context& c) {
+  return termination_of(c).cause == TerminationCause::kExpired && has_attempts_workload(c) &&
+         !c.workload.is_deactivated() && !c.workload.is_finished();
 }
 
-// The worker's Kueue is running the copy, or could admit it again.
-bool may_be_admitted(const Json& workload_copy) {
-  return workload_copy && !is_finished(workload_copy) && !kube::deleting(workload_copy) &&
-         (workload_copy["spec"]["active"].boolean(true) || is_reserved(workload_copy));
+// True if the worker's Kueue is running the copy, or could admit it again.
+bool may_be_admitted(const kueue::Workload& copy) {
+  return copy && !copy.is_finished() && !kube::deleting(copy) && (copy.is_active() || copy.has_reservation());
 }
 
-Step search_for_pods(const Decision& d, const Cluster& worker) {
-  const kube::Key workload = d.offer_key(worker);
-  return search(
-      worker, kube::kPods,
-      {workload.ns, std::string(kueue::kPodSetLabel), "status.phase!=Succeeded,status.phase!=Failed", true},
-      {R"(metadata.annotations.kueue\.x-k8s\.io/workload)", {workload.name}});
+Step search_for_pods(const Context& c, const Cluster& worker) {
+  adapter::FieldMatcher of_attempt{adapter::FieldPath::of_annotation(kueue::kWorkloadAnnotation)};
+  for (const AttemptWorkload& workload : c.attempt->workloads)
+    of_attempt.values.emplace_back(key_on(worker, c, workload).name);
+  const kube::Selection running{c.ref.key.ns, std::string(kueue::kPodSetLabel),
+                                "status.phase!=Succeeded,status.phase!=Failed", true};
+  return search(worker, kube::kPods, running, std::move(of_attempt));
 }
 
-// Empty if nothing does.
-std::string what_lingers(const Decision& d, const Cluster& worker, const Json& copy) {
-  const SearchResult pods = d.found(worker, kube::kPods);
-  if (!pods.objects.empty())
-    return fmt::format("the pod {} has yet to end on {}", said(kube::name(pods.objects.front())),
-                       worker.name);
-  if (pods.failed)
-    return fmt::format("the pods on {} cannot be listed, to see that the job's have ended", worker.name);
-  if (const std::vector<std::string> finalizers = other_finalizers(copy); !finalizers.empty()) {
-    return fmt::format("the finalizer {} holds the copy on {}", said(join(finalizers, ", ")), worker.name);
-  }
-  return "";
+Reason find_lingering(const Context& c, const Remote& remote) {
+  const std::string& worker = remote.worker.name;
+  const SearchResult pods = c.found(remote.worker, kube::kPods);
+  if (!pods.objects.empty()) return reason::kPodLingers(kube::name(pods.objects.front()), worker);
+  if (pods.failed) return reason::kPodsUnreadable(worker);
+  const std::vector<std::string> finalizers = other_finalizers(remote.copy);
+  return finalizers.empty() ? Reason() : reason::kFinalizerLingers(join(finalizers, ", "), worker);
 }
 
-// Makes the manager's Kueue take the quota back, unless a later attempt holds it by now.
+// Makes the manager's Kueue take the quota back. The job is read again first, because the quota may belong to
+// a later attempt by now.
 void ask_for_eviction(Decision& d) {
-  if (!d.has_attempts_workload()) return;
-  if (awaits_expiry(d)) {
+  if (awaits_expiry(d))
     return d.add(d.if_job_unchanged(
-        d.write_workload(Action::kRetry, as_expired(d.workload, d.wall), d.attempt->ending)));
-  }
-  if (!holds_quota(d.workload)) return;
-  const std::string message = "The attempt has ended: " + d.attempt->ending;
-  if (d.check_is("Ready")) {
-    Step step = d.write_check(Action::kRetry, "Retry", message);
-    step.event = {d.workload, true, "MultiKueue", message};
+        d.write_workload_status(Action::kRetry, d.workload.as_expired(d.wall), termination_of(d).message)));
+  if (!has_attempts_workload(d) || !d.workload.holds_quota()) return;
+  const Reason why = reason::kTerminated(termination_of(d).message);
+  if (d.is_ready()) {
+    Step step = d.write_check(Action::kRetry, kueue::CheckState::kRetry, why);
+    step.event = {d.workload, true, "MultiKueue", why.message};
     d.add(d.if_job_unchanged(std::move(step)));
-  } else if (is_admitted(d.workload)) {
+  } else if (d.workload.is_admitted()) {
     // Our check has been taken off the queue, so it cannot ask for a retry.
-    const kube::Condition target{"DeactivationTarget", true, "AdmissionCheck", message};
     d.add(d.if_job_unchanged(
-        d.write_workload(Action::kRetry, kube::with_condition(d.workload, target, d.wall), message)));
+        d.write_workload_status(Action::kRetry, d.workload.as_rejected(why.message, d.wall), why.message)));
   }
 }
 
-// The job copy has gone, or its worker is given up. The record goes last, once the pods have.
-std::optional<Step> next_closing_step(Decision& d, const Cluster& worker, bool may_run_again) {
-  const Json inactive = d.kind->made_inactive(d.job);
-  if (d.managed && inactive != d.job) {
-    return Step{Action::kClose, "", kube::update_status(d.kind->resource, d.job, inactive),
-                d.attempt->cluster, "the job no longer runs"};
+// Tells users why the next attempt is delayed, if the job has quota again or needs none.
+void report_delay(Decision& d, const Reason& why) {
+  if (d.check.is(kueue::CheckState::kPending) || !d.attempt->has_workload()) d.report(why);
+}
+
+// A pod on a dead node lingers until somebody deletes it by force, and the job must hold no quota meanwhile.
+void report_lingering(Decision& d, const Remote& remote) {
+  const Reason lingering = find_lingering(d, remote);
+  if (!lingering) return;
+  if (const WallTime due = termination_of(d).time + kTimeToLinger; d.wall < due) return d.requeue_at(due);
+  Attempt attempt = d.attempt->regain_contact();
+  attempt.awaits = lingering.message;
+  d.plan.event = {d.job, false, "Waiting", lingering.message};
+  d.note(attempt, lingering.message);
+  if (!awaits_expiry(d)) d.hold(lingering);
+}
+
+// If our view of the job is old, a copy that does not have the attempt's id may belong to a later attempt.
+void act_on_copy(Decision& d, const Json& copy, std::optional<Step> step) {
+  if (step) d.add(d.attempt->owns(copy) ? std::move(*step) : d.if_job_unchanged(std::move(*step)));
+}
+
+void remove_copy(Decision& d, const Cluster& worker, const Json& copy) {
+  if (copy) act_on_copy(d, copy, plan_removal(d, worker, copy, termination_of(d).message));
+}
+
+// A job on a host has no Workload copy to withdraw, so a late create starts it at once. Stopping that copy in
+// order to start another would run the job twice.
+bool was_only_late(const Context& c, const Remote& remote) {
+  const TerminationCause cause = termination_of(c).cause;
+  return !c.attempt->has_workload() && c.managed && !c.host.empty() && !remote.workload_copy &&
+         (cause == TerminationCause::kManager || cause == TerminationCause::kRefused);
+}
+
+bool has_stopped(const Context& c, const Json& copy) {
+  return c.kind->is_suspended(copy) && c.kind->is_inactive(copy);
+}
+
+// An inactive job frees the manager's quota, so the job stays active there until its copy cannot start again.
+void mirror_while_stopping(Decision& d, const Remote& remote) {
+  const std::string& worker = remote.worker.name;
+  const bool is_deleted = kube::deleting(remote.copy);
+  const bool is_stale = is_deleted || termination_of(d).cause == TerminationCause::kLost;
+  const Json mirrored = is_stale ? d.job : d.kind->with_status_of(d.job, remote.copy, d.wall);
+  if (is_deleted || (has_stopped(d, remote.copy) && !may_be_admitted(remote.workload_copy))) {
+    d.set_job_status(d.kind->made_inactive(mirrored), worker, "the copy has stopped");
+  } else if (!d.kind->is_inactive(mirrored)) {
+    d.set_job_status(mirrored, worker, "the copy is stopping");
   }
-  const bool awaits_eviction = d.has_attempts_workload() && holds_quota(d.workload) &&
-                               (d.check_is("Ready") || is_admitted(d.workload));
-  if (!may_run_again || awaits_eviction || awaits_expiry(d)) return std::nullopt;
-  if (d.has_attempts_workload() && !is_finished(d.workload)) {
+  report_delay(d, reason::kStopping(worker));
+}
+
+// True while the worker's Kueue should be left to stop the copy gracefully, before the copy is deleted.
+bool is_left_to_kueue(const Context& c, const Remote& remote) {
+  const kueue::Workload& workload_copy = remote.workload_copy;
+  const bool obeys_kueue = kube::controller(workload_copy)["uid"].str() == kube::uid(remote.copy) &&
+                           !workload_copy.is_finished() && !kube::deleting(workload_copy) &&
+                           c.kind->can_be_suspended(remote.copy);
+  const bool manager_is_evicting = has_attempts_workload(c) && c.workload.has_reservation() &&
+                                   !c.workload.is_finished() && (!c.workload.holds_quota() || c.is_ready());
+  return obeys_kueue && termination_of(c).cause != TerminationCause::kLost &&
+         (!has_stopped(c, remote.copy) || manager_is_evicting) &&
+         c.wall < termination_of(c).time + kTimeToStop;
+}
+
+// Takes the next step towards closing the attempt, once its job copy has gone or its worker is out of reach.
+void close_attempt(Decision& d, const Cluster& worker, bool may_run_again) {
+  const bool is_seen = worker.has_synced(d.kind->name());
+  const auto add = [&](Step step) {
+    d.add(is_seen ? d.if_no_job_copy(worker, std::move(step)) : std::move(step));
+  };
+  if (const Json inactive = d.kind->made_inactive(d.job); d.managed && inactive != d.job)
+    return add({Action::kClose, kManagerCluster, kube::update_status(d.kind->resource, d.job, inactive),
+                worker.name, "the job no longer runs"});
+  const bool awaits_eviction =
+      has_attempts_workload(d) && d.workload.holds_quota() && (d.is_ready() || d.workload.is_admitted());
+  if (!may_run_again || awaits_eviction || awaits_expiry(d)) return;
+
+  if (has_attempts_workload(d) && !d.workload.is_finished()) {
+    kueue::Workload cleared = d.workload.with_cluster_name("");
     // An external dispatcher would put its nominees back at once.
-    Json cleared = d.options->placement == Placement::kExternal ? d.workload : with_nominees(d.workload, {});
-    cleared.erase({"status", "clusterName"});
-    if (cleared != d.workload) return d.write_workload(Action::kClose, cleared, "");
+    if (d.options->placement != Placement::kExternal) cleared = cleared.with_nominees({});
+    if (cleared != d.workload) return add(d.write_workload_status(Action::kClose, cleared, ""));
   }
-  if (d.attempt->in_doubt_until && d.is_ahead(*d.attempt->in_doubt_until)) {
-    d.plan.standing.reason = fmt::format(
-        "a request to create the job on {} may still take effect, so no new attempt starts before {}",
-        d.attempt->cluster, format_time(*d.attempt->in_doubt_until));
-    if (d.check_is("Pending")) d.report(d.plan.standing.reason);
-    return std::nullopt;
+  if (is_in_doubt(d)) {
+    if (d.check.is(kueue::CheckState::kPending))
+      d.report(reason::kCreateInDoubt(worker.name, *d.attempt->in_doubt_until));
+    return d.requeue_at(*d.attempt->in_doubt_until);
   }
-  Json job = with_attempt_over(d.job, *d.attempt);
-  if (d.kind->forget_attempt != nullptr && d.attempt->blame != Blame::kRefused)
+
+  Json job = with_attempt_closed(d.job, *d.attempt);
+  if (d.kind->forget_attempt != nullptr && termination_of(d).cause != TerminationCause::kRefused)
     job = d.kind->forget_attempt(job);
-  Step close{Action::kClose, "", kube::update(d.kind->resource, d.job, job), worker.name,
-             "the attempt is over"};
-  if (!d.attempt_is_gated() || !worker.knows(d.kind->name())) return close;
+  Step close = d.write_job(Action::kClose, job, worker.name, "the attempt is over");
+  if (!d.attempt->has_workload() || !is_seen) return add(std::move(close));
   Step pods = search_for_pods(d, worker);
   pods.then.push_back(std::move(close));
-  return pods;
-}
-
-// Says what a job that has quota again is waiting for.
-void report_delay(Decision& d, const std::string& reason) {
-  d.plan.standing.reason = reason;
-  if (d.check_is("Pending") || !d.attempt_is_gated()) d.report(reason);
-}
-
-// A pod on a dead node lingers until somebody deletes it by force, and the job holds no quota meanwhile.
-void report_lingering(Decision& d, const Cluster& worker, const Json& copy) {
-  Attempt attempt = *d.attempt;
-  attempt.unreachable_since.reset();
-  attempt.awaits = what_lingers(d, worker, copy);
-  if (attempt.awaits.empty()) return;
-  d.plan.standing.reason = attempt.awaits;
-  if (d.is_ahead(attempt.ended + kTimeToLinger)) return;
-  d.plan.notice = {d.job, false, "Waiting", attempt.awaits};
-  d.note(attempt, attempt.awaits);
-  if (!awaits_expiry(d)) d.hold(attempt.awaits);
-}
-
-// A copy without the attempt's id may be a later attempt's, if this view of the job is old.
-void act_on(Decision& d, const Json& copy, std::optional<Step> step) {
-  if (!step) return;
-  const bool has_id =
-      kube::uid(copy) == d.attempt->id || kube::annotation(copy, kAttemptIdAnnotation) == d.attempt->id;
-  d.add(has_id ? std::move(*step) : d.if_job_unchanged(std::move(*step)));
-}
-
-// With no Workload copy to withdraw, a late create starts at once. To stop it would run the job twice.
-bool resume_if_only_late(Decision& d, const Json& copy) {
-  Attempt attempt = *d.attempt;
-  const bool ended_for_want_of_copy = attempt.blame == Blame::kManager || attempt.blame == Blame::kRefused;
-  const bool is_guest =
-      !d.attempt_is_gated() && d.managed && !d.kind->host_of(d.job).empty() && !workload_copy_of(d, attempt);
-  if (!is_guest || !ended_for_want_of_copy || !copy || kube::deleting(copy)) return false;
-  attempt.ending.clear();
-  d.add(d.write_record(Action::kRecord, attempt, "the job copy has appeared after all"));
-  return true;
-}
-
-void stop_copy(Decision& d, const Cluster& worker, const Json& copy, const Json& workload_copy) {
-  const Attempt& attempt = *d.attempt;
-  const bool stopped = d.kind->is_suspended(copy) && d.kind->is_inactive(copy);
-  const bool given_up = attempt.blame == Blame::kLost;
-  // An inactive job frees the manager's quota, so the copy must first be unable to start again.
-  const Json mirrored =
-      given_up || kube::deleting(copy) ? d.job : d.kind->with_status_of(d.job, copy, d.wall);
-  if (kube::deleting(copy) || (stopped && !may_be_admitted(workload_copy))) {
-    d.set_job_status(d.kind->made_inactive(mirrored), worker.name, "the copy has stopped");
-  } else if (!d.kind->is_inactive(mirrored)) {
-    d.set_job_status(mirrored, worker.name, "the copy is stopping");
-  }
-  report_delay(d, "the earlier copy is being stopped on " + worker.name);
-
-  const bool obeys_kueue = kube::controller(workload_copy)["uid"].str() == kube::uid(copy) &&
-                           !is_finished(workload_copy) && !kube::deleting(workload_copy) &&
-                           !kube::deleting(copy) && d.kind->can_be_suspended(copy);
-  const bool manager_is_evicting = d.has_attempts_workload() && is_reserved(d.workload) &&
-                                   !is_finished(d.workload) &&
-                                   (!holds_quota(d.workload) || d.check_is("Ready"));
-  if (obeys_kueue && !given_up && (!stopped || manager_is_evicting) &&
-      d.is_ahead(attempt.ended + kTimeToStop)) {
-    if (is_deactivated(workload_copy)) return;
-    const kube::Condition target{"DeactivationTarget", true, "EvictedOnManagerCluster",
-                                 "the end of its attempt on the manager"};
-    const Json deactivated = kube::with_condition(workload_copy, target, d.wall);
-    return act_on(
-        d, workload_copy,
-        on_worker(Action::kStop, worker, kube::update_status(kueue::kWorkloads, workload_copy, deactivated),
-                  attempt.ending));
-  }
-  for (const Json& object : {workload_copy, copy}) {
-    // While a second create may be on its way, our finalizer keeps the name taken.
-    const bool holds_name = object == copy && kube::deleting(copy) && attempt.in_doubt_until &&
-                            d.is_ahead(*attempt.in_doubt_until);
-    if (object && !holds_name) act_on(d, object, removal(d, worker, object, attempt.ending));
-  }
-}
-
-// The copy may still run, so the job does not start again. But it keeps no other job from the manager's
-// quota.
-void wind_up_unseen(Decision& d, const Cluster& worker) {
-  const bool lost = d.attempt->blame == Blame::kLost && !worker.active() && d.lost_timeout();
-  const bool given_up = lost || d.is_given_up(worker);
-  if (!given_up) {
-    worker.active() ? report_delay(d, fmt::format("the earlier copy on {} cannot be read", worker.name))
-                    : report_outage(d, worker);
-    if (d.is_ahead(d.attempt->ended + kTimeToStop)) return;
-    if (!awaits_expiry(d)) d.hold(fmt::format("the earlier copy may still run on {}", worker.name));
-  }
-  if (auto step = next_closing_step(d, worker, given_up)) d.add(std::move(*step));
+  add(std::move(pods));
 }
 
 }  // namespace
 
-void wind_up(Decision& d, const Cluster& worker, const Json& copy, const Json& workload_copy) {
-  if (resume_if_only_late(d, copy)) return;
-  const bool could_restart = copy && !kube::deleting(copy) && may_be_admitted(workload_copy);
-  if (!could_restart || !d.kind->is_inactive(d.job)) ask_for_eviction(d);
-  if (!worker.knows(d.kind->name())) return wind_up_unseen(d, worker);
-  if (copy) stop_copy(d, worker, copy, workload_copy);
-  if (copy && !kube::deleting(copy)) return;
-  report_lingering(d, worker, copy);
-  if (copy) {
-    if (d.attempt_is_gated() && !d.is_ahead(d.attempt->ended + kTimeToLinger))
-      d.add(search_for_pods(d, worker));
-    return;
+void stop(Decision& d, const Remote& remote) {
+  if (was_only_late(d, remote))
+    return d.add(d.write_record(Action::kRecord, d.attempt->resume(), "the job copy has appeared after all"));
+  // Kueue frees an inactive job's quota at once, which must not happen while the copy could still start.
+  if (!may_be_admitted(remote.workload_copy) || !d.kind->is_inactive(d.job)) ask_for_eviction(d);
+  mirror_while_stopping(d, remote);
+  if (!is_left_to_kueue(d, remote)) {
+    remove_copy(d, remote.worker, remote.workload_copy);
+    return remove_copy(d, remote.worker, remote.copy);
   }
-  if (workload_copy) act_on(d, workload_copy, removal(d, worker, workload_copy, d.attempt->ending));
-  if (auto step = next_closing_step(d, worker, true)) {
-    d.add(d.if_copy_unchanged(worker, d.kind->resource, job_copy_key(d.job, worker), {}, std::move(*step)));
+  d.requeue_at(termination_of(d).time + kTimeToStop);
+  if (remote.workload_copy.is_deactivated()) return;
+  const Json deactivated =
+      remote.workload_copy.as_evicted_on_manager("the end of its attempt on the manager", d.wall);
+  const kube::Request request = kube::update_status(kueue::kWorkloads, remote.workload_copy, deactivated);
+  act_on_copy(d, remote.workload_copy,
+              on_worker(Action::kStop, remote.worker, request, termination_of(d).message));
+}
+
+void clean_up(Decision& d, const Remote& remote) {
+  ask_for_eviction(d);
+  if (!remote.copy) {
+    report_lingering(d, remote);
+    remove_copy(d, remote.worker, remote.workload_copy);
+    return close_attempt(d, remote.worker, true);
   }
+  mirror_while_stopping(d, remote);
+  remove_copy(d, remote.worker, remote.workload_copy);
+  // While a second create may be on its way, our finalizer keeps the copy's name taken.
+  is_in_doubt(d) ? d.requeue_at(*d.attempt->in_doubt_until) : remove_copy(d, remote.worker, remote.copy);
+  report_lingering(d, remote);
+  if (!d.attempt->has_workload()) return;
+  const WallTime due = termination_of(d).time + kTimeToLinger;
+  d.wall < due ? d.requeue_at(due) : d.add(search_for_pods(d, remote.worker));
+}
+
+// Unless the worker is given up, the copy may still run, so the job does not start again. It does give back
+// the manager's quota, so that it holds up no other job.
+void tear_down_unseen(Decision& d, const Remote& remote) {
+  const Cluster& worker = remote.worker;
+  ask_for_eviction(d);
+  const bool was_lost =
+      termination_of(d).cause == TerminationCause::kLost && !worker.active() && lost_timeout(d);
+  if (was_lost || is_given_up(d, worker)) return close_attempt(d, worker, true);
+  worker.active() ? report_delay(d, reason::kOldCopyUnreadable(worker.name)) : report_outage(d, remote);
+  if (const WallTime due = termination_of(d).time + kTimeToStop; d.wall < due) return d.requeue_at(due);
+  if (!awaits_expiry(d)) d.hold(reason::kOldCopyMayRun(worker.name));
+  close_attempt(d, worker, false);
 }
 
 }  // namespace rayferry::dispatcher

@@ -1,150 +1,144 @@
-#include <fmt/core.h>
-
-#include "adapter/ray/resources.h"
-#include "dispatcher/model/copies.h"
-#include "dispatcher/reconcile/decision.h"
-#include "kueue/names.h"
-#include "kueue/workload.h"
+// Terminating an attempt restarts its job, so an eviction or a missing object is first confirmed with the API
+// server. A sign that cannot be undone, such as a deletion or an expiry, needs no confirmation.
+#include "dispatcher/reconcile/stages.h"
 
 namespace rayferry::dispatcher {
 namespace {
 
-constexpr int kMostFailedCreates = 5;
+constexpr int kMaxFailedCreates = 5;
 
-kube::Key workload_key(const Decision& d) { return {d.subject.key.ns, d.attempt->workload}; }
-
-std::string message_of(const Json& workload, std::string_view condition) {
-  return said(kube::condition(workload, condition)["message"].str());
+// True if there has been a job copy, so that the request to create it cannot still be on its way.
+bool has_started(const Context& c, const Remote& remote) {
+  return remote.copy || c.attempt->adopted || kube::controller(remote.workload_copy) ||
+         !c.kind->is_inactive(c.job);
 }
 
-// Whether there has been a job copy, so that its create cannot still be on its way.
-bool has_started(const Decision& d, const Json& copy, const Json& workload_copy) {
-  return copy || d.attempt->adopted || kube::controller(workload_copy) || !d.kind->is_inactive(d.job);
+Step record_termination(const Decision& d, Termination why, bool create_is_settled) {
+  why.time = d.wall;
+  const Attempt attempt =
+      create_is_settled ? *d.attempt : d.attempt->doubt_create(d.wall + d.options->late_write_window);
+  return d.write_record(Action::kTerminate, attempt.terminate(why), why.message);
 }
 
-std::optional<Step> end_for_workload_copy(const Decision& d, const Cluster& worker, const Json& workload_copy,
-                                          bool started) {
-  const kube::Key key = d.offer_key(worker);
-  Json cached = workload_copy;
-  for (const Copy& other : d.copies) {
-    if (other.cluster == &worker && other.is_workload() && kube::key(other.object) == key)
-      cached = other.object;
+std::optional<Termination> judge_workload_copy(const std::string& worker, const kueue::Workload& copy) {
+  using enum TerminationCause;
+  using enum kueue::Condition;
+  if (!copy || kube::deleting(copy))
+    return Termination{kBroken, reason::kWorkloadCopyDeleted(worker).message};
+  if (copy.has_result() || copy.holds_quota()) return std::nullopt;
+  if (copy.has_lost_its_job()) return Termination{kBroken, reason::kCopyDeleted(worker).message};
+  if (copy.is_finished()) {
+    const Reason why = reason::kFinishedByWorker(worker, copy.reason(kFinished), copy.message(kFinished));
+    return Termination{.cause = kRefused, .message = why.message, .out_of_sync = copy.is_out_of_sync()};
   }
-  const auto end = [&](Blame blame, const std::string& why) {
-    return d.if_copy_unchanged(worker, kueue::kWorkloads, key, cached, ending(d, blame, why, started));
+  // Each attempt has a new Workload copy, so the worker's Kueue never reaches its own limit on such
+  // evictions.
+  return Termination{copy.was_evicted_for_fault() ? kBroken : kWorker,
+                     reason::kEvicted(worker, copy.message(kEvicted)).message};
+}
+
+std::optional<Step> check_workload_copy(const Decision& d, const Remote& remote) {
+  const Cluster& worker = remote.worker;
+  const auto why = judge_workload_copy(worker.name, remote.workload_copy);
+  if (!why) return std::nullopt;
+  const kube::Key key = key_on(worker, d, d.attempt->workload());
+  const Copy* named = d.find_copy([&](const Copy& one) {
+    return one.cluster == &worker && one.is_workload() && kube::key(one.object) == key;
+  });
+  const Json& cached = named == nullptr ? remote.workload_copy : named->object;
+  Step step = d.if_copy_unchanged(worker, kueue::kWorkloads, key, cached,
+                                  record_termination(d, *why, has_started(d, remote)));
+  // A later offer may have taken the name of the attempt's Workload copy. A job copy would run under that
+  // offer, so we first confirm that there is no job copy.
+  return cached && !remote.workload_copy && !remote.copy ? d.if_no_job_copy(worker, std::move(step)) : step;
+}
+
+std::optional<Step> check_host(const Decision& d, const Remote& remote) {
+  const Cluster& worker = remote.worker;
+  const kube::Key host{d.ref.key.ns, host_name_on(d, worker)};
+  if (host.name.empty() || !worker.hosts_informer.synced || worker.hosts.contains(host)) return std::nullopt;
+  const kube::Resource& resource = adapter::host_kind().resource;
+  Step read{.cluster = worker.name, .request = kube::get(resource, host)};
+  read.then.push_back(termination(d, TerminationCause::kWorker, reason::kHostGone(resource.kind, worker.name),
+                                  has_started(d, remote)));
+  return read;
+}
+
+std::optional<Step> check_job_copy(const Decision& d, const Remote& remote) {
+  using enum TerminationCause;
+  const Cluster& worker = remote.worker;
+  const auto if_absent = [&](TerminationCause cause, const Reason& why) {
+    return d.if_no_job_copy(worker, termination(d, cause, why, true));
   };
-  if (!workload_copy || kube::deleting(workload_copy)) {
-    Step step = end(Blame::kBroken, "the Workload copy was deleted on " + worker.name);
-    if (!cached || workload_copy || job_copy_of(d, *d.attempt)) return step;
-    // The later offer counts as the Workload copy if the job copy is there after all.
-    return d.if_copy_unchanged(worker, d.kind->resource, job_copy_key(d.job, worker), {}, std::move(step));
-  }
-  if (has_result(workload_copy)) return std::nullopt;
-  if (is_finished(workload_copy)) {
-    const std::string& reason = kube::condition(workload_copy, "Finished")["reason"].str();
-    if (reason == "OwnerNotFound") return end(Blame::kBroken, "the job copy was deleted on " + worker.name);
-    return end(Blame::kRefused, fmt::format("{} gave the job up as {}: {}", worker.name, said(reason),
-                                            message_of(workload_copy, "Finished")));
-  }
-  if (holds_quota(workload_copy)) return std::nullopt;
-  // Each attempt has a new Workload copy, so the worker's Kueue never reaches its own limit on these.
-  const std::string& cause = kube::condition(workload_copy, "Evicted")["reason"].str();
-  const bool broken =
-      is_deactivated(workload_copy) || cause == "PodsReadyTimeout" || cause == "AdmissionCheck";
-  return end(broken ? Blame::kBroken : Blame::kWorker,
-             fmt::format("it was evicted on {}: {}", worker.name, message_of(workload_copy, "Evicted")));
+  if (kube::deleting(remote.copy)) return termination(d, kBroken, reason::kCopyDeleted(worker.name), true);
+  if (remote.copy) return std::nullopt;
+  if (has_started(d, remote)) return if_absent(kBroken, reason::kCopyDeleted(worker.name));
+
+  const FailedRequest* create =
+      d.failure({worker.name, d.kind->name(), job_copy_key(d.job, worker)}, kube::Verb::kCreate);
+  if (create == nullptr) return std::nullopt;
+  if (create->reply.already_exists()) return if_absent(kRefused, reason::kJobNameTaken(worker.name));
+  const Reason refused = reason::kCopyRefused(worker.name, create->reply.error);
+  if (create->reply.refused()) return if_absent(kRefused, refused);
+  if (create->failures < kMaxFailedCreates) return std::nullopt;
+  return termination(d, kRefused, refused, false);
 }
 
-std::optional<Step> end_for_job_copy(const Decision& d, const Cluster& worker, const Json& copy,
-                                     bool started) {
-  const kube::Key key = job_copy_key(d.job, worker);
-  const auto end_if_absent = [&](Blame blame, const std::string& why) {
-    return d.if_copy_unchanged(worker, d.kind->resource, key, {},
-                               ending(d, blame, why, started || blame == Blame::kRefused));
-  };
-  const std::string deleted = "the job copy was deleted on " + worker.name;
-  if (kube::deleting(copy)) return ending(d, Blame::kBroken, deleted, true);
-  if (copy) return std::nullopt;
-  if (started) return end_if_absent(Blame::kBroken, deleted);
-
-  const Setback* failure = d.setback({worker.name, d.kind->name(), key}, kube::Verb::kCreate);
-  if (failure == nullptr) return std::nullopt;
-  if (failure->reply.already_exists()) {
-    return end_if_absent(Blame::kRefused, worker.name + " already has a job of this name, which is not ours");
-  }
-  const std::string refused =
-      fmt::format("{} refused the job copy: {}", worker.name, said(failure->reply.error));
-  if (failure->reply.refused()) return end_if_absent(Blame::kRefused, refused);
-  if (failure->failures < kMostFailedCreates) return std::nullopt;
-  return ending(d, Blame::kRefused, refused, false);
-}
-
-std::optional<Step> end_for_host(const Decision& d, const Cluster& worker, bool started) {
-  const kube::Key host{d.subject.key.ns, host_name(d, worker)};
-  if (host.name.empty() || !worker.ray_clusters_sight.known || worker.ray_clusters.contains(host))
-    return std::nullopt;
-  Step step{.cluster = worker.name, .request = kube::get(adapter::kRayClusters, host)};
-  step.then.push_back(ending(d, Blame::kWorker, "its RayCluster has gone from " + worker.name, started));
-  return step;
+Reason find_withdrawal_without_workload(const Context& c, const Remote& remote) {
+  // The job's author can edit the record, and must not escape preemption that way.
+  if (remote.workload_copy || c.host.empty()) return reason::kRecordLacksWorkload();
+  const bool is_allowed = c.route != nullptr && c.route->find(remote.worker.name) != nullptr;
+  const bool is_unstarted = remote.worker.has_synced(c.kind->name()) && !remote.copy;
+  return is_unstarted && !is_allowed ? reason::kWorkerNotInQueue() : Reason();
 }
 
 }  // namespace
 
-Step ending(const Decision& d, Blame blame, const std::string& why, bool create_is_settled) {
-  Attempt attempt = *d.attempt;
-  attempt.ending = why;
-  attempt.blame = blame;
-  attempt.awaits.clear();
-  attempt.ended = d.wall;
-  if (!create_is_settled) attempt.in_doubt_until = d.wall + d.options->late_write_window;
-  return d.write_record(Action::kEnd, attempt, why);
+Step termination(const Decision& d, TerminationCause cause, const Reason& reason, bool create_is_settled) {
+  return record_termination(d, {cause, reason.message}, create_is_settled);
 }
 
-std::string withdrawal(const Decision& d, const Cluster& worker, const Json& copy) {
-  if (!d.managed) return fmt::format("{} was changed", d.kind->managed_by.str());
-  if (d.kind->is_paused(d.job)) return fmt::format("{} was set", d.kind->pause.str());
-  if (!d.attempt_is_gated()) {
-    // The job's author can edit the record, and must not escape preemption that way.
-    if (workload_copy_of(d, *d.attempt)) return "its record names no Workload";
-    const bool allowed =
-        d.route != nullptr && d.route->find(worker.name) != nullptr && !d.kind->host_of(d.job).empty();
-    const bool unstarted = worker.knows(d.kind->name()) && !copy;
-    return unstarted && !allowed ? "it is no worker of the job's queue" : "";
-  }
-  if (!d.has_attempts_workload() || kube::deleting(d.workload)) return "its Workload was deleted";
-  if (is_finished(d.workload)) return "its Workload has finished: " + message_of(d.workload, "Finished");
-  if (has_expired(d.workload)) return "it has reached its time limit";
-  if (is_evicted(d.workload)) return "it was evicted on the manager: " + message_of(d.workload, "Evicted");
-  if (!holds_quota(d.workload)) return "it has lost its quota on the manager";
-  if (is_admitted(d.workload) || d.check_is("Ready") || cluster_name(d.workload).empty()) return "";
-  return "it was evicted on the manager, and has been queued again";
+bool has_attempts_workload(const Context& c) {
+  return c.workload &&
+         std::ranges::count(c.attempt->workloads, kube::uid(c.workload), &AttemptWorkload::uid) > 0;
 }
 
-// Ending an attempt restarts a job, so each sign is first read again from its source.
-bool end_if_broken(Decision& d, const Cluster& worker, const Json& copy, const Json& workload_copy) {
-  const bool started = has_started(d, copy, workload_copy);
-  std::optional<Step> step;
-  if (has_expired(workload_copy)) {
-    step = ending(d, Blame::kExpired, "it has reached its time limit", started);
-  } else if (const std::string why = withdrawal(d, worker, copy); !why.empty()) {
-    step = ending(d, Blame::kManager, why, started);
-    if (d.attempt_is_gated()) step = d.if_workload_unchanged(workload_key(d), std::move(*step));
-  } else if (worker.active() && (worker.settings.out_of_service || d.attempt->abandoned)) {
-    step = ending(d, Blame::kManager, "an admin has abandoned " + worker.name, started);
-  } else if (worker.knows(d.kind->name())) {
-    step = d.attempt_is_gated() ? end_for_workload_copy(d, worker, workload_copy, started)
-                                : end_for_host(d, worker, started);
-    if (!step) step = end_for_job_copy(d, worker, copy, started);
-  } else if (d.is_given_up(worker)) {
-    const bool abandoned = worker.settings.out_of_service || d.attempt->abandoned;
-    step = ending(
-        d, Blame::kLost,
-        abandoned ? "an admin has abandoned " + worker.name
-                  : fmt::format("{} has been lost for {}", worker.name, format_duration(*d.lost_timeout())),
-        true);
+Reason find_withdrawal(const Context& c, const Remote& remote) {
+  const kueue::Workload& workload = c.workload;
+  if (!c.managed) return reason::kFieldChanged(c.kind->managed_by.str());
+  if (c.kind->is_paused(c.job)) return reason::kFieldSet(c.kind->pause.str());
+  if (!c.attempt->has_workload()) return find_withdrawal_without_workload(c, remote);
+  if (!has_attempts_workload(c) || kube::deleting(workload)) return reason::kWorkloadDeleted();
+  if (workload.is_finished()) return reason::kWorkloadFinished(workload.message(kueue::Condition::kFinished));
+  if (workload.has_expired()) return reason::kExpired();
+  if (workload.is_evicted())
+    return reason::kEvicted("the manager", workload.message(kueue::Condition::kEvicted));
+  if (!workload.holds_quota()) return reason::kQuotaLost();
+  return workload.is_admitted() || c.is_ready() || workload.cluster_name().empty() ? Reason()
+                                                                                   : reason::kRequeued();
+}
+
+std::optional<Step> find_termination(const Decision& d, const Remote& remote) {
+  using enum TerminationCause;
+  const Cluster& worker = remote.worker;
+  if (d.attempt->termination) return std::nullopt;
+  const bool started = has_started(d, remote);
+  if (remote.workload_copy.has_expired()) return termination(d, kExpired, reason::kExpired(), started);
+  if (const Reason why = find_withdrawal(d, remote)) {
+    const Step step = termination(d, kManager, why, started);
+    if (!d.attempt->has_workload()) return step;
+    const std::string& name = has_attempts_workload(d) ? kube::name(d.workload) : d.attempt->workload().name;
+    return d.if_workload_unchanged({d.ref.key.ns, name}, step);
   }
-  if (step) d.add(std::move(*step));
-  return step.has_value();
+  const bool abandoned = is_abandoned(d, worker);
+  if (worker.active() && abandoned) return termination(d, kManager, reason::kAbandoned(worker.name), started);
+  if (is_given_up(d, worker)) {
+    if (abandoned) return termination(d, kLost, reason::kAbandoned(worker.name), true);
+    return termination(d, kLost, reason::kWorkerLost(worker.name, *lost_timeout(d)), true);
+  }
+  if (!worker.has_synced(d.kind->name())) return std::nullopt;
+  const auto step = d.attempt->has_workload() ? check_workload_copy(d, remote) : check_host(d, remote);
+  return step ? step : check_job_copy(d, remote);
 }
 
 }  // namespace rayferry::dispatcher

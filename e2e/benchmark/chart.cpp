@@ -14,7 +14,7 @@ constexpr int kLabelWidth = 140;
 constexpr int kLongestBar = 210;
 constexpr int kRowHeight = 24;
 
-// Three bars on a scale of their own, which starts at zero.
+// Draws three bars on a scale of their own, which starts at zero.
 std::string panel(const Comparison& line) {
   struct Bar {
     const char* label;

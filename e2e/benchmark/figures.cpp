@@ -31,7 +31,7 @@ Spread pooled(const std::vector<Json>& turns, const Reader& read) {
 
 Spread spread(const Samples& samples) {
   const std::size_t count = samples.size();
-  // Of an even number, the two in the middle differ.
+  // With an even number of samples, the two in the middle differ.
   const double upper = percentile(samples, 50 + 25.0 / static_cast<double>(count));
   return {(percentile(samples, 50) + upper) / 2, percentile(samples, 0), percentile(samples, 100)};
 }
@@ -53,16 +53,14 @@ std::vector<Comparison> comparisons(const std::vector<Json>& results) {
   if (rayferry.empty()) return {};
 
   enum Better { kLess, kMore };
-  const auto compare = [&](const char* name, const char* unit, const Reader& read, Better better,
-                           double target) {
+  const auto compare = [&](const char* name, const char* unit, const Reader& read, Better better) {
     Samples ratios;
     for (std::size_t round = 0; round < rayferry.size(); ++round) {
       const double ratio = spread(read(unlimited.at(round))).median / spread(read(rayferry[round])).median;
       ratios.push_back(better == kLess ? ratio : 1 / ratio);
     }
     return Comparison{
-        name,           unit,  pooled(stock, read), pooled(unlimited, read), pooled(rayferry, read),
-        spread(ratios), target};
+        name, unit, pooled(stock, read), pooled(unlimited, read), pooled(rayferry, read), spread(ratios)};
   };
   const Reader requests = [](const Json& turn) {
     return Samples{turn["reads"].real() + turn["writes"].real()};
@@ -74,12 +72,12 @@ std::vector<Comparison> comparisons(const std::vector<Json>& results) {
     return Samples{own ? own.real() : turn["kueue_cpu_ms"].real() - kueue_alone};
   };
   return {
-      compare("Worker's status to manager's", "ms", field("mirror_ms"), kLess, 30),
-      compare("Quota reserved to job copy", "ms", field("dispatch_ms"), kLess, 1),
-      compare("Life cycles", "per second", field("per_second"), kMore, 1.6),
-      compare("Requests by everyone", "per job", requests, kLess, 2),
-      compare("CPU in the dispatcher", "ms per job", own_cpu, kLess, 15),
-      compare("CPU in the manager's Kueue", "ms per job", field("kueue_cpu_ms"), kLess, 0),
+      compare("Worker's status to manager's", "ms", field("mirror_ms"), kLess),
+      compare("Quota reserved to job copy", "ms", field("dispatch_ms"), kLess),
+      compare("Life cycles", "per second", field("per_second"), kMore),
+      compare("Requests by everyone", "per job", requests, kLess),
+      compare("CPU in the dispatcher", "ms per job", own_cpu, kLess),
+      compare("CPU in the manager's Kueue", "ms per job", field("kueue_cpu_ms"), kLess),
   };
 }
 

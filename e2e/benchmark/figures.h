@@ -5,7 +5,7 @@
 
 #include "base/json.h"
 
-// From raw results to what the tables and the chart show.
+// This turns raw results into what the tables and the chart show.
 namespace rayferry::benchmark {
 
 // The median of several samples, and their extremes.
@@ -23,14 +23,13 @@ struct Comparison {
   Spread stock;
   Spread unlimited;
   Spread rayferry;
-  Spread advantage;   // How many times better rayferry is than `unlimited`, round by round.
-  double target = 0;  // For the advantage; 0 if there is none.
+  Spread advantage;  // rayferry is this many times better than `unlimited`, round by round.
 };
-// Empty if no result is of that part.
+// Returns nothing if no result is of that part.
 std::vector<Comparison> comparisons(const std::vector<Json>& results);
 std::vector<Json> turns_of(const std::vector<Json>& results, const std::string& contender);
 
-// With two or three significant digits, or as many as it has before the point.
+// Prints two or three significant digits, or as many as the number has before the point.
 std::string rounded(double value);
 
 }  // namespace rayferry::benchmark

@@ -2,8 +2,8 @@
 
 #include "adapter/ray/resources.h"
 #include "dispatcher/model/names.h"
-#include "e2e/benchmark/light_fleet.h"
 #include "e2e/benchmark/measure.h"
+#include "e2e/benchmark/memory_fleet.h"
 #include "e2e/benchmark/parts.h"
 #include "e2e/benchmark/work.h"
 #include "e2e/fakes/jobs.h"
@@ -46,7 +46,7 @@ Json kept_copy(const Json& job, const std::string& manager, WallTime until) {
 }
 
 // Runs rayferry with its defaults until it has read all that it wants to.
-Json memory_at_rest(LightFleet& clusters) {
+Json memory_at_rest(MemoryFleet& clusters) {
   fleet::Command command = rayferry_run(clusters.kubeconfig_file());
   command.args.resize(command.args.size() - 2);
   command.args.emplace_back("--no-leader-elect");
@@ -64,7 +64,10 @@ Json memory_at_rest(LightFleet& clusters) {
 }  // namespace
 
 Json with_kept_copies(int jobs) {
-  LightFleet clusters(kWorkers, 1);
+  MemoryFleet clusters(kWorkers, 1);
+  // Kueue has nothing to do for finished jobs, and would only cache them all.
+  clusters.manager().stop_kueue();
+  for (MemoryCluster& worker : clusters.workers()) worker.stop_kueue();
   memory::ApiServer& manager = clusters.manager().server();
   // No job was created after this.
   const WallTime end = std::chrono::floor<std::chrono::seconds>(fleet::loop().wall() + 1h);

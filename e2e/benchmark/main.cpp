@@ -20,10 +20,11 @@ constexpr const char* kUsage = R"(Usage: bench COMMAND        hack/benchmark run
   smoke                             a small run at scale, which fails if a job takes too many requests
 )";
 
-// Nominate, offer, record, admit, start, mirror twice, and three to remove the copies.
+// rayferry nominates, offers, records, admits, starts, mirrors twice, and writes three times to remove the
+// copies.
 constexpr int kChangesPerJob = 10;
-// Writes that lose a race with Kueue or the garbage collector.
-constexpr int kMostFutilePerJob = 2;
+// This allows for writes that lose a race with Kueue or the garbage collector.
+constexpr int kMaxFutilePerJob = 2;
 
 int number(const std::string& text, int least) {
   const auto value = parse_integer(text);
@@ -47,9 +48,9 @@ std::string smoke() {
   const double futile = usual["writes"].real() - changes;
   const std::string found = fmt::format("per job: {:.2f} reads, {:.2f} writes with effect and {:.2f} without",
                                         reads, changes, futile);
-  if (reads == 0 && changes <= kChangesPerJob && futile <= kMostFutilePerJob) return found + "\n";
+  if (reads == 0 && changes <= kChangesPerJob && futile <= kMaxFutilePerJob) return found + "\n";
   throw std::runtime_error(
-      fmt::format("{}; expected at most 0, {} and {}", found, kChangesPerJob, kMostFutilePerJob));
+      fmt::format("{}; expected at most 0, {} and {}", found, kChangesPerJob, kMaxFutilePerJob));
 }
 
 std::string run(const std::vector<std::string>& args) {

@@ -14,7 +14,7 @@
 namespace rayferry::benchmark {
 namespace {
 
-// From a file of "KEY: VALUE" lines.
+// Reads a field from a file of "KEY: VALUE" lines.
 std::string proc_field(const std::string& path, std::string_view key) {
   std::ifstream file(path);
   for (std::string line; std::getline(file, line);) {

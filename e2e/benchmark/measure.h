@@ -7,23 +7,23 @@
 #include "base/json.h"
 #include "e2e/harness/fleet/process.h"
 
-// Clocks and gauges, and the process that they are put on. Linux only.
+// These measure a process's time and memory. They work only on Linux.
 namespace rayferry::benchmark {
 
-// User and system, of all its threads.
+// Returns the user and system time of all the process's threads.
 Duration cpu_time(int pid);
 double resident_mib(int pid);
 double peak_resident_mib(int pid);
-// The child of this process that was given that argument.
+// Returns the child of this process that was given that argument.
 int child_with(const std::string& argument);
 Json describe_machine();
 
 inline double ms(Duration duration) { return std::chrono::duration<double, std::milli>(duration).count(); }
 inline double seconds(Duration duration) { return ms(duration) / 1000; }
-// By nearest rank. Throws if there are no samples.
+// Returns the percentile by nearest rank. Throws if there are no samples.
 double percentile(std::vector<double> samples, double percent);
 
-// Keeps the loop running.
+// Waits, and keeps the loop running meanwhile.
 void let_pass(Duration time);
 void announce(const std::string& text);
 

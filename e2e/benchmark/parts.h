@@ -9,16 +9,16 @@
 // Each result is one JSON object. Failures are thrown as std::runtime_error.
 namespace rayferry::benchmark {
 
-// The same work through MultiKueue and rayferry, on real control planes.
+// Sends the same work through MultiKueue and rayferry, on real control planes.
 Json side_by_side(int rounds, int burst);
 
-// rayferry alone, against clusters in memory.
+// Measures rayferry alone, against clusters in memory.
 Json at_scale(int workers, int jobs, Duration idle_time);
 
-// rayferry's memory with that many finished jobs on the manager, without their copies and with them.
+// Measures rayferry's memory with that many finished jobs on the manager, without their copies and with them.
 Json with_kept_copies(int jobs);
 
-// The figures in Markdown, and their chart, from results of those two.
+// These make the tables in Markdown, and their chart, from the results.
 std::string tables(const std::vector<Json>& results);
 std::string chart(const std::vector<Json>& results);
 

@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include "e2e/benchmark/light_fleet.h"
 #include "e2e/benchmark/measure.h"
+#include "e2e/benchmark/memory_fleet.h"
 #include "e2e/benchmark/parts.h"
 #include "e2e/benchmark/work.h"
 #include "e2e/harness/fleet/wait.h"
@@ -11,14 +11,14 @@ namespace rayferry::benchmark {
 namespace {
 
 using fleet::loop;
-using Conduct = LightFleet::Conduct;
+using Conduct = MemoryFleet::Conduct;
 
 constexpr int kBurst = 1000;
 constexpr int kJobsPerTurn = 10;
 constexpr Duration kProbeInterval = 10ms;
 constexpr Duration kTimeToGiveBack = 10s;
 constexpr Duration kTroubleTime = 3s;
-constexpr Duration kTroubleInterval = 5ms;  // Between two jobs.
+constexpr Duration kTroubleInterval = 5ms;  // A job arrives this often.
 
 // Calls `step` again and again while it lives.
 class Repeater {
@@ -108,7 +108,7 @@ class Trial {
     return result.set("refused", tally().throttled).set("too_early", tally().too_early);
   }
 
-  // Comes last, since jobs stay behind on those workers.
+  // This comes last, since jobs stay behind on those workers.
   Json hanging() {
     const int count = std::max(workers_ / 10, 1);
     begin(fmt::format("{} workers hang", count));
@@ -193,7 +193,7 @@ class Trial {
     until("the jobs to be taken in", [&] { return submitted == count; });
   }
 
-  // The 99th percentile of the time that the probe's status takes to reach the manager during `work`.
+  // Returns the 99th percentile of the time that the probe's status takes to reach the manager during `work`.
   double probed(const std::function<void()>& work) {
     {
       const Repeater changes(kProbeInterval, [&] { fleet_.change_probe(); });
@@ -228,7 +228,7 @@ class Trial {
     while (!condition()) {
       const int before = progress();
       bool due = false;
-      const Handle timer = loop().after(fleet::kPatience / 2, [&] { due = true; });
+      const Handle timer = loop().after(fleet::kTimeout / 2, [&] { due = true; });
       loop().run_until([&] { return due || condition(); });
       rayferry_->require_running();
       if (!due || progress() != before) continue;
@@ -238,7 +238,7 @@ class Trial {
     }
   }
 
-  // Until rayferry has all but stopped using the processor.
+  // Waits until rayferry has all but stopped using the processor.
   void settle() {
     fleet::await(
         "rayferry to come to rest",
@@ -247,7 +247,7 @@ class Trial {
           let_pass(300ms);
           return cpu_time(pid()) - before < 15ms;
         },
-        5 * fleet::kPatience);
+        5 * fleet::kTimeout);
   }
 
   void empty() {
@@ -262,7 +262,7 @@ class Trial {
   int workers_;
   int jobs_;
   int burst_;
-  LightFleet fleet_;
+  MemoryFleet fleet_;
   std::string log_file_ = fleet::scratch("rayferry.log");
   std::optional<fleet::Process> rayferry_;
 };

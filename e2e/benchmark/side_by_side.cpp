@@ -21,7 +21,7 @@ using fleet::loop;
 using kueue::kWorkloads;
 
 constexpr int kSinglesPerTurn = 5;
-// Longer than the second for which Kueue gathers changes.
+// This is longer than the second for which Kueue gathers changes.
 constexpr Duration kRest = 1200ms;
 constexpr Duration kBurstPatience = 15min;
 // Each is the name of a queue on the manager, and of its admission check.
@@ -33,7 +33,7 @@ struct Requests {
   double writes = 0;
 };
 
-// By everyone, for Workloads and RayJobs, as the API servers have counted them.
+// Returns everyone's requests for Workloads and RayJobs, as the API servers have counted them.
 Requests count_requests(fleet::Fleet& fleet) {
   Requests total;
   for (const auto& local : fleet.clusters()) {
@@ -56,7 +56,7 @@ class Driver {
   struct Life {
     const fleet::Cluster* worker = nullptr;
     std::optional<Instant> reserved, copied, running, mirrored;
-    bool started = false;  // By the worker's Kueue.
+    bool started = false;  // The worker's Kueue has resumed the copy.
     bool finished = false;
     int copies = 0;
     std::vector<Handle> writes;
@@ -198,7 +198,7 @@ class Arena {
     std::optional<fleet::Process> rayferry;
     if (queue == kRayferry)
       rayferry.emplace(rayferry_run(manager().kubeconfig_file()), fleet::scratch("rayferry.log"));
-    // One job, to be sure that the dispatcher is connected.
+    // One job is run first, to be sure that the dispatcher is connected.
     driver_.burst(queue, 1);
     let_pass(kRest);
 
@@ -252,7 +252,7 @@ Json side_by_side(int rounds, int burst) {
   announce("starting three clusters");
   Arena arena;
   Json turns;
-  // Its limit sets its pace, which a longer run would only confirm.
+  // The rate limit of stock MultiKueue sets its pace, which a longer run would only confirm.
   turns.push(arena.turn("multikueue", std::max(burst / 4, 1)));
   arena.use_kueue(unlimited);
   for (int round = 0; round < rounds; ++round) {

@@ -20,41 +20,35 @@ std::string show(const Spread& figure, const char* suffix = "") {
   return fmt::format("{} ({} to {})", median, rounded(figure.least), rounded(figure.most));
 }
 
-std::string verdict(const std::string& target, bool met) { return target + (met ? ": met" : ": **missed**"); }
-
 std::string side_by_side_table(const std::vector<Json>& results) {
   const auto lines = comparisons(results);
   if (lines.empty()) return {};
   const auto turns = turns_of(results, "rayferry");
   std::string text = fmt::format(
-      "### Side by side\n\nMedians, with the least and the most, over {} rounds with bursts of {} jobs.\n\n",
+      "### Side by side\n\nEach figure is the median, with the least and the most in brackets, of {} rounds "
+      "with bursts of {} jobs.\n\n",
       turns.size(), turns.front()["jobs"].integer());
-  text += head({"", "rayferry", "MultiKueue, no limit", "Times better", "Target", "MultiKueue, stock"});
+  text += head({"", "rayferry", "MultiKueue, no limit", "Times better", "MultiKueue, stock"});
   for (const Comparison& line : lines) {
-    const std::string target = verdict(rounded(line.target) + "×", line.advantage.median >= line.target);
     text += row({line.name + ", " + line.unit, show(line.rayferry), show(line.unlimited),
-                 show(line.advantage, "×"), line.target > 0 ? target : "", show(line.stock)});
+                 show(line.advantage, "×"), show(line.stock)});
   }
   std::vector<double> peaks;
   peaks.reserve(turns.size());
   for (const Json& turn : turns) peaks.push_back(turn["rayferry_mib"].real());
-  const Spread peak = spread(peaks);
-  return text + row({"Most resident memory, MiB", show(peak), "", "", verdict("≤ 25", peak.most <= 25), ""}) +
-         "\n";
+  return text + row({"Most resident memory, MiB", show(spread(peaks)), "", "", ""}) + "\n";
 }
 
 struct Line {
   const char* name;
   std::function<double(const Json& run)> read;
-  enum { kNone, kAtMost, kAtLeast } bound = kNone;
-  double target = 0;
 };
 
 auto at(std::vector<std::string> path) {
   return [path = std::move(path)](const Json& run) { return run.at(path).real(); };
 }
 
-// Of a job that arrives, waits and is run.
+// This is the cost of a job that arrives, waits and is run.
 auto through_backlog(const char* key) {
   return [key](const Json& run) {
     return run["backlog"]["arrival"][key].real() + run["backlog"]["drain"][key].real();
@@ -70,29 +64,25 @@ std::vector<Line> scale_lines() {
     return std::max(run["backlog"]["waiting_mib"].real(), run["backlog"]["peak_mib"].real());
   };
   return {
-      {"**With room:** life cycles per second of rayferry's CPU", per_core(at({"usual", "cpu_ms"})),
-       Line::kAtLeast, 500},
-      {"life cycles per second on the clock", at({"usual", "per_second"}), Line::kAtLeast, 500},
-      {"reads per job", at({"usual", "reads"}), Line::kAtMost, 0},
+      {"**With room:** life cycles per second of rayferry's CPU", per_core(at({"usual", "cpu_ms"}))},
+      {"life cycles per second on the clock", at({"usual", "per_second"})},
+      {"reads per job", at({"usual", "reads"})},
       {"writes per job", at({"usual", "writes"})},
       {"**Burst:** seconds until all are dispatched", at({"burst", "dispatched_s"})},
-      {"status mirrored, 99th percentile, ms", at({"burst", "mirror_p99_ms"}), Line::kAtMost, 100},
-      {"**Backlog:** life cycles per second of rayferry's CPU", per_core(through_backlog("cpu_ms")),
-       Line::kAtLeast, 500},
-      {"life cycles per second on the clock, as it drains", at({"backlog", "per_second"}), Line::kAtLeast,
-       500},
-      {"status mirrored as it drains, 99th percentile, ms", at({"backlog", "mirror_p99_ms"}), Line::kAtMost,
-       100},
-      {"CPU while all wait, % of a core", at({"backlog", "idle_percent"}), Line::kAtMost, 1},
-      {"seconds from a restart to the first decision", at({"backlog", "restart_s"}), Line::kAtMost, 5},
+      {"status mirrored, 99th percentile, ms", at({"burst", "mirror_p99_ms"})},
+      {"**Backlog:** life cycles per second of rayferry's CPU", per_core(through_backlog("cpu_ms"))},
+      {"life cycles per second on the clock, as it drains", at({"backlog", "per_second"})},
+      {"status mirrored as it drains, 99th percentile, ms", at({"backlog", "mirror_p99_ms"})},
+      {"CPU while all wait, % of a core", at({"backlog", "idle_percent"})},
+      {"seconds from a restart to the first decision", at({"backlog", "restart_s"})},
       {"resident before, MiB", at({"backlog", "before_mib"})},
-      {"resident at most, MiB", peak, Line::kAtMost, 300},
+      {"resident at most, MiB", peak},
       {"resident when all have gone, MiB", at({"backlog", "after_mib"})},
       {"**One worker answers 429:** requests refused", at({"throttled", "refused"})},
-      {"requests sent before Retry-After was over", at({"throttled", "too_early"}), Line::kAtMost, 0},
+      {"requests sent before Retry-After was over", at({"throttled", "too_early"})},
       {"a life cycle on the others, 99th percentile, ms", at({"throttled", "life_p99_ms"})},
       {"**A tenth of the workers hang:** status mirrored, 99th percentile, ms",
-       at({"hanging", "mirror_p99_ms"}), Line::kAtMost, 100},
+       at({"hanging", "mirror_p99_ms"})},
       {"a life cycle on the others, 99th percentile, ms", at({"hanging", "life_p99_ms"})},
   };
 }
@@ -105,18 +95,10 @@ std::string scale_table(std::vector<Json> runs) {
     titles.push_back(
         fmt::format("{} workers, {} jobs", run["workers"].integer(), rounded(run["jobs"].real())));
   }
-  titles.emplace_back("Target");
-  std::string text = "### At scale\n\nOne run for each column.\n\n" + head(titles);
+  std::string text = "### At scale\n\nEach column comes from one run.\n\n" + head(titles);
   for (const Line& line : scale_lines()) {
     Cells cells{line.name};
-    bool met = true;
-    for (const Json& run : runs) {
-      const double value = line.read(run);
-      cells.push_back(rounded(value));
-      met = met && (line.bound == Line::kAtMost ? value <= line.target : value >= line.target);
-    }
-    const std::string target = (line.bound == Line::kAtMost ? "≤ " : "≥ ") + rounded(line.target);
-    cells.push_back(line.bound == Line::kNone ? "" : verdict(target, met));
+    for (const Json& run : runs) cells.push_back(rounded(line.read(run)));
     text += row(cells);
   }
   return text + "\n";

@@ -11,7 +11,7 @@ namespace rayferry::benchmark {
 inline constexpr int kCpusPerJob = 3;
 inline constexpr int kGibPerJob = 6;
 
-// A RayJob for a dispatcher, with a head and two Ray workers.
+// Returns a RayJob for a dispatcher, with a head and two Ray workers.
 Json sample_job(const std::string& name, const std::string& queue);
 Json running_status(const std::string& job, WallTime now);
 Json complete_status(Json running, WallTime now);

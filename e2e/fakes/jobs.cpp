@@ -40,7 +40,7 @@ void edit_ray_templates(Json& cluster, const TemplateEditor& edit) {
   }
 }
 
-// As Go's types see it: an empty value is an absent one, and quantities are numbers.
+// Normalises a value as Go's types would: an empty value is an absent one, and quantities are numbers.
 Json normalised(const Json& value, std::string_view key = {}) {
   Json result;
   for (const Json& item : value.items()) result.push(normalised(item));

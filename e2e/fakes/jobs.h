@@ -10,15 +10,15 @@
 // What Kueue and the operators know about the five job kinds.
 namespace rayferry::fakes {
 
-// Null for any other kind.
+// Returns null for any other kind.
 const kube::Resource* job_kind(const std::string& kind);
-// The reference to the job that controls `object`, if one does.
+// Returns the reference to the job that controls `object`, if there is one.
 const Json& parent_reference(const Json& object);
 Json controlled_by(Json object, const Json& owner);
 
 bool is_suspended(const Json& job);
 Json with_suspend(Json job, bool suspend);
-// Whether Kueue takes it to be using its quota.
+// Returns whether Kueue takes the job to be using its quota.
 bool is_active(const Json& job);
 bool pods_ready(const Json& job);
 
@@ -28,13 +28,14 @@ struct Ending {
 };
 std::optional<Ending> ending(const Json& job);
 
-// Null unless it is a Ray kind with a cluster of its own.
+// Returns null unless the job is of a Ray kind and has a cluster of its own.
 const Json& ray_cluster_spec(const Json& job);
 bool selects_cluster(const Json& job);
-// How many pods a batch Job's spec runs at a time.
+// Returns how many pods a batch Job's spec runs at a time.
 std::int64_t parallel_pods(const Json& job_spec);
 
-// In the order of the pod sets. A RayJob that needs a submitter's template and has none gets the default.
+// The templates are in the order of the pod sets. A RayJob that lacks its submitter's template gets the
+// default.
 using TemplateEditor =
     std::function<void(const std::string& pod_set, std::int64_t count, Json& pod_template)>;
 Json edit_templates(Json job, const TemplateEditor& edit);

@@ -15,13 +15,13 @@ using adapter::kRayServices;
 
 constexpr const char* kFinalizer = "ray.io/rayjob-finalizer";
 // It marks a Ray cluster that was made after an interactive job's submission, and so has never seen it.
-constexpr const char* kMissedSubmission = "standin.rayferry.io/missed-submission";
+constexpr const char* kMissedSubmission = "fake.rayferry.io/missed-submission";
 constexpr std::size_t kMaxName = 47;
 constexpr std::size_t kMaxClusterName = 53;
 // KubeRay takes this long to create the first RayCluster of a RayService.
 constexpr Duration kServiceDelay = 2s;
 
-// Differs from one run to the next, and needs no chance.
+// The result differs from one run to the next, but needs no random numbers.
 std::string generated_name(const Json& job, const std::string& seed) {
   return kube::name(job) + "-" + short_hash(kube::uid(job) + seed).substr(3);
 }
@@ -39,7 +39,7 @@ Json child_cluster(const Json& parent, const std::string& name) {
 
 bool is_interactive(const Json& job) { return job["spec"]["submissionMode"].str() == "InteractiveMode"; }
 
-// Empty for a valid job.
+// Returns an empty text for a valid job.
 std::string invalidity(const Json& job) {
   const Json& spec = job["spec"];
   const std::string& name = kube::name(job);
@@ -72,17 +72,17 @@ std::string invalidity(const Json& job) {
 }
 
 // A null value clears its field.
-Step write(const Json& job, std::vector<Json::Member> fields) {
+NextAction write(const Json& job, std::vector<Json::Member> fields) {
   return save_status(kRayJobs, job,
                      merge_patched(job, Json().set("status", Json::object(std::move(fields)))));
 }
 
-Step enter(const Json& job, const Json& state, std::vector<Json::Member> fields = {}) {
+NextAction enter(const Json& job, const Json& state, std::vector<Json::Member> fields = {}) {
   fields.push_back({"jobDeploymentStatus", state});
   return write(job, std::move(fields));
 }
 
-Step initialize(const Json& job, WallTime now) {
+NextAction initialize(const Json& job, WallTime now) {
   if (!kube::has_finalizer(job, kFinalizer))
     return save(kRayJobs, job, kube::with_finalizer(job, kFinalizer));
   const Json& spec = job["spec"];
@@ -95,7 +95,7 @@ Step initialize(const Json& job, WallTime now) {
                 {"startTime", format_time(now)}});
 }
 
-Step await_cluster(const Json& job, const Json& cluster) {
+NextAction await_cluster(const Json& job, const Json& cluster) {
   if (!cluster && !selects_cluster(job)) {
     Json child = child_cluster(job, job["status"]["rayClusterName"].str());
     if (is_interactive(job) && !job["spec"]["jobId"].str().empty())
@@ -109,7 +109,7 @@ Step await_cluster(const Json& job, const Json& cluster) {
                                              kube::ns(cluster))}});
 }
 
-Step fail(const Json& job, const std::string& reason, const std::string& message, WallTime now) {
+NextAction fail(const Json& job, const std::string& reason, const std::string& message, WallTime now) {
   const std::int64_t failed = job["status"]["failed"].integer() + 1;
   const bool by_itself = reason == "AppFailed";
   const bool retry = by_itself && failed <= job["spec"]["backoffLimit"].integer();
@@ -121,7 +121,7 @@ Step fail(const Json& job, const std::string& reason, const std::string& message
                 {"reason", reason}});
 }
 
-Step follow_program(const Json& job, const Json& cluster, const Program& program, WallTime now) {
+NextAction follow_program(const Json& job, const Json& cluster, const Program& program, WallTime now) {
   if (!program.started) return {};
   if (!program.exit || (cluster["status"] && !job["status"]["rayClusterStatus"]))
     return write(job, {{"jobStatus", "RUNNING"}, {"rayClusterStatus", cluster["status"]}});
@@ -136,7 +136,8 @@ Step follow_program(const Json& job, const Json& cluster, const Program& program
                 {"succeeded", succeeded ? 1 : 0}});
 }
 
-// Initializing or Running. Suspension comes first, as in KubeRay, even if the program has just ended.
+// Handles a job that is Initializing or Running. As in KubeRay, suspension comes first, even if the program
+// has just ended.
 Operation advance(const Json& job, const Json& cluster, const Program& program, WallTime now) {
   if (is_suspended(job)) return {program.started, enter(job, "Suspending")};
   std::optional<Duration> left;
@@ -148,8 +149,8 @@ Operation advance(const Json& job, const Json& cluster, const Program& program, 
   }
   const bool running = job["status"]["jobDeploymentStatus"].str() == "Running";
   if (running && kube::annotation(cluster, kMissedSubmission) == "true")
-    return {false, left ? Step(*left) : Step()};
-  Step step = running ? follow_program(job, cluster, program, now) : await_cluster(job, cluster);
+    return {false, left ? NextAction(*left) : NextAction()};
+  NextAction step = running ? follow_program(job, cluster, program, now) : await_cluster(job, cluster);
   step.again = left;
   return {running, step};
 }
@@ -160,8 +161,8 @@ bool lacks_token(const Json& job, const Json& cluster, const View& view) {
   return !secret.empty() && !ending(job) && !view.get(kube::kSecrets.kind, {kube::ns(job), secret});
 }
 
-Step tear_down(const Json& job, const Json& child, const Json& next_state) {
-  if (child) return kube::deleting(child) ? Step() : kube::remove(kRayClusters, child);
+NextAction tear_down(const Json& job, const Json& child, const Json& next_state) {
+  if (child) return kube::deleting(child) ? NextAction() : kube::remove(kRayClusters, child);
   std::vector<Json::Member> cleared;
   for (const char* key :
        {"jobId", "rayClusterName", "dashboardURL", "jobStatus", "reason", "message", "rayClusterStatus"}) {
@@ -170,7 +171,7 @@ Step tear_down(const Json& job, const Json& child, const Json& next_state) {
   return enter(job, next_state, cleared);
 }
 
-Step clean_up(const Json& job, const Json& child, WallTime now) {
+NextAction clean_up(const Json& job, const Json& child, WallTime now) {
   const Json& spec = job["spec"];
   const Json& policy = spec["deletionStrategy"][ending(job)->success ? "onSuccess" : "onFailure"]["policy"];
   const std::string& chosen = (policy ? policy : spec["deletionPolicy"]).str();
@@ -224,7 +225,7 @@ Json invalidity_event(const Json& cluster, WallTime now) {
                                               {"uid", kube::uid(cluster)}}));
 }
 
-Step report_service(const Json& service, const Json& ready_cluster, WallTime now) {
+NextAction report_service(const Json& service, const Json& ready_cluster, WallTime now) {
   const bool ready = !ready_cluster.is_null();
   Json next = kube::with_condition(
       service, {"Ready", ready, ready ? "NonZeroServeEndpoints" : "ZeroServeEndpoints"}, now);
@@ -257,10 +258,10 @@ Operation operate_ray_job(const Json& job, const Program& program, const View& v
                   {{"message", "The RayJob is invalid: " + fault}, {"reason", "ValidationFailed"}})};
   }
   if (state.empty()) return {false, initialize(job, view.now)};
-  if (state == "Suspended") return {false, is_suspended(job) ? Step() : enter(job, nullptr)};
+  if (state == "Suspended") return {false, is_suspended(job) ? NextAction() : enter(job, nullptr)};
   if (state == "Waiting") {
     const Json& id = job["spec"]["jobId"];
-    return {false, id.str().empty() ? Step() : enter(job, "Running", {{"jobId", id}})};
+    return {false, id.str().empty() ? NextAction() : enter(job, "Running", {{"jobId", id}})};
   }
   const Json child = selects_cluster(job) ? Json() : cluster;
   if (state == "Initializing" || state == "Running") return advance(job, cluster, program, view.now);
@@ -272,7 +273,8 @@ Operation operate_ray_job(const Json& job, const Program& program, const View& v
 
 Operation operate_ray_cluster(const Json& cluster, const Program& program, WallTime now) {
   if (kube::name(cluster).size() > kMaxClusterName) return {.event = invalidity_event(cluster, now)};
-  // Its pods go only once the object has. A child's annotations are stale copies of its parent's.
+  // A cluster's pods go only once the object has gone. A child's annotations are stale copies of its
+  // parent's.
   const bool held =
       !parent_reference(cluster) && held_at(cluster, is_suspended(cluster) ? "Suspending" : "Initializing");
   if (kube::deleting(cluster) || held) return {program.started};
@@ -295,7 +297,7 @@ Operation operate_ray_service(const Json& service, const Program& program, const
   const bool stopped = service["spec"]["suspend"].boolean();
   if (stopped && child && !kube::deleting(child)) return {false, kube::remove(kRayClusters, child)};
   const bool ready = !stopped && is_active(child);
-  const Step step = report_service(service, ready ? child : Json(), view.now);
+  const NextAction step = report_service(service, ready ? child : Json(), view.now);
   if (step.write || child || stopped) return {ready, step};
   const Duration left = kube::created(service) + kServiceDelay - view.now;
   if (is_suspended(service) && left > 0s) return {false, left};

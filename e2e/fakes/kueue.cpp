@@ -8,7 +8,7 @@
 namespace rayferry::fakes {
 namespace {
 
-// The task that gives out a ClusterQueue's quota.
+// This task gives out a ClusterQueue's quota.
 constexpr const char* kSchedule = "Schedule";
 
 bool spec_changed(const Json& before, const Json& after) { return before["spec"] != after["spec"]; }
@@ -17,7 +17,7 @@ bool activity_changed(const Json& before, const Json& after) {
   return kube::is_true(before, "Active") != kube::is_true(after, "Active");
 }
 
-Step local_queue_step(const Json& queue, const View& view) {
+NextAction local_queue_step(const Json& queue, const View& view) {
   const Json cluster_queue = view.get(kueue::kClusterQueues.kind, {"", queue["spec"]["clusterQueue"].str()});
   kube::Condition active{"Active", true, "Ready", "Can submit new workloads to localQueue"};
   if (is_stopped(queue)) {
@@ -47,17 +47,17 @@ struct Kueue::State {
     for (const kube::Resource& kind : options.kinds) loop.watch(kind);
   }
 
-  Step reconcile(const Task& task, const View& view) {
+  NextAction reconcile(const Task& task, const View& view) {
     if (task.kind == kSchedule) return schedule(task.key, view);
     const Json object = view.get(task.kind, task.key);
     if (task.kind == kueue::kWorkloads.kind) return reconcile_workload(task.key, object, view);
     if (!object) return {};
     if (task.kind == kueue::kClusterQueues.kind) return report(object, view);
     if (task.kind == kueue::kLocalQueues.kind) return local_queue_step(object, view);
-    return job_kind(task.kind) != nullptr ? queued_job_step(object, options, view) : Step();
+    return job_kind(task.kind) != nullptr ? queued_job_step(object, options, view) : NextAction();
   }
 
-  Step reconcile_workload(const kube::Key& key, const Json& workload, const View& view) {
+  NextAction reconcile_workload(const kube::Key& key, const Json& workload, const View& view) {
     for (const std::string& queue : scheduler.track(key, workload, waits_in(workload, view))) {
       wake_cohort(cluster_queues.get({"", queue}));
       loop.wake_after({kueue::kClusterQueues.kind, {"", queue}}, options.status_delay);
@@ -70,7 +70,7 @@ struct Kueue::State {
       }
       repriced.erase(key);
     }
-    return workload ? workload_step(workload, scheduler.verdict(key), options, view) : Step();
+    return workload ? workload_step(workload, scheduler.verdict(key), options, view) : NextAction();
   }
 
   void reprice(const std::string& priority_class) {
@@ -81,7 +81,7 @@ struct Kueue::State {
     }
   }
 
-  // With the queue itself.
+  // The result includes the queue itself.
   std::vector<Json> cohort_of(const Json& cluster_queue) const {
     if (!cluster_queue) return {};
     const std::string& cohort = cluster_queue["spec"]["cohortName"].str();
@@ -95,8 +95,8 @@ struct Kueue::State {
     for (const Json& member : cohort_of(cluster_queue)) loop.wake({kSchedule, kube::key(member)});
   }
 
-  // First woken by another task, and so only after every Workload of the first list is in the books.
-  Step schedule(const kube::Key& key, const View& view) {
+  // Another task wakes this one, so it first runs after every Workload of the first list has been counted.
+  NextAction schedule(const kube::Key& key, const View& view) {
     const Json cluster_queue = view.get(kueue::kClusterQueues.kind, key);
     if (!cluster_queue || !queue_activity(cluster_queue, view).status) return {};
     std::vector<Queue> peers;
@@ -110,7 +110,7 @@ struct Kueue::State {
     return {};
   }
 
-  Step report(const Json& cluster_queue, const View& view) {
+  NextAction report(const Json& cluster_queue, const View& view) {
     wake_cohort(cluster_queue);
     Json next = kube::with_condition(cluster_queue, queue_activity(cluster_queue, view), view.now);
     next.set("status", scheduler.with_counts(next["status"], read_queue(cluster_queue, view)));
@@ -119,7 +119,7 @@ struct Kueue::State {
 
   KueueOptions options;
   Scheduler scheduler;
-  std::set<kube::Key> repriced;  // Workloads whose priority class has a new value.
+  std::set<kube::Key> repriced;  // The priority classes of these Workloads have new values.
   Loop loop;
   const kube::Informer& cluster_queues;
   const kube::Informer& workloads;

@@ -12,16 +12,16 @@ namespace rayferry::fakes {
 struct KueueOptions {
   // A kind whose CRD is missing does not hold up the others.
   std::vector<kube::Resource> kinds = job_kinds();
-  // waitForPodsReady: evicts a Workload whose pods are not ready this long after its admission.
+  // This is waitForPodsReady, which evicts a Workload whose pods are not ready this long after its admission.
   std::optional<Duration> pods_ready_timeout;
-  // The wait after the first such eviction. It doubles with each further one.
+  // A Workload waits this long after the first such eviction, and twice as long after each further one.
   Duration requeue_delay = 1s;
-  // How long the counts in a ClusterQueue's status may lag, as they do in Kueue.
+  // The counts in a ClusterQueue's status may lag by this long, as they do in Kueue.
   Duration status_delay = 1s;
 };
 
-// Stands in for Kueue 0.19 with its MultiKueue controller off, on one cluster, for as long as it lives.
-// The cluster must call `admit`. The Api must outlive it.
+// A fake of Kueue 0.19, with its MultiKueue controller off, on one cluster. The cluster must call `admit`,
+// and the Api must outlive this object.
 class Kueue {
  public:
   explicit Kueue(kube::Api& api, KueueOptions options = {});
@@ -34,8 +34,9 @@ class Kueue {
   std::unique_ptr<State> state_;
 };
 
-// Kueue's webhooks: the object to store, or the refusal. `before` is null on create. Call it for creates and
-// updates of the job kinds and of Workloads, and for updates of workloads/status. Other resources pass.
+// Does what Kueue's webhooks do, and returns the object to store or the refusal. `before` is null on a
+// create. Call it for creates and updates of the job kinds and of Workloads, and for updates of
+// workloads/status.
 Result<Json> admit(const kube::Resource& resource, const Json& before, const Json& after);
 
 }  // namespace rayferry::fakes

@@ -184,7 +184,8 @@ TEST_CASE_FIXTURE(Testbed, "a stopped queue drains, and takes its jobs back when
   CHECK(state() == "Running");
 }
 
-TEST_CASE_FIXTURE(Checked, "a check holds back admission, and Retry resets it but leaves clusterName") {
+TEST_CASE_FIXTURE(Checked,
+                  "an admission check holds back admission, and Retry resets it but leaves clusterName") {
   CHECK(is_reserved(workload()));
   CHECK(started.empty());
   REQUIRE(set_status(R"({"nominatedClusterNames": ["a"]})"_json).ok());

@@ -8,7 +8,7 @@ namespace rayferry::fakes {
 namespace {
 
 constexpr int kMaxWrites = 16;
-// So that a backlog does not keep the thread from its sockets.
+// This limit keeps a backlog from holding the thread away from its sockets.
 constexpr int kTasksPerTurn = 64;
 
 bool filled(const kube::Informer& informer) {
@@ -17,12 +17,12 @@ bool filled(const kube::Informer& informer) {
 
 }  // namespace
 
-Step save(const kube::Resource& resource, const Json& before, const Json& after) {
-  return before == after ? Step() : kube::update(resource, before, after);
+NextAction save(const kube::Resource& resource, const Json& before, const Json& after) {
+  return before == after ? NextAction() : kube::update(resource, before, after);
 }
 
-Step save_status(const kube::Resource& resource, const Json& before, const Json& after) {
-  return before == after ? Step() : kube::update_status(resource, before, after);
+NextAction save_status(const kube::Resource& resource, const Json& before, const Json& after) {
+  return before == after ? NextAction() : kube::update_status(resource, before, after);
 }
 
 const kube::Informer& Loop::watch(const kube::Resource& resource, Matters matters) {
@@ -72,7 +72,7 @@ void Loop::drain() {
 
 void Loop::run(const Task& task) {
   Progress& progress = tasks_[task];
-  if (progress.write) return;  // It woke itself, and is queued again after the reply.
+  if (progress.write) return;  // The task is queued again after the reply.
   progress.woken = false;
   progress.timer.reset();
   for (const Task& object : std::exchange(progress.read, {})) {
@@ -86,7 +86,7 @@ void Loop::run(const Task& task) {
     const auto informer = informers_.find(kind);
     return informer == informers_.end() ? Json() : informer->second->get(key);
   };
-  const Step step = reconcile_(task, {get, api_.clock().wall()});
+  const NextAction step = reconcile_(task, {get, api_.clock().wall()});
 
   if (step.again) wake_after(task, *step.again);
   if (step.write) {
@@ -103,17 +103,17 @@ void Loop::written(const Task& task, const kube::Request& request, const kube::R
   Progress& progress = tasks_[task];
   if (reply.ok()) {
     // The change that this makes to the cache wakes the task again.
-    informers_.at(request.resource.kind)->absorb(request, reply);
+    informers_.at(request.resource.kind)->assume(request, reply);
     progress.failures = 0;
   } else {
     const bool routine = reply.code == 409 || reply.absent();
     log::write(routine || progress.failures > 0 ? log::Level::kDebug : log::Level::kWarn,
-               "a stand-in's write failed",
+               "a fake's write failed",
                {{"kind", request.resource.kind}, {"object", request.key.str()}, {"error", reply.error}});
     progress.timer.reset();
     wake_after(task, backoff(progress.failures++, 50ms, 5s));
   }
-  // Kept to the end, since it owns the arguments.
+  // The handle is kept to the end, since it owns the arguments.
   const std::optional<Handle> finished = std::exchange(progress.write, std::nullopt);
   --writes_;
   if (progress.woken) queue_.push_back(task);

@@ -19,21 +19,21 @@ struct View {
   WallTime now;
 };
 
-// One write, or when to look again, or neither.
-struct Step {
-  Step() = default;
-  Step(kube::Request request) : write(std::move(request)) {}
-  Step(Duration delay) : again(delay) {}
+// What a task does next: it writes once, or asks to run again later, or does neither.
+struct NextAction {
+  NextAction() = default;
+  NextAction(kube::Request request) : write(std::move(request)) {}
+  NextAction(Duration delay) : again(delay) {}
 
   std::optional<kube::Request> write;
   std::optional<Duration> again;
 };
 
 // These write only if there is a difference.
-Step save(const kube::Resource& resource, const Json& before, const Json& after);
-Step save_status(const kube::Resource& resource, const Json& before, const Json& after);
+NextAction save(const kube::Resource& resource, const Json& before, const Json& after);
+NextAction save_status(const kube::Resource& resource, const Json& before, const Json& after);
 
-// An object, or other work under a made-up kind.
+// A task stands for an object, or for other work under a made-up kind.
 struct Task {
   std::string kind;
   kube::Key key;
@@ -41,11 +41,11 @@ struct Task {
 };
 
 // Runs a task whenever its object changes, or any object that it read the last time. Tasks run in the order
-// they were woken, each with one write at a time, and none before all caches are filled.
+// in which they were woken, each with one write at a time, and none runs before all caches have synced.
 class Loop {
  public:
-  using Reconcile = std::function<Step(const Task&, const View&)>;
-  // Whether the readers of an object care for this change to it.
+  using Reconcile = std::function<NextAction(const Task&, const View&)>;
+  // Returns whether the readers of an object need to run again after this change to it.
   using Matters = std::function<bool(const Json& before, const Json& after)>;
 
   Loop(kube::Api& api, Reconcile reconcile) : api_(api), reconcile_(std::move(reconcile)) {}
@@ -54,7 +54,7 @@ class Loop {
 
   const kube::Informer& watch(const kube::Resource& resource, Matters matters = {});
   void wake(const Task& task);
-  // Keeps an earlier call's time, if the task has not run since.
+  // If the task has not run since an earlier call, that call's time stands.
   void wake_after(const Task& task, Duration delay);
 
  private:

@@ -7,7 +7,8 @@
 #include "kube/meta/object.h"
 #include "kube/meta/resource.h"
 
-// The smallest objects that the upstream CRDs and Kueue's webhooks accept. Edit the result for anything else.
+// These are the smallest objects that the upstream CRDs and Kueue's webhooks accept. A test edits the result
+// if it needs more.
 namespace rayferry::fakes {
 
 inline constexpr const char* kMultiKueue = "kueue.x-k8s.io/multikueue";
@@ -18,10 +19,10 @@ inline constexpr const char* kGpu = "nvidia.com/gpu";
 
 inline const kube::Resource kJobSets{"jobset.x-k8s.io", "v1alpha2", "JobSet", "jobsets"};
 
-// RayJob, RayCluster, RayService, batch Job and JobSet.
+// Returns RayJob, RayCluster, RayService, batch Job and JobSet.
 std::vector<kube::Resource> job_kinds();
 
-// Only apiVersion, kind, namespace and name.
+// The object has only an apiVersion, a kind, a namespace and a name.
 Json object(const kube::Resource& resource, const kube::Key& key);
 
 struct QueueSpec {
@@ -32,7 +33,7 @@ struct QueueSpec {
   std::string gpu = "0";
   std::string cohort;
   std::vector<std::string> checks;
-  bool preempts = false;  // withinClusterQueue: LowerPriority.
+  bool preempts = false;  // This sets withinClusterQueue to LowerPriority.
 };
 
 Json resource_flavor(const std::string& name, const Json& node_labels = {});
@@ -49,7 +50,7 @@ Json priority_class(const std::string& name, int value);
 struct JobSpec {
   std::string name = "job";
   std::string ns = "default";
-  std::string queue;  // Empty: not queued.
+  std::string queue;  // If this is empty, the job has no queue label.
   std::string cpu = "1";
   int gpus = 0;
   std::string managed_by;
@@ -57,13 +58,13 @@ struct JobSpec {
   Json annotations;
 };
 
-// In HTTPMode, which needs no submitter pod.
+// The job is in HTTPMode, which needs no submitter pod.
 Json ray_job(const JobSpec& spec);
 Json ray_cluster(const JobSpec& spec);
 Json ray_service(const JobSpec& spec);
 Json batch_job(const JobSpec& spec);
 Json job_set(const JobSpec& spec);
-// Whichever of those five `kind` names.
+// Returns a job of whichever of those five kinds is named.
 Json job_of_kind(const kube::Resource& kind, const JobSpec& spec);
 
 }  // namespace rayferry::fakes

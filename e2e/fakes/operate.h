@@ -12,13 +12,14 @@ namespace rayferry::fakes {
 struct Program {
   bool started = false;
   std::optional<Exit> exit;
-  bool finishing = false;  // It has exited, and the job's other pods have not.
+  bool finishing = false;  // The program has exited, and the job's other pods have not.
 };
 
 struct Operation {
-  // Whether the run is to go on, or to begin. One that has exited is remembered until this turns false.
+  // This says whether the program should start or go on. A run that has exited is remembered until this is
+  // false.
   bool run = false;
-  Step step;
+  NextAction step;
   Json event;  // It is recorded once for each job.
 };
 
@@ -27,10 +28,10 @@ inline bool held_at(const Json& job, std::string_view stage) { return kube::anno
 Operation operate_ray_job(const Json& job, const Program& program, const View& view);
 Operation operate_ray_cluster(const Json& cluster, const Program& program, WallTime now);
 Operation operate_ray_service(const Json& service, const Program& program, const View& view);
-// A batch Job or a JobSet.
+// Handles a batch Job or a JobSet.
 Operation operate_batch(const Json& job, const Program& program, WallTime now);
 
-// `step`, once the job's ttlSecondsAfterFinished have passed since `end`.
-Step after_ttl(const Json& job, const Json& end, Step step, WallTime now);
+// Returns `step` once the job's ttlSecondsAfterFinished have passed since `end`.
+NextAction after_ttl(const Json& job, const Json& end, NextAction step, WallTime now);
 
 }  // namespace rayferry::fakes

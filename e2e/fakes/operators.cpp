@@ -13,7 +13,7 @@
 namespace rayferry::fakes {
 namespace {
 
-// It carries what Kueue puts on the pods of every kind.
+// The pod carries what Kueue puts on the pods of every kind.
 Json pod_of(const Json& job, int number) {
   return object(kube::kPods, {kube::ns(job), kube::name(job) + "-pod-" + std::to_string(number)})
       .set({"metadata", "labels", "kueue.x-k8s.io/podset"}, "main")
@@ -36,7 +36,7 @@ Operation operate(const Json& job, const Program& program, const View& view) {
 
 }  // namespace
 
-Step after_ttl(const Json& job, const Json& end, Step step, WallTime now) {
+NextAction after_ttl(const Json& job, const Json& end, NextAction step, WallTime now) {
   const std::chrono::seconds ttl(job["spec"]["ttlSecondsAfterFinished"].integer());
   const Duration left = parse_time(end.str()).value_or(now) + ttl - now;
   return left > 0s ? left : step;
@@ -44,12 +44,12 @@ Step after_ttl(const Json& job, const Json& end, Step step, WallTime now) {
 
 struct Operators::State {
   struct Run {
-    Json job;  // As it was at the start.
+    Json job;  // This is the job as it was at the start.
     Instant since;
     std::optional<Exit> exit;
-    std::optional<Handle> real;  // From the Runner.
+    std::optional<Handle> real;  // This is set if the Runner runs the program.
     Instant exited;
-    Json pod;  // Null unless it ignores SIGTERM.
+    Json pod;  // This is null unless the program ignores SIGTERM.
   };
 
   State(kube::Api& api, OperatorOptions chosen)
@@ -61,7 +61,7 @@ struct Operators::State {
     loop.watch(kube::kSecrets);
   }
 
-  Step reconcile(const Task& task, const View& view) {
+  NextAction reconcile(const Task& task, const View& view) {
     if (task.kind == kube::kSecrets.kind) return {};
     const Json job = view.get(task.kind, task.key);
     if (parent_reference(job)) return operate(job, {}, view).step;

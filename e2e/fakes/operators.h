@@ -11,22 +11,22 @@
 
 namespace rayferry::fakes {
 
-// Annotations on a job that dictate what its program and its operator do.
-// How long the program runs: "2s". Without it or a default, it runs until the job has an outcome.
-inline constexpr const char* kRunFor = "standin.rayferry.io/run-for";
-// "succeed", "fail" or "stop". It takes effect after run-for, or at once if there is none.
-inline constexpr const char* kOutcome = "standin.rayferry.io/outcome";
+// These annotations on a job dictate what its program and its operator do.
+// The program runs for this long, such as "2s". Without this or a default, it runs until it has an outcome.
+inline constexpr const char* kRunFor = "fake.rayferry.io/run-for";
+// The outcome is "succeed", "fail" or "stop". It takes effect after run-for, or at once if there is none.
+inline constexpr const char* kOutcome = "fake.rayferry.io/outcome";
 // The job stalls at this stage until the annotation goes: "Initializing", "Suspending", "Finishing" (its
 // outcome is decided, and its last pods have yet to end) or, for a RayJob, "Deleting".
-inline constexpr const char* kHold = "standin.rayferry.io/hold";
-// How long a RayJob or Job stays at the stage "Finishing": "2s".
-inline constexpr const char* kFinishFor = "standin.rayferry.io/finish-for";
+inline constexpr const char* kHold = "fake.rayferry.io/hold";
+// A RayJob or Job stays at the stage "Finishing" for this long, such as "2s".
+inline constexpr const char* kFinishFor = "fake.rayferry.io/finish-for";
 // The program ignores SIGTERM. It gets a Pod, and both go on for this long after the job is stopped: "30s".
-inline constexpr const char* kGrace = "standin.rayferry.io/grace";
-// "true": the operator leaves the status to the test.
-inline constexpr const char* kPaused = "standin.rayferry.io/paused";
-// "true": a finished RayJob deletes itself once its TTL is over.
-inline constexpr const char* kDeleteSelf = "standin.rayferry.io/delete-self";
+inline constexpr const char* kGrace = "fake.rayferry.io/grace";
+// If this is "true", the operator leaves the status to the test.
+inline constexpr const char* kPaused = "fake.rayferry.io/paused";
+// If this is "true", a finished RayJob deletes itself once its TTL is over.
+inline constexpr const char* kDeleteSelf = "fake.rayferry.io/delete-self";
 
 enum class Outcome { kSucceeded, kFailed, kStopped };
 
@@ -46,18 +46,18 @@ class Runner {
 struct OperatorOptions {
   // A kind whose CRD is missing does not hold up the others. RayJobs and RayServices need RayClusters.
   std::vector<kube::Resource> kinds = job_kinds();
-  // For jobs with neither run-for nor outcome.
+  // This applies to jobs that have neither run-for nor outcome.
   std::optional<Duration> default_run_time;
-  // A job's program has really started; for a RayCluster or RayService, its pods have. Not called for
-  // children.
+  // This is called when a job's program has really started, or the pods of a RayCluster or RayService have.
+  // It is not called for children.
   std::function<void(const Json& job)> on_start;
-  // Once for each start, with the same object: the program has ended, or was suspended or deleted.
+  // This is called once for each start, with the same object, when the program has ended or been stopped.
   std::function<void(const Json& job)> on_stop;
   Runner* runner = nullptr;
 };
 
-// Stands in for KubeRay and the Job and JobSet controllers on one cluster, for as long as it lives.
-// Like them it ignores objects whose managedBy is MultiKueue. The Api must outlive it.
+// A fake of KubeRay and of the Job and JobSet controllers, on one cluster. Like them it ignores objects whose
+// managedBy is MultiKueue. The Api must outlive it.
 class Operators {
  public:
   explicit Operators(kube::Api& api, OperatorOptions options = {});

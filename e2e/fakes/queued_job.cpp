@@ -19,7 +19,7 @@ bool in_sync(const Json& job, const Json& workload) {
   return same_pod_sets(pod_sets(job), workload["spec"]["podSets"], !is_admitted(workload));
 }
 
-// Null if the job names a priority class that does not exist.
+// Returns null if the job names a priority class that does not exist.
 Json with_priority(Json workload, const Json& job, const View& view) {
   const std::string& name = kube::label(job, kPriorityClassLabel);
   if (name.empty()) return workload.erase({"spec", "priorityClassRef"}).set({"spec", "priority"}, 0);
@@ -42,21 +42,21 @@ Json adopted(Json workload, const Json& job) {
   return controlled_by(std::move(workload), job).set({"metadata", "labels", kJobUidLabel}, kube::uid(job));
 }
 
-// No write once the job is stopped.
-Step stop(const Json& job, const Json& workload) {
+// Returns no write once the job is stopped.
+NextAction stop(const Json& job, const Json& workload) {
   const auto restored = [&](const Json& from) {
     return workload ? with_templates_restored(from, workload["spec"]["podSets"]) : from;
   };
   const kube::Resource& kind = kind_of(job);
   if (kind != kube::kBatchJobs)
-    return is_suspended(job) ? Step() : save(kind, job, restored(with_suspend(job, true)));
+    return is_suspended(job) ? NextAction() : save(kind, job, restored(with_suspend(job, true)));
   // The API server lets a Job's template change only while it is suspended and has no start time.
   if (!is_suspended(job)) return save(kind, job, with_suspend(job, true));
   if (job["status"]["startTime"]) return save_status(kind, job, Json(job).erase({"status", "startTime"}));
   return save(kind, job, restored(job));
 }
 
-// What an admission adds to one pod template, from each of its sources.
+// This is what an admission adds to one pod template, from each of its sources.
 std::vector<Json> additions(const Json& workload, const std::string& pod_set, const View& view) {
   const Json& admission = workload["status"]["admission"];
   Json own;
@@ -100,7 +100,7 @@ Result<Json> with_addition(Json pod, const Json& addition) {
   return pod;
 }
 
-Step start(const Json& job, const Json& workload, const View& view) {
+NextAction start(const Json& job, const Json& workload, const View& view) {
   std::string conflict;
   const Json edited = edit_templates(job, [&](const std::string& pod_set, std::int64_t, Json& pod) {
     for (const Json& addition : additions(workload, pod_set, view)) {
@@ -115,8 +115,9 @@ Step start(const Json& job, const Json& workload, const View& view) {
   return save(kind_of(job), job, with_suspend(edited, false));
 }
 
-Step evict(const Json& job, const Json& workload, WallTime now) {
-  if (Step step = stop(job, workload); step.write || !is_reserved(workload) || is_active(job)) return step;
+NextAction evict(const Json& job, const Json& workload, WallTime now) {
+  if (NextAction step = stop(job, workload); step.write || !is_reserved(workload) || is_active(job))
+    return step;
   const Json& eviction = kube::condition(workload, "Evicted");
   const std::string& reason = eviction["reason"].str();
   const std::string& message = eviction["message"].str();
@@ -125,7 +126,7 @@ Step evict(const Json& job, const Json& workload, WallTime now) {
   return save_status(kWorkloads, workload, unreserved(requeued, "Pending", message, now));
 }
 
-Step report_pods(const Json& job, const Json& workload, WallTime now) {
+NextAction report_pods(const Json& job, const Json& workload, WallTime now) {
   const Json& old = kube::condition(workload, "PodsReady");
   const bool started = old && old["reason"].str() != "WaitForStart";
   kube::Condition next{"PodsReady", false, "WaitForStart", "Not all pods are ready or succeeded"};
@@ -138,11 +139,11 @@ Step report_pods(const Json& job, const Json& workload, WallTime now) {
   return save_status(kWorkloads, workload, kube::with_condition(workload, next, now));
 }
 
-// The job has a Workload that matches it.
-Step follow(const Json& job, const Json& workload, const KueueOptions& options, const View& view) {
+// Handles a job that has a matching Workload.
+NextAction follow(const Json& job, const Json& workload, const KueueOptions& options, const View& view) {
   if (is_finished(workload)) return drop_finalizer(workload);
   if (kube::deleting(workload)) {
-    const Step step = stop(job, workload);
+    const NextAction step = stop(job, workload);
     return step.write ? step : drop_finalizer(workload);
   }
   if (job["status"]["jobDeploymentStatus"].str() == "ValidationFailed") {
@@ -152,15 +153,16 @@ Step follow(const Json& job, const Json& workload, const KueueOptions& options, 
   if (const auto end = ending(job))
     return finish(workload, end->success ? "Succeeded" : "Failed", end->message, view.now);
   if (options.pods_ready_timeout) {
-    if (Step step = report_pods(job, workload, view.now); step.write) return step;
+    if (NextAction step = report_pods(job, workload, view.now); step.write) return step;
   }
   if (is_evicted(workload)) return evict(job, workload, view.now);
-  if (!is_suspended(job)) return is_admitted(workload) ? Step() : stop(job, workload);
+  if (!is_suspended(job)) return is_admitted(workload) ? NextAction() : stop(job, workload);
   if (is_admitted(workload)) return start(job, workload, view);
   return save(kWorkloads, workload, Json(workload).set({"spec", "queueName"}, kube::label(job, kQueueLabel)));
 }
 
-Step with_prebuilt(const Json& job, const Json& workload, const KueueOptions& options, const View& view) {
+NextAction with_prebuilt(const Json& job, const Json& workload, const KueueOptions& options,
+                         const View& view) {
   const Json& owner = kube::controller(workload);
   if (workload && !owner) return save(kWorkloads, workload, adopted(workload, job));
   if (owner["uid"].str() == kube::uid(job)) {
@@ -170,36 +172,36 @@ Step with_prebuilt(const Json& job, const Json& workload, const KueueOptions& op
                     view.now);
     }
   }
-  return ending(job) ? Step() : stop(job, {});
+  return ending(job) ? NextAction() : stop(job, {});
 }
 
-Step with_own(const Json& job, const Json& workload, const KueueOptions& options, const View& view) {
+NextAction with_own(const Json& job, const Json& workload, const KueueOptions& options, const View& view) {
   if (workload && in_sync(job, workload)) {
     if (workload["spec"]["priorityClassRef"]["name"].str() == kube::label(job, kPriorityClassLabel)) {
       return follow(job, workload, options, view);
     }
     const Json changed = with_priority(workload, job, view);
-    return changed ? save(kWorkloads, workload, changed) : Step();
+    return changed ? save(kWorkloads, workload, changed) : NextAction();
   }
   if (!is_suspended(job) && !ending(job)) return stop(job, workload);
   if (workload && (is_reserved(workload) || !is_suspended(job))) {
-    if (Step step = ending(job) ? Step() : stop(job, workload); step.write) return step;
-    const Step step = drop_finalizer(workload);
+    if (NextAction step = ending(job) ? NextAction() : stop(job, workload); step.write) return step;
+    const NextAction step = drop_finalizer(workload);
     return step.write ? step : kube::remove(kWorkloads, workload);
   }
   if (workload) {
     const Json changed = with_spec_of(workload, job, view);
-    return changed ? save(kWorkloads, workload, changed) : Step();
+    return changed ? save(kWorkloads, workload, changed) : NextAction();
   }
   if (ending(job) || is_active(job)) return {};
   const Json blank =
       kube::with_finalizer(adopted(object(kWorkloads, workload_key(job)), job), kInUseFinalizer);
   const Json fresh = with_spec_of(Json(blank).set({"spec", "active"}, true), job, view);
-  return fresh ? kube::create(kWorkloads, fresh) : Step();
+  return fresh ? kube::create(kWorkloads, fresh) : NextAction();
 }
 
 // A child has no Workload, and may run only while its parent's is admitted.
-Step child_step(const Json& child, const Json& reference, const View& view) {
+NextAction child_step(const Json& child, const Json& reference, const View& view) {
   if (is_suspended(child) || ending(child)) return {};
   const Json parent = view.get(reference["kind"].str(), {kube::ns(child), reference["name"].str()});
   if (kube::label(parent, kQueueLabel).empty()) return {};
@@ -210,7 +212,7 @@ Step child_step(const Json& child, const Json& reference, const View& view) {
 
 }  // namespace
 
-Step queued_job_step(const Json& job, const KueueOptions& options, const View& view) {
+NextAction queued_job_step(const Json& job, const KueueOptions& options, const View& view) {
   if (kube::deleting(job) || selects_cluster(job)) return {};
   if (const Json& parent = parent_reference(job)) return child_step(job, parent, view);
   if (kube::label(job, kQueueLabel).empty()) return {};

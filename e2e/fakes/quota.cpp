@@ -84,7 +84,7 @@ class Assigner {
  public:
   Assigner(const Queue& queue, const std::vector<Queue>& peers) : queue_(queue), peers_(peers) {}
 
-  // The flavor of each resource.
+  // Returns the flavor of each resource.
   Result<Json> flavors_for(const Json& pod_set) {
     Json chosen = Json::object();
     for (const auto& [resource, value] : pod_set["resourceUsage"].members()) {

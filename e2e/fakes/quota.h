@@ -27,22 +27,22 @@ struct Quota {
 struct Queue {
   std::string name;
   Json spec;
-  std::map<std::string, Json> flavors;  // The spec of each ResourceFlavor.
+  std::map<std::string, Json> flavors;  // This holds the spec of each ResourceFlavor.
   std::map<Slot, Quota> quotas;
   Usage usage;
 };
 
-// With no usage yet.
+// The queue has no usage yet.
 Queue read_queue(const Json& cluster_queue, const View& view);
 bool is_stopped(const Json& queue);
 kube::Condition queue_activity(const Json& cluster_queue, const View& view);
 
-// What a Workload asks for, by pod set. Workloads with equal demands fit in the same places.
+// Returns what a Workload asks for, by pod set. Workloads with equal demands fit in the same places.
 Json demand_of(const Json& workload);
-// A Workload's status.admission, or why it does not fit. `peers` are the rest of the cohort.
+// Returns a Workload's status.admission, or why it does not fit. `peers` are the rest of the cohort.
 Result<Json> assign(const Json& demand, const Queue& queue, const std::vector<Queue>& peers);
 void add_usage(Usage& usage, const Json& admission, int sign);
-// As in a ClusterQueue's flavorsReservation and flavorsUsage.
+// Returns the usage in the form of a ClusterQueue's flavorsReservation and flavorsUsage.
 Json usage_report(const Queue& queue, const Usage& usage);
 
 }  // namespace rayferry::fakes

@@ -87,7 +87,8 @@ void Scheduler::grant(Entry& entry, const Json& admission) {
   told_.push_back(entry.rank.key);
 }
 
-// The fewest of lower priority that make room: those leaving anyway, then the lowest and the youngest.
+// Returns the fewest Workloads of lower priority that make room. It takes those that are leaving anyway, and
+// then the lowest and the youngest.
 std::vector<Scheduler::Rank> Scheduler::victims(const Entry& entry, Queue queue,
                                                 const std::vector<Queue>& peers) {
   if (!queue.spec["preemption"]["withinClusterQueue"].str().starts_with("Lower")) return {};
@@ -119,7 +120,7 @@ std::vector<Scheduler::Rank> Scheduler::victims(const Entry& entry, Queue queue,
   return needed;
 }
 
-// False if one of them blocks the rest.
+// Returns false if one of the heads blocks the rest.
 bool Scheduler::serve_heads(Queue& queue, const std::vector<Queue>& peers) {
   Books& books = books_[queue.name];
   std::map<Rank, std::string> heads;

@@ -11,12 +11,13 @@
 
 namespace rayferry::fakes {
 
-// The books of all ClusterQueues: who waits, and who holds quota. It writes nothing, and counts a reservation
-// from the moment it grants it. Waiting Workloads are grouped by demand, so a backlog costs a pass nothing.
+// Keeps track of who waits and who holds quota in every ClusterQueue. It writes nothing, and counts a
+// reservation from the moment it grants it. Waiting Workloads are grouped by demand, so a backlog does not
+// slow a pass.
 class Scheduler {
  public:
-  // Notes the present state of a Workload, null if it has gone. `waits_in` is the ClusterQueue whose quota it
-  // may be given now, if any. Returns the ClusterQueues whose books have changed.
+  // Notes the present state of a Workload, which is null if it has gone. `waits_in` is the ClusterQueue whose
+  // quota it may be given now, if any. Returns the ClusterQueues that this changes.
   std::set<std::string> track(const kube::Key& key, const Json& workload, const std::string& waits_in);
   // Returns the Workloads with a new verdict.
   std::vector<kube::Key> schedule(Queue queue, std::vector<Queue> peers);
@@ -36,17 +37,17 @@ class Scheduler {
     std::string job_uid;
     std::string queue;
     Rank rank;
-    Json demand;     // While it waits.
-    Json admission;  // While it holds quota.
+    Json demand;     // This is set while the Workload waits.
+    Json admission;  // This is set while the Workload holds quota.
     bool admitted = false;
     bool evicted = false;
     friend bool operator==(const Entry&, const Entry&) = default;
   };
   struct Books {
-    std::map<std::string, std::set<Rank>> waiting;  // By demand.
+    std::map<std::string, std::set<Rank>> waiting;  // The key is the demand.
     std::set<Rank> unexplained;
     std::set<Rank> holding;
-    std::set<Rank> leaving;  // Evicted, and still holding.
+    std::set<Rank> leaving;  // These are evicted, and still hold quota.
     Usage reserved;
     Usage admitted;
     int waiting_count = 0;

@@ -12,7 +12,7 @@
 
 namespace rayferry::fakes {
 
-// One in-memory cluster with both stand-ins, and a queue called "queue" that has two CPUs.
+// One in-memory cluster with both fakes, and a queue called "queue" that has two CPUs.
 struct Testbed {
   Testbed() {
     cluster.serve({kJobSets});
@@ -43,7 +43,7 @@ struct Testbed {
     return get(adapter::kRayJobs, job)["status"]["jobDeploymentStatus"].str();
   }
 
-  // A merge patch, of the status if it has that member.
+  // Sends a merge patch, which goes to the status if it has that member.
   kube::Reply try_patch(const kube::Resource& kind, const kube::Key& key, const Json& patch) {
     kube::Request request = kube::merge_patch(kind, key, patch);
     if (patch["status"]) request.subresource = "status";
@@ -69,7 +69,7 @@ struct Testbed {
     change.after = *admitted;
     return std::nullopt;
   });
-  memory::Network network{fabric, "stand-ins"};
+  memory::Network network{fabric, "fakes"};
   kube::Api api{clock, network.client("cluster")};
   std::vector<std::string> started;
   std::vector<std::string> stopped;

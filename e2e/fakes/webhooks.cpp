@@ -74,7 +74,7 @@ std::string placement_fault(const Json& before, const Json& after) {
   return "status.clusterName: when setting clusterName it must be one of the nominatedClusterNames";
 }
 
-// With the rules of the upstream CRD, which a smaller one may lack.
+// This includes the rules of the upstream CRD, which a smaller CRD may lack.
 std::string workload_fault(const Json& before, const Json& after) {
   const Json& spec = after["spec"];
   const Json& status = after["status"];

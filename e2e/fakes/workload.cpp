@@ -47,7 +47,7 @@ std::optional<WallTime> requeue_at(const Json& workload) {
   return parse_time(workload["status"]["requeueState"]["requeueAt"].str());
 }
 
-// Empty if no check is in that state.
+// Returns an empty result if no check is in that state.
 std::string describe_checks(const Json& workload, std::string_view state) {
   std::vector<std::string> parts;
   for (const Json& check : checks(workload)) {
@@ -174,7 +174,7 @@ Json requeued(Json workload, const Queues& queues, WallTime now) {
   return with_condition(workload, lifted, now);
 }
 
-// Empty if the queues work.
+// Returns an empty result if the queues work.
 std::string queue_fault(const Queues& queues, const View& view) {
   if (!queues.local) return "LocalQueue " + queues.local_name + " doesn't exist";
   if (is_stopped(queues.local)) return "LocalQueue " + queues.local_name + " is inactive";
@@ -232,7 +232,7 @@ Duration execution_time(const Json& workload, WallTime now) {
          (now - transition_time(kube::condition(workload, "Admitted")));
 }
 
-Step enforce_time_limit(const Json& workload, WallTime now) {
+NextAction enforce_time_limit(const Json& workload, WallTime now) {
   const Json& limit = workload["spec"]["maximumExecutionTimeSeconds"];
   if (!limit) return {};
   const Duration left = std::chrono::seconds(limit.integer()) - execution_time(workload, now);
@@ -243,7 +243,7 @@ Step enforce_time_limit(const Json& workload, WallTime now) {
                      with_condition(workload, target, now).erase({"status", kPastTime}));
 }
 
-Step enforce_pods_ready(const Json& workload, const KueueOptions& options, WallTime now) {
+NextAction enforce_pods_ready(const Json& workload, const KueueOptions& options, WallTime now) {
   const Json& pods = kube::condition(workload, "PodsReady");
   const bool starting = pods["status"].str() != "True" && pods["reason"].str() != "WaitForRecovery";
   if (!options.pods_ready_timeout || !starting) return {};
@@ -279,12 +279,12 @@ Json unreserved(Json workload, const std::string& reason, const std::string& mes
                         now);
 }
 
-Step finish(const Json& workload, const std::string& reason, const std::string& message, WallTime now) {
+NextAction finish(const Json& workload, const std::string& reason, const std::string& message, WallTime now) {
   return kube::update_status(kWorkloads, workload,
                              with_condition(workload, {"Finished", true, reason, message}, now));
 }
 
-Step drop_finalizer(const Json& workload) {
+NextAction drop_finalizer(const Json& workload) {
   if (!kube::has_finalizer(workload, kInUseFinalizer)) return {};
   return kube::update(kWorkloads, workload, kube::without_finalizer(workload, kInUseFinalizer));
 }
@@ -299,8 +299,8 @@ std::string waits_in(const Json& workload, const View& view) {
   return is_stopped(queues.local) ? "" : kube::name(queues.cluster);
 }
 
-Step workload_step(const Json& workload, const Verdict& verdict, const KueueOptions& options,
-                   const View& view) {
+NextAction workload_step(const Json& workload, const Verdict& verdict, const KueueOptions& options,
+                         const View& view) {
   const WallTime now = view.now;
   if (is_orphan(workload, options, view)) {
     if (is_finished(workload) || kube::deleting(workload)) return drop_finalizer(workload);
@@ -316,9 +316,9 @@ Step workload_step(const Json& workload, const Verdict& verdict, const KueueOpti
   const Queues queues = queues_of(workload, view);
   if (!is_reserved(workload))
     return save_status(kWorkloads, workload, while_waiting(workload, verdict, queues, view));
-  Step step = save_status(kWorkloads, workload, while_reserved(workload, verdict, queues, now));
+  NextAction step = save_status(kWorkloads, workload, while_reserved(workload, verdict, queues, now));
   if (step.write || !is_admitted(workload) || is_evicted(workload)) return step;
-  const Step ready = enforce_pods_ready(workload, options, now);
+  const NextAction ready = enforce_pods_ready(workload, options, now);
   step = enforce_time_limit(workload, now);
   return step.write || (step.again && !ready.write && step.again < ready.again.value_or(Duration::max()))
              ? step

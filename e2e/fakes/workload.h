@@ -19,8 +19,8 @@ inline bool is_finished(const Json& workload) { return kube::is_true(workload, "
 WallTime transition_time(const Json& condition);
 
 Json unreserved(Json workload, const std::string& reason, const std::string& message, WallTime now);
-Step finish(const Json& workload, const std::string& reason, const std::string& message, WallTime now);
-Step drop_finalizer(const Json& workload);
+NextAction finish(const Json& workload, const std::string& reason, const std::string& message, WallTime now);
+NextAction drop_finalizer(const Json& workload);
 
 // What the scheduler has decided about a Workload.
 struct Verdict {
@@ -29,10 +29,10 @@ struct Verdict {
   std::string preemption;
 };
 
-// The ClusterQueue whose quota the Workload may be given now; empty if there is none.
+// Returns the ClusterQueue whose quota the Workload may be given now, or an empty name if there is none.
 std::string waits_in(const Json& workload, const View& view);
-Step workload_step(const Json& workload, const Verdict& verdict, const KueueOptions& options,
-                   const View& view);
-Step queued_job_step(const Json& job, const KueueOptions& options, const View& view);
+NextAction workload_step(const Json& workload, const Verdict& verdict, const KueueOptions& options,
+                         const View& view);
+NextAction queued_job_step(const Json& job, const KueueOptions& options, const View& view);
 
 }  // namespace rayferry::fakes

@@ -1,4 +1,5 @@
-// What must hold for any input to the parsers. hack/fuzz runs these under libFuzzer; FUZZ_TARGET picks one.
+// These properties must hold for any input to the parsers. hack/fuzz runs them under libFuzzer, and
+// FUZZ_TARGET picks one.
 #include <fmt/core.h>
 
 #include <cstdint>
@@ -31,7 +32,7 @@ bool accepted(const Result<T>& result) {
 }
 
 void fuzz_kubeconfig(std::string_view text) {
-  // Its other functions are empty, so touching a file throws.
+  // The Host's other functions are empty, so touching a file throws.
   const kubeconfig::Host host{.getenv = [](const std::string&) { return std::string(); }};
   const auto result = kubeconfig::load_untrusted(host, text, "secret").connection;
   if (!accepted(result)) return;
@@ -50,7 +51,8 @@ void fuzz_yaml(std::string_view text) {
   const auto value = parse_yaml(text);
   if (!accepted(value)) return;
   const std::string written = to_yaml(*value);
-  if (written.find("\uFFFD") != std::string::npos) return;  // Stands in for a noncharacter.
+  // U+FFFD replaces a noncharacter, so such text cannot read back the same.
+  if (written.find("\uFFFD") != std::string::npos) return;
   const auto again = parse_yaml(written);
   require(again && *again == *value, "written YAML reads back the same");
 }
@@ -89,7 +91,7 @@ std::pair<std::vector<std::string>, bool> framed(std::string_view stream, std::s
   kube::WatchFramer framer(64);
   std::vector<std::string> lines;
   for (std::size_t start = 0; start < stream.size(); start += piece_size) {
-    // A copy, so that the sanitizer sees any use of a piece after its time.
+    // The piece is a copy, so that the sanitizer reports any use of it after this iteration.
     const std::string piece(stream.substr(start, piece_size));
     framer.feed(piece);
     while (const auto line = framer.next()) lines.emplace_back(*line);

@@ -9,19 +9,18 @@ std::string rayferry_binary() {
   return given.empty() ? BUILD_DIR "/rayferry" : given;
 }
 
-Controller::Controller(RunOptions options, std::string admin_kubeconfig_file, std::string log_file)
+Controller::Controller(RunOptions options, KubeconfigSource kubeconfig_for, std::string log_file)
     : options(std::move(options)),
-      admin_kubeconfig_file_(std::move(admin_kubeconfig_file)),
+      kubeconfig_for_(std::move(kubeconfig_for)),
       log_file_(std::move(log_file)) {}
 
 void Controller::start() {
   if (!fleet::env("FLEET_HAS_CONTROLLER").empty()) return;
   std::vector<std::string> args{
       options.binary.empty() ? rayferry_binary() : options.binary, "run", "--kubeconfig",
-      options.kubeconfig_file.empty() ? admin_kubeconfig_file_ : options.kubeconfig_file};
+      options.kubeconfig_file.empty() ? kubeconfig_for_(options) : options.kubeconfig_file};
   if (options.replace_multikueue) args.emplace_back("--replace-multikueue");
   if (!options.placement.empty()) args.insert(args.end(), {"--placement", options.placement});
-  if (!options.leader_elect) args.emplace_back("--no-leader-elect");
   args.insert(args.end(), options.flags.begin(), options.flags.end());
   process_.emplace(fleet::Command{args}, log_file_);
 }

@@ -1,52 +1,58 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "base/json.h"
 #include "e2e/harness/fleet/process.h"
 
 namespace rayferry::scenarios {
 
-// RAYFERRY_BIN, or else the one that was built with the tests.
+// Returns RAYFERRY_BIN, or else the binary that was built with the tests.
 std::string rayferry_binary();
 
+// How a controller differs from the one that the chart installs.
 struct RunOptions {
-  bool replace_multikueue = true;
-  std::string placement = "all-at-once";  // Empty: rayferry's default.
-  bool leader_elect = false;
-  std::vector<std::string> flags;  // Any others.
-  std::string kubeconfig_file;     // Empty: that of the manager's admin.
-  std::string binary;              // Empty: `rayferry_binary`.
+  bool replace_multikueue = false;
+  std::string placement;           // If this is empty, rayferry uses its default.
+  std::vector<std::string> flags;  // These are added to the command line.
+  Json chart_values;               // The controller has the rights that the chart grants with these values.
+  std::string kubeconfig_file;     // If this is set, the controller uses it in place of those rights.
+  std::string binary;              // If this is set, it is run in place of `rayferry_binary`.
 };
 
-// One `rayferry run`. Its log goes on across restarts.
+// One `rayferry run`. Its log is kept across restarts.
 class Controller {
  public:
-  Controller(RunOptions options, std::string admin_kubeconfig_file, std::string log_file);
+  // Returns the file of a kubeconfig that fits the options.
+  using KubeconfigSource = std::function<std::string(const RunOptions&)>;
 
-  // Takes effect at the next start.
+  Controller(RunOptions options, KubeconfigSource kubeconfig_for, std::string log_file);
+
+  // A change takes effect at the next start.
   RunOptions options;
 
-  // Does not wait for it to connect.
+  // Starts the process, and does not wait for it to connect.
   void start();
-  // With SIGTERM. Returns the exit status.
+  // Sends SIGTERM, and returns the exit status.
   int stop();
-  // With SIGKILL.
+  // Sends SIGKILL, which leaves the Lease held.
   void kill() { process_.reset(); }
   void restart();
   void signal(int number) { process_.value().signal(number); }
   int pid() const { return process_.value().pid(); }
-  // For a controller that is meant to end by itself. Returns the exit status.
+  // Waits for a controller that is meant to end by itself, and returns the exit status.
   int wait();
-  // Throws if it has ended without being told to.
+  // Throws if the process has ended without being told to.
   void require_no_crash();
 
   const std::string& log_file() const { return log_file_; }
   std::string log() const;
 
  private:
-  std::string admin_kubeconfig_file_;
+  KubeconfigSource kubeconfig_for_;
   std::string log_file_;
   std::optional<fleet::Process> process_;
 };

@@ -11,6 +11,8 @@
 namespace rayferry::scenarios {
 namespace {
 
+constexpr const char* kLease = "rayferry";
+
 Scenario* current = nullptr;
 
 std::string unused_name() {
@@ -49,27 +51,33 @@ void attempt(const std::function<void()>& step) {
 
 }  // namespace
 
-Scenario::Tenancy::Tenancy(const std::string& ns, const Setup& setup)
+Scenario::Resources::Resources(const std::string& ns, const Setup& setup)
     : own_cluster_count(setup.own_clusters.size()) {
   const auto& own_clusters = setup.own_clusters;
   Stage& stage = Stage::get();
   if (!own_clusters.empty()) stage.local_fleet().add(own_clusters);
-  for (const auto& own : own_clusters) stage.sites.emplace_back(stage.fleet->find(own.name)->cluster(), "");
-  for (Site& site : stage.sites) {
-    site.forget();
-    clusters.insert_or_assign(site.cluster().name(), site.cluster().in(ns));
+  for (const auto& own : own_clusters)
+    stage.clusters.emplace_back(stage.fleet->find(own.name)->cluster(), "");
+  for (ObservedCluster& observed : stage.clusters) {
+    observed.forget();
+    clusters.insert_or_assign(observed.cluster().name(), observed.cluster().in(ns));
   }
-  for (const auto& name : setup.relayed) {
-    // With no credentials of its own, so that the caller's token decides.
+  for (const auto& name : setup.proxied) {
+    // The proxy has no credentials of its own, so that the caller's token decides.
     const auto& admin = clusters.at(name).connection();
     const kubeconfig::Connection upstream{.server = admin.server,
                                           .certificate_authority = admin.certificate_authority};
-    relays.try_emplace(name, fleet::loop(), upstream, stage.local_fleet().find(name)->tls_dir());
+    proxies.try_emplace(name, fleet::loop(), upstream, stage.local_fleet().find(name)->tls_dir());
   }
-  for (const auto& [name, cluster] : clusters) cluster.create(fakes::object(kube::kNamespaces, {"", ns}));
+  for (const auto& [name, cluster] : clusters) {
+    cluster.create(fakes::object(kube::kNamespaces, {"", ns}));
+    // The previous scenario's controller was killed, and still holds its Lease.
+    if (fleet::env("FLEET_HAS_CONTROLLER").empty())
+      cluster.in(fleet::kKueueNamespace).remove(kube::kLeases, kLease);
+  }
 }
 
-Scenario::Tenancy::~Tenancy() {
+Scenario::Resources::~Resources() {
   current = nullptr;
   Stage& stage = Stage::get();
   for (Controller& controller : controllers) {
@@ -82,12 +90,12 @@ Scenario::Tenancy::~Tenancy() {
   if (std::uncaught_exceptions() > 0 || test_has_failed()) attempt([&] { report(); });
   attempt([&] { clear_away(); });
   for (; own_cluster_count > 0; --own_cluster_count) {
-    stage.sites.pop_back();
+    stage.clusters.pop_back();
     stage.fleet->remove_last();
   }
 }
 
-void Scenario::Tenancy::report() {
+void Scenario::Resources::report() {
   for (const auto& [name, cluster] : clusters) {
     std::cout << "--- objects and events on " << name << '\n';
     for (const auto& kind : recorded_kinds(cluster)) print(cluster, kind);
@@ -106,27 +114,30 @@ void Scenario::Tenancy::report() {
   for (const Controller& controller : controllers) print_log(controller.log_file(), 80);
 }
 
-// A local fleet has no namespace controller, so the namespace only closes, which keeps anything from coming
-// back.
-void Scenario::Tenancy::clear_away() {
+// A local fleet has no namespace controller, so a deleted namespace stays, but nothing can be created in it.
+void Scenario::Resources::clear_away() {
   for (const auto& [name, cluster] : clusters) {
     if (Stage::get().fleet) Stage::get().fleet->find(name)->restore();
     cluster.remove(kube::kNamespaces, cluster.ns());
     for (const auto& kind : recorded_kinds(cluster)) cluster.purge(kind);
+    // The next scenario's controller would remove these copies, and that scenario may count its writes.
+    for (const auto& kind : {kube::kConfigMaps, kube::kSecrets})
+      cluster.purge(kind, "kueue.x-k8s.io/multikueue-origin");
     cluster.undo();
   }
 }
 
 Scenario::Scenario(Setup setup)
     : id(unused_name()),
-      tenancy_(id, setup),
+      resources_(id, setup),
+      grants_secrets_(setup.grants_secrets),
       manager(cluster("manager")),
       w1(cluster("w1")),
       w2(cluster("w2")),
       rayferry(add_controller(setup.run)) {
   current = this;
   if (setup.check_controller.empty()) {
-    setup.check_controller = setup.run.replace_multikueue ? fakes::kMultiKueue : "rayferry.io/dispatcher";
+    setup.check_controller = setup.run.replace_multikueue ? fakes::kMultiKueue : kDispatcher;
   }
   manager.create(fakes::admission_check(id, setup.check_controller, id));
   setup.manager.checks.push_back(id);
@@ -146,7 +157,7 @@ void Scenario::make_queues(const Setup& setup) {
   };
   std::map<std::string, fakes::QueueSpec> specs{
       {"manager", setup.manager}, {"w1", setup.w1}, {"w2", setup.w2}};
-  for (const auto& [name, cluster] : tenancy_.clusters) {
+  for (const auto& [name, cluster] : resources_.clusters) {
     if (!cluster.serves(kueue::kClusterQueues)) continue;
     cluster.create(fakes::resource_flavor(id, setup.node_labels));
     add_queue(cluster, specs[name], kQueue, "");
@@ -165,17 +176,24 @@ void Scenario::start() {
   });
 }
 
+void Scenario::crash() const {
+  rayferry.kill();
+  const kube::Reply reply = manager.send(free_lease());
+  if (!reply.ok() && !reply.absent()) throw std::runtime_error("could not free the Lease: " + reply.error);
+}
+
 Controller& Scenario::add_controller(RunOptions options) {
-  const std::string log = fleet::scratch(fmt::format("{}/rayferry-{}.log", id, tenancy_.controllers.size()));
-  const std::string kubeconfig =
-      tenancy_.relays.contains("manager")
-          ? fleet::write_file(fleet::scratch(id + "/kubeconfig"), to_yaml(worker_kubeconfig(manager)))
-          : manager.kubeconfig_file();
-  return tenancy_.controllers.emplace_back(std::move(options), kubeconfig, log);
+  const std::string log =
+      fleet::scratch(fmt::format("{}/rayferry-{}.log", id, resources_.controllers.size()));
+  const auto kubeconfig_for = [this](const RunOptions& latest) {
+    return manager_kubeconfig(
+        manager, resources_.proxies.contains("manager") ? address_of(manager) : manager.server(), latest);
+  };
+  return resources_.controllers.emplace_back(std::move(options), kubeconfig_for, log);
 }
 
 void Scenario::require_no_crash() {
-  for (Controller& controller : tenancy_.controllers) controller.require_no_crash();
+  for (Controller& controller : resources_.controllers) controller.require_no_crash();
   if (!Stage::get().fleet) return;
   for (auto& local : Stage::get().fleet->clusters()) local.require_operators();
 }
@@ -191,11 +209,34 @@ void Scenario::connect(const Cluster& worker) {
                      .set({"metadata", "labels", kTestLabel}, id));
 }
 
+std::string Scenario::address_of(const Cluster& cluster) const {
+  const auto found = resources_.proxies.find(cluster.name());
+  return found == resources_.proxies.end() ? Stage::get().observed(cluster.name()).address()
+                                           : found->second.url();
+}
+
+const Account& Scenario::manager_account(const Cluster& cluster, const RunOptions& options) const {
+  Json values = options.chart_values ? options.chart_values : Json::object();
+  if (options.replace_multikueue) values.set({"config", "replace-multikueue"}, true);
+  if (grants_secrets_) values.set({"rbac", "copySecrets"}, true);
+  return Stage::get().observed(cluster.name()).manager_account(values);
+}
+
+std::string Scenario::manager_kubeconfig(const Cluster& cluster, const std::string& server,
+                                         const RunOptions& options) const {
+  const Account& account = manager_account(cluster, options);
+  const Json user = Json().set("token", account.token);
+  return fleet::write_file(fleet::scratch(id + "/kubeconfig-" + short_hash(server + account.name)),
+                           to_yaml(fleet::make_kubeconfig(cluster.name(), server, cluster.ca_pem(), user)));
+}
+
+const Account& Scenario::worker_account(const Cluster& worker) const {
+  return Stage::get().observed(worker.name()).worker_account(grants_secrets_);
+}
+
 Json Scenario::worker_kubeconfig(const Cluster& worker) const {
-  const Site& site = Stage::get().site(worker.name());
-  const auto relay = tenancy_.relays.find(worker.name());
-  const std::string server = relay == tenancy_.relays.end() ? site.address() : relay->second.url();
-  return fleet::make_kubeconfig(worker.name(), server, worker.ca_pem(), Json().set("token", site.token()));
+  const Json user = Json().set("token", worker_account(worker).token);
+  return fleet::make_kubeconfig(worker.name(), address_of(worker), worker.ca_pem(), user);
 }
 
 void Scenario::set_kubeconfig(const Cluster& worker, const Json& kubeconfig) const {
@@ -287,11 +328,16 @@ void Scenario::settle() const {
 }
 
 std::vector<Change> Scenario::history(const Cluster& cluster, const kube::Resource& kind) const {
-  return Stage::get().site(cluster.name()).history(kind, id);
+  return Stage::get().observed(cluster.name()).history(kind, id);
 }
 
 bool Scenario::ever_had(const Cluster& cluster, const kube::Resource& kind) const {
   return !history(cluster, kind).empty();
+}
+
+kube::Request free_lease() {
+  return kube::merge_patch(kube::kLeases, {fleet::kKueueNamespace, kLease},
+                           R"({"spec": {"holderIdentity": ""}})"_json);
 }
 
 Json on(const Cluster& cluster, const Json& object) {
@@ -299,7 +345,7 @@ Json on(const Cluster& cluster, const Json& object) {
 }
 
 void finish(const Cluster& cluster, const Json& job, const std::string& outcome) {
-  Stage::get().local_fleet();  // Only there do programs heed the annotation.
+  Stage::get().local_fleet();  // Only the programs of a local fleet obey the annotation.
   cluster.patch(cluster.resource_of(job), kube::name(job),
                 Json().set({"metadata", "annotations", fakes::kOutcome}, outcome));
 }
@@ -311,7 +357,8 @@ Json event(const Cluster& cluster, const Json& object, std::string_view reason) 
 std::string source_file(const std::string& path) { return SOURCE_DIR "/" + path; }
 
 bool eventually(const std::function<bool()>& condition) {
-  return fleet::holds_within(fleet::kPatience, [&] {
+  // A longer wait would let rayferry's one-minute fallbacks make up for an event that it has missed.
+  return fleet::holds_within(60s, [&] {
     if (current != nullptr) current->require_no_crash();
     return condition();
   });

@@ -4,7 +4,6 @@
 #include <iostream>
 
 #include "adapter/ray/resources.h"
-#include "cli/membership/permissions.h"
 #include "kueue/names.h"
 
 namespace rayferry::scenarios {
@@ -12,25 +11,7 @@ namespace {
 
 constexpr const char* kSentinel = "sentinel-";
 
-// On a worker the controller has just what `rayferry join` grants, so every scenario shows that to be enough.
-std::string grant_access(const fleet::Cluster& cluster) {
-  auto kinds = adapter::built_in_kinds();
-  kinds.push_back({.resource = fleet::kWidgets});
-  Json role = R"({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole"})"_json;
-  role.set({"metadata", "name"}, kAccount).set("rules", cli::rbac_rules(cli::worker_permissions(kinds)));
-  if (cluster.name() == "manager")
-    role.set("rules", R"([{"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}])"_json);
-  cluster.apply(role);
-  Json binding = R"({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRoleBinding",
-    "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole"}})"_json;
-  binding.set({"metadata", "name"}, kAccount).set({"roleRef", "name"}, kAccount);
-  binding.edit("subjects")
-      .push(Json::object({{"kind", "ServiceAccount"}, {"name", kAccount}, {"namespace", cluster.ns()}}));
-  cluster.apply(binding);
-  return cluster.token(kAccount);
-}
-
-// Valid, and of no interest to any controller.
+// Returns a valid object that no controller acts on.
 Json inert(const kube::Resource& kind, const std::string& name, const std::string& ns) {
   if (kind == kueue::kWorkloads) return tiny_workload(name, "none");
   if (kind == fleet::kWidgets) return fakes::object(kind, {ns, name});
@@ -45,7 +26,7 @@ void open(Stage& stage) {
   auto addresses = split(fleet::env("FLEET_ADDRESSES"), ',');
   if (kubeconfigs.empty()) {
     for (const auto& local : stage.fleet.emplace(options).clusters())
-      stage.sites.emplace_back(local.cluster(), "");
+      stage.clusters.emplace_back(local.cluster(), "");
     return;
   }
   if (addresses.empty()) addresses.resize(options.size());
@@ -53,9 +34,9 @@ void open(Stage& stage) {
     throw std::runtime_error("FLEET_KUBECONFIGS and FLEET_ADDRESSES each take three values: MANAGER,W1,W2");
   }
   for (std::size_t i = 0; i < options.size(); ++i) {
-    stage.sites.emplace_back(fleet::Cluster(options[i].name, kubeconfigs[i]), addresses[i]);
+    stage.clusters.emplace_back(fleet::Cluster(options[i].name, kubeconfigs[i]), addresses[i]);
   }
-  stage.site("manager").cluster().purge(kueue::kMultiKueueClusters, kTestLabel);
+  stage.observed("manager").cluster().purge(kueue::kMultiKueueClusters, kTestLabel);
 }
 
 }  // namespace
@@ -81,11 +62,8 @@ std::string sentinel_name() {
 
 bool is_sentinel(const Json& object) { return kube::name(object).starts_with(kSentinel); }
 
-Site::Site(const fleet::Cluster& cluster, const std::string& address)
-    : cluster_(cluster),
-      address_(address.empty() ? cluster.server() : address),
-      token_(grant_access(cluster.in(fleet::kKueueNamespace))),
-      api_(cluster.new_api()) {
+ObservedCluster::ObservedCluster(const fleet::Cluster& cluster, const std::string& address)
+    : cluster_(cluster), address_(address.empty() ? cluster.server() : address), api_(cluster.new_api()) {
   const auto record = [this](const Json& before, const Json& after) { changes_.push_back({before, after}); };
   for (const auto& kind : recorded_kinds(cluster)) {
     informers_.emplace_back(*api_, kind, kube::InformerOptions{.on_change = record});
@@ -94,8 +72,20 @@ Site::Site(const fleet::Cluster& cluster, const std::string& address)
                [&] { return std::ranges::all_of(informers_, &kube::Informer::synced); });
 }
 
+const Account& ObservedCluster::worker_account(bool with_secrets) {
+  Account& account = worker_accounts_[with_secrets];
+  if (account.name.empty()) account = make_worker_account(cluster_, with_secrets);
+  return account;
+}
+
+const Account& ObservedCluster::manager_account(const Json& chart_values) {
+  Account& account = manager_accounts_[chart_values.dump()];
+  if (account.name.empty()) account = make_manager_account(cluster_, chart_values);
+  return account;
+}
+
 // A watch keeps the order of changes, so once it shows a new object, it has shown all that came before.
-std::vector<Change> Site::history(const kube::Resource& kind, const std::string& ns) {
+std::vector<Change> ObservedCluster::history(const kube::Resource& kind, const std::string& ns) {
   const fleet::Cluster here = cluster_.in(ns);
   const Json sentinel = here.create(inert(kind, sentinel_name(), ns));
   fleet::await("the watch of " + kind.plural + " on " + here.name() + " to catch up", [&] {
@@ -116,7 +106,7 @@ Stage& Stage::get() {
   fleet::loop();
   static Stage stage;
   try {
-    if (stage.sites.empty()) open(stage);
+    if (stage.clusters.empty()) open(stage);
   } catch (const std::exception& error) {
     std::cerr << "The tests have no fleet: " << error.what() << '\n';
     std::_Exit(1);
@@ -124,10 +114,11 @@ Stage& Stage::get() {
   return stage;
 }
 
-Site& Stage::site(const std::string& name) {
-  const auto found = std::find_if(sites.rbegin(), sites.rend(),
-                                  [&](const Site& site) { return site.cluster().name() == name; });
-  if (found == sites.rend()) throw std::runtime_error("there is no cluster named " + name);
+ObservedCluster& Stage::observed(const std::string& name) {
+  const auto found = std::find_if(clusters.rbegin(), clusters.rend(), [&](const ObservedCluster& observed) {
+    return observed.cluster().name() == name;
+  });
+  if (found == clusters.rend()) throw std::runtime_error("there is no cluster named " + name);
   return *found;
 }
 

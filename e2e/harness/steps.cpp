@@ -7,12 +7,30 @@
 
 namespace rayferry::scenarios {
 
-Setup ranked(Setup setup) {
-  setup.run.placement.clear();
+Setup replacing_multikueue(Setup setup) {
+  setup.run.replace_multikueue = true;
   return setup;
 }
 
-Json wish(const std::string& key, const std::string& value) {
+Setup all_at_once(Setup setup) {
+  setup.run.placement = "all-at-once";
+  return setup;
+}
+
+Setup like_multikueue(Setup setup) { return replacing_multikueue(all_at_once(std::move(setup))); }
+
+Setup with_manager_as_worker(Setup setup) {
+  setup.run.chart_values.set({"rbac", "managerAsWorker"}, true);
+  return setup;
+}
+
+Setup with_widgets(Setup setup) {
+  setup.run.chart_values.set({"config", "custom-kinds"},
+                             R"([{"api-version": "example.com/v1", "kind": "Widget"}])"_json);
+  return setup;
+}
+
+Json prefixed(const std::string& key, const std::string& value) {
   return Json().set("rayferry.io/" + key, value);
 }
 
@@ -23,6 +41,16 @@ void annotate(const Scenario& s, const Json& object, const std::string& key, con
 
 Json entry(const Scenario& s, const std::string& worker) {
   return s.manager.get(kueue::kMultiKueueClusters, worker);
+}
+
+bool is_inactive(const Scenario& s, const Cluster& worker) {
+  const Json active = kube::condition(s.manager.get(kueue::kAdmissionChecks, s.id), "Active");
+  return contains(cut(active["message"].str(), "Inactive clusters:").second, worker.name());
+}
+
+void cut_off(Scenario& s, const Cluster& worker) {
+  s.proxy(worker).down();
+  EVENTUALLY(is_inactive(s, worker));
 }
 
 void set_queue(const Scenario& s, const Cluster& worker, fakes::QueueSpec spec) {
@@ -76,9 +104,9 @@ int offers(const Scenario& s, const Cluster& worker, const Json& job) {
       }));
 }
 
-std::vector<std::string> writes(Scenario& s, const Cluster& relayed) {
+std::vector<std::string> writes(Scenario& s, const Cluster& proxied) {
   std::vector<std::string> found;
-  for (const auto& [request, fault, status] : s.relay(relayed).seen()) {
+  for (const auto& [request, fault, status] : s.proxy(proxied).seen()) {
     if (request.method != "GET" && contains(request.target, "/namespaces/" + s.id))
       found.push_back(request.method + " " + request.target);
   }

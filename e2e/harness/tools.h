@@ -18,18 +18,7 @@ inline http::Response http_get(int port, const std::string& target) {
   return *answer;
 }
 
-// Runs helm or promtool.
-inline fleet::Outcome tool(fleet::Command command) {
-  try {
-    fleet::find_program(command.args.front());
-  } catch (const std::runtime_error&) {
-    throw std::runtime_error(command.args.front() +
-                             " is missing; install it with hack/setup --test, and put it on PATH");
-  }
-  return fleet::run(command);
-}
-
-// The output of a command that must succeed.
+// Returns the output of a command that must succeed.
 inline std::string output_of(const fleet::Outcome& outcome) {
   REQUIRE_MESSAGE(outcome.status == 0, outcome.out, outcome.err);
   return outcome.out;
@@ -37,7 +26,7 @@ inline std::string output_of(const fleet::Outcome& outcome) {
 
 inline std::string source_text(const std::string& path) { return fleet::must(read_file(source_file(path))); }
 
-// Joins a worker under its own name, and takes that back whatever becomes of the test.
+// Makes the arguments that join a worker under its own name, and removes the worker when the test ends.
 class Joiner {
  public:
   Joiner(const Scenario& s, const Cluster& worker) : s_(s), worker_(worker) {}
@@ -55,20 +44,20 @@ class Joiner {
   const Cluster& worker_;
 };
 
-// Asks what would become of the object, and stores nothing.
+// Creates the object in a dry run, which stores nothing.
 inline kube::Reply try_out(const Cluster& cluster, const kube::Resource& kind, const Json& object) {
   kube::Request request = kube::create(kind, object);
   request.query = {{"dryRun", "All"}};
   return cluster.send(request);
 }
 
-// As a user writes it who relies on the webhook.
+// Returns a job with no managedBy, as a user who relies on the webhook writes it.
 inline Json plain_job(const Scenario& s, const std::string& name = "job",
                       const kube::Resource& kind = adapter::kRayJobs) {
   return s.local_job({.name = name, .queue = kQueue}, kind);
 }
 
-// Whether the webhook would set its managedBy. The job must be accepted either way.
+// Returns whether the webhook would set the job's managedBy. The job must be accepted either way.
 inline bool is_handed_over(const Scenario& s, const Json& job) {
   const kube::Reply reply = try_out(s.manager, s.manager.resource_of(job), job);
   REQUIRE(reply.error == "");

@@ -18,7 +18,7 @@ bake() {
   mv "$1.part" "$1"
 }
 
-# Debian's minimal system, under the name that the Dockerfile starts from.
+# Makes Debian's minimal system, under the name that the Dockerfile starts from.
 make_base_image() {
   [[ ! -f $images/base.tar ]] || return 0
   step "Making the base image with debootstrap"
@@ -41,7 +41,7 @@ make_pause_image() {
   rm -r "$context"
 }
 
-# Under the name that the examples use. It is made again when its files change.
+# The image has the name that the examples use. It is made again when its files change.
 make_ray_image() {
   local name sum
   name=docker.io/$(sed -n 's/^ *image: //p' examples/rayjob.yaml | head -n 1)

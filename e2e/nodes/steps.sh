@@ -35,7 +35,7 @@ check() {
 
 # await WHAT COMMAND...: the limit is reached only when something is broken, so it allows for a busy machine.
 await() {
-  local deadline=$((SECONDS + ${patience:-120}))
+  local deadline=$((SECONDS + ${timeout:-120}))
   until "${@:2}"; do
     ((SECONDS < deadline)) || fail "waited in vain until $1"
     sleep 1
@@ -45,7 +45,7 @@ await() {
 
 # count CLUSTER OBJECTS FILTER: for how many of the objects the jq filter holds.
 count() { on "$1" get "$2" --ignore-not-found -o json | jq --slurp "[.[] | (.items // [.])[] | select($3)] | length"; }
-# For some of them, and for none. Neither holds if the cluster does not answer.
+# These ask whether the filter holds for some objects, or for none. Neither holds if the cluster does not answer.
 shows() { count "$@" | grep -qvx 0; }
 lacks() { count "$@" | grep -qx 0; }
 
@@ -70,7 +70,7 @@ find_worker() {
 }
 running='.status.phase == "Running"'
 
-# How many pods the job has ever had, on all workers together.
+# Prints how many pods the job has ever had, on all workers together.
 pods_ever() {
   local cluster
   for cluster in "${workers[@]}"; do on "$cluster" get events --field-selector reason=Scheduled -o json; done |
@@ -88,7 +88,7 @@ reopen() { stop_policy "$1" None; }
 
 is_empty() { lacks "$1" "$kinds,workloads,pods" true; }
 
-# By force where need be, so that one failure does not spoil the scenarios after it.
+# Removes all jobs, by force if need be, so that one failure does not spoil the scenarios after it.
 empty() {
   on "$1" delete "$kinds,workloads" --all --wait=false >/dev/null
   on "$1" delete pods --all --force &>/dev/null

@@ -4,7 +4,7 @@
 #include "e2e/harness/tools.h"
 #include "kueue/names.h"
 
-// `status`, `doctor`, `join`, `leave`, `cordon`, `uncordon` and `drain`.
+// These test the commands `status`, `doctor`, `join`, `leave`, `cordon`, `uncordon` and `drain`.
 namespace rayferry::scenarios {
 namespace {
 
@@ -30,7 +30,7 @@ Json items(const Scenario& s, Args args) {
   return fleet::must(Json::parse(s.cli(args).out))["items"];
 }
 
-// "CLUSTER OBJECT: FINDING", one to a line. The harness's tokens last a day.
+// Returns a line "CLUSTER OBJECT: FINDING" for each finding. The harness's tokens last a day.
 std::string findings(const Scenario& s, const std::string& level, Args args = {}) {
   args.insert(args.begin(), {"doctor", "--expiry-warning", "1h"});
   std::string text;
@@ -40,11 +40,6 @@ std::string findings(const Scenario& s, const std::string& level, Args args = {}
       text += each["cluster"].str() + " " + each["object"].str() + ": " + each["finding"].str() + "\n";
   }
   return text;
-}
-
-// An earlier test's Lease would count as that of a controller that has died.
-void forget_lease(const Scenario& s) {
-  s.manager.in(fleet::kKueueNamespace).remove(kube::kLeases, "rayferry");
 }
 
 TEST_SUITE("local") {
@@ -70,7 +65,7 @@ TEST_SUITE("local") {
                         "system:serviceaccount:kueue-system:rayferry-w2"})
               .out == "no\n");
 
-    const Json job = s.submit({.annotations = wish("cluster-selector", "region=east")});
+    const Json job = s.submit({.annotations = prefixed("cluster-selector", "region=east")});
     CHECK(running(s, job).name() == "w2");
     CHECK(contains(refusal(s, w2.args("leave")), "w2 still has 1 job: RayJob/" + s.id + "/job"));
     CHECK(kube::annotation(entry(s, "w2"), "rayferry.io/cordoned").empty());
@@ -88,15 +83,13 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("join returns only once the controller has connected, and says so if that cannot") {
-    Scenario s({.workers = {"w1"}, .relayed = {"w2"}, .run = {.leader_elect = true}, .start = false});
-    forget_lease(s);
-    s.start();
+    Scenario s({.workers = {"w1"}, .proxied = {"w2"}});
     const Joiner w2(s, s.w2);
-    relay::Relay& way = s.relay(s.w2);
+    proxy::FaultProxy& way = s.proxy(s.w2);
     const Args join = w2.args("join", {"--server", way.url()});
     const auto held = [&] { return !way.seen().empty(); };
 
-    way.set_rule([](const http::Request&) { return relay::Fault::delay(); });
+    way.set_rule([](const http::Request&) { return proxy::Fault::delay(); });
     Args command = join;
     command.insert(command.begin(), rayferry_binary());
     fleet::Process joining({command, {{"KUBECONFIG", s.manager.kubeconfig_file()}}},
@@ -112,13 +105,12 @@ TEST_SUITE("local") {
 
     succeed(s, w2.args("leave", {"--force"}));
     way.down();
-    const std::string line = refusal(s, w2.args("join", {"--server", way.url(), "--worker-timeout", "2s"}));
+    const std::string line = refusal(s, w2.args("join", {"--server", way.url(), "--worker-timeout", "3s"}));
     CHECK_MESSAGE(contains(line, "w2 is set up, but the controller has not connected to it"), line);
     CHECK(contains(succeed(s, w2.args("join", {"--server", way.url(), "--multikueue-config", "unused"})),
                    "since no AdmissionCheck leads to w2 yet"));
     s.rayferry.stop();
     CHECK(contains(succeed(s, join), "since no controller holds the Lease"));
-    forget_lease(s);
   }
 
   TEST_CASE("a dry run of join changes nothing, and prints objects that make a working worker") {
@@ -147,7 +139,7 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("drain waits for a cordoned worker's jobs, or requeues them elsewhere") {
-    const Scenario s(ranked());
+    const Scenario s;
     CHECK(succeed(s, {"cordon", "w2"}) == "w2 cordoned\n");
     CHECK(succeed(s, {"cordon", "w2"}) == "w2 already cordoned\n");
     s.settle();
@@ -177,10 +169,9 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("status, doctor and explain answer with the controller down and a worker silent") {
-    Scenario s({.w1 = {.cpu = "8"}, .relayed = {"w2"}});
-    forget_lease(s);
-    running(s, s.submit({.name = "a", .cpu = "2", .annotations = wish("clusters", "w1")}));
-    running(s, s.submit({.name = "b", .annotations = wish("clusters", "w2")}));
+    Scenario s({.w1 = {.cpu = "8"}, .proxied = {"w2"}});
+    running(s, s.submit({.name = "a", .cpu = "2", .annotations = prefixed("clusters", "w1")}));
+    running(s, s.submit({.name = "b", .annotations = prefixed("clusters", "w2")}));
     annotate(s, entry(s, "w1"), "tier", "7");
     succeed(s, {"cordon", "w1"});
     s.rayferry.stop();
@@ -193,7 +184,7 @@ TEST_SUITE("local") {
     CHECK(w1["jobs"] == 1);
     CHECK(contains(succeed(s, {"status"}), "\nw1     Active,Cordoned   v1."));
 
-    s.relay(s.w2).set_rule([](const http::Request&) { return relay::Fault::stall(); });
+    s.proxy(s.w2).set_rule([](const http::Request&) { return proxy::Fault::stall(); });
     const Json w2 = items(s, {"status", "--worker-timeout", "1s"}).find("name", "w2");
     CHECK(w2["active"] == false);
     CHECK(w2["problem"] == "no answer in time");
@@ -206,16 +197,21 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("doctor finds nothing in a sound fleet, and then each thing that is broken") {
-    Scenario s({.workers = {"w1"}, .relayed = {"w1"}, .run = {.leader_elect = true}, .start = false});
-    forget_lease(s);
+    Scenario s({.workers = {"w1"}, .proxied = {"w1"}, .start = false});
     CHECK(contains(findings(s, "problem"), "no controller has taken it up"));
     s.start();
+    // Kueue activates the queues only after the check has turned active.
+    EVENTUALLY(kube::is_true(s.manager.get(kueue::kClusterQueues, s.id), "Active") &&
+               kube::is_true(s.manager.get(kueue::kLocalQueues, kQueue), "Active"));
     CHECK(succeed(s, {"doctor", "--expiry-warning", "1h"}).ends_with("No problems.\n"));
     CHECK_FALSE(contains(findings(s, "note"), "not checked"));
     CHECK(contains(findings(s, "problem", {"--expiry-warning", "48h"}), "its credentials expire in 2"));
 
     const Joiner w2(s, s.w2);
     succeed(s, w2.args("join", {"--without", "logs"}));
+    // Advice to give up one right must not grant another again.
+    CHECK(contains(s.cli({"doctor"}).out,
+                   "rayferry join w2 --without copying --without interactive --without logs"));
     s.rayferry.stop();
     s.w2.edit(kClusterRoles, "rayferry-w2", [](Json& role) {
       std::erase(role.edit("rules").edit_items()[0].edit("verbs").edit_items(), "delete");
@@ -224,27 +220,31 @@ TEST_SUITE("local") {
     const Cluster elsewhere = s.manager.in(s.id + "-b");
     s.manager.create(fakes::object(kube::kNamespaces, {"", elsewhere.ns()}));
     s.manager.create(fakes::local_queue({elsewhere.ns(), kQueue}, s.id));
-    // The same cluster as w1, but not through the relay.
+    // This leads to the same cluster as w1, but not through the fault proxy.
     const Json direct = fleet::make_kubeconfig("w1", s.w1.server(), s.w1.ca_pem(),
-                                               Json().set("token", Stage::get().site("w1").token()));
+                                               Json().set("token", s.worker_account(s.w1).token));
     s.manager.create(fakes::kubeconfig_secret({fleet::kKueueNamespace, s.id + "-twin"}, to_yaml(direct)));
     s.manager.create(fakes::multikueue_cluster("w3", s.id + "-twin"));
     s.manager.create(fakes::multikueue_cluster("w4", "no-such-secret"));
     s.set_workers({"w1", "w2", "w5"});
+    s.manager.create(fakes::admission_check(s.id + "-stock", fakes::kMultiKueue, s.id));
     Json webhook =
         R"({"name": "managed-by.rayferry.io", "admissionReviewVersions": ["v1"], "sideEffects": "None"})"_json;
     s.manager.create(
         fakes::object({"admissionregistration.k8s.io", "v1", "MutatingWebhookConfiguration"}, {"", s.id})
-            .set("webhooks", Json::array({webhook.set({"clientConfig", "url"}, s.relay(s.w1).url())})));
+            .set("webhooks", Json::array({webhook.set({"clientConfig", "url"}, s.proxy(s.w1).url())})));
     s.manager.create(fakes::object(kube::kConfigMaps, {fleet::kKueueNamespace, s.id})
                          .set({"data", "config.yaml"}, "apiVersion: config.kueue.x-k8s.io/v1beta2"));
 
+    EVENTUALLY(s.w2.kubectl({"auth", "can-i", "delete", "workloads", "--as",
+                             "system:serviceaccount:kueue-system:rayferry-w2"})
+                   .out == "no\n");
     const std::string problems = findings(s, "problem", {"--replace-multikueue"});
     INFO(problems);
     for (const std::string& expected : Args{
              "(manager) Lease kueue-system/rayferry: no controller holds it",
              "(manager) MultiKueueConfig " + s.id + ": it names w5",
-             "(manager) AdmissionCheck " + s.id + ": both rayferry and Kueue's MultiKueue serve it",
+             "(manager) AdmissionCheck " + s.id + "-stock: both rayferry and Kueue's MultiKueue serve it",
              "(manager) webhook: it did not set managedBy",
              "w1 LocalQueue " + s.id + "/queue: it is missing",
              "w2 Namespace " + elsewhere.ns() + ": it is missing",
@@ -258,10 +258,9 @@ TEST_SUITE("local") {
     const fleet::Outcome text = s.cli({"doctor"});
     CHECK(text.status == 1);
     CHECK(contains(text.out, "so 'rayferry logs' fails. Fix: run 'rayferry join w2' again.\n"));
-    forget_lease(s);
   }
 
-  TEST_CASE("an admin's mistake gets one line, and changes nothing") {
+  TEST_CASE("an admin's mistake gets an error of one line, and changes nothing") {
     const Scenario s({.start = false});
     const std::string w2 = s.w2.kubeconfig_file();
     const std::tuple<Args, int, const char*> cases[] = {

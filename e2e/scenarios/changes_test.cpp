@@ -3,12 +3,15 @@
 #include "adapter/ray/resources.h"
 #include "kueue/names.h"
 
-// Every input can change while a job waits or runs. With the sweep off, only the change itself can be what
-// makes the controller act.
+// Every input can change while a job waits or runs. With periodic garbage collection off, only the change
+// itself can be what makes the controller act.
 namespace rayferry::scenarios {
 namespace {
 
-const Setup kNoRoom{.w1 = {.cpu = "0"}, .w2 = {.cpu = "0"}, .run = kNoSweep};
+// A job waits with an offer on each worker, where a change has to reach it.
+Setup waiting_on_both_workers() {
+  return all_at_once({.w1 = {.cpu = "0"}, .w2 = {.cpu = "0"}, .run = kNoPeriodicGc});
+}
 
 Json cpu_of(const Json& workload) {
   const Json& pod = workload["spec"]["podSets"].item(0)["template"]["spec"];
@@ -24,7 +27,7 @@ void ask_for_cpu(const Scenario& s, const Json& job, const std::string& cpu) {
 
 TEST_SUITE("local") {
   TEST_CASE("a change of priority reaches the Workload copies in place, and restarts nothing") {
-    const Scenario s(kNoRoom);
+    const Scenario s(waiting_on_both_workers());
     const Json low = s.manager.create(fakes::priority_class(s.id + "-low", 1));
     const Json high = s.manager.create(fakes::priority_class(s.id + "-high", 100));
     const Json job = s.submit({.priority_class = kube::name(low)});
@@ -57,7 +60,7 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("a waiting Workload copy is replaced when its pod sets differ, but not when its gates do") {
-    const Scenario s(kNoRoom);
+    const Scenario s(waiting_on_both_workers());
     const Json job = s.submit();
     EVENTUALLY(offered_to_both(s, job));
     const Json gated = s.workload_copy(s.w1, job);
@@ -75,7 +78,7 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("a job that is edited runs as it was last written, and never beside its former self") {
-    const Scenario s(kNoRoom);
+    const Scenario s(waiting_on_both_workers());
     const Json job = s.submit();
     EVENTUALLY(offered_to_both(s, job));
 
@@ -94,8 +97,9 @@ TEST_SUITE("local") {
     CHECK_FALSE(ran_twice_at_once(s));
   }
 
-  TEST_CASE("the offers of a waiting job follow its check, its config, its clusters and its own wishes") {
-    const Scenario s(kNoRoom);
+  TEST_CASE(
+      "the offers of a waiting job follow its check, its config, its clusters and its own annotations") {
+    const Scenario s(waiting_on_both_workers());
     const Json job = s.submit();
     const auto offered_only_to = [&](const Cluster& worker) {
       return nominees(s, job) == Json::strings({worker.name()}) && s.workload_copy(worker, job) &&
@@ -121,7 +125,7 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("a running job is seen to its end although its config has gone and its status was overwritten") {
-    const Scenario s({.w2 = {.cpu = "0"}, .run = kNoSweep});
+    const Scenario s({.w2 = {.cpu = "0"}, .run = kNoPeriodicGc});
     const Json job = s.submit();
     EVENTUALLY(runs_after(s, job, "w1"));
 
@@ -136,7 +140,7 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("a job that nobody dispatches gets a warning, and runs once it is given our queue") {
-    const Scenario s({.w2 = {.cpu = "0"}, .run = kNoSweep});
+    const Scenario s({.w2 = {.cpu = "0"}, .run = kNoPeriodicGc});
     const Json misdirected = s.submit({.name = "misdirected", .queue = kLocalQueue});
     const Json unqueued =
         s.manager.create(s.job().erase({"metadata", "labels"}).set({"spec", "suspend"}, true));

@@ -18,12 +18,6 @@ const kube::Resource kWebhooks{"admissionregistration.k8s.io", "v1", "MutatingWe
                                "mutatingwebhookconfigurations"};
 constexpr const char* kLogApiName = "v1.logs.rayferry.io";
 
-// Keeps helm away from the user's own files and clusters.
-fleet::Outcome helm(std::vector<std::string> args, const std::string& kubeconfig = fleet::scratch("none")) {
-  args.insert(args.begin(), "helm");
-  return tool({args, {{"HOME", fleet::scratch("helm")}, {"KUBECONFIG", kubeconfig}}});
-}
-
 fleet::Outcome render(const std::string& values) {
   const std::string file = fleet::write_file(fleet::scratch("helm/values.yaml"), values);
   return helm(
@@ -71,11 +65,7 @@ class Release {
     const Json user = Json().set("token", s_.manager.token(spec["serviceAccountName"].str()));
     const Json kubeconfig = fleet::make_kubeconfig("manager", s_.manager.server(), s_.manager.ca_pem(), user);
     s_.rayferry.options = {
-        .replace_multikueue = false,
-        .placement = "",
-        .leader_elect = true,
-        .flags = flags,
-        .kubeconfig_file = fleet::write_file(folder_ + "/kubeconfig", to_yaml(kubeconfig))};
+        .flags = flags, .kubeconfig_file = fleet::write_file(folder_ + "/kubeconfig", to_yaml(kubeconfig))};
     route_to_loopback();
     s_.start();
     EVENTUALLY(http_get(port_, container["readinessProbe"]["httpGet"]["path"].str()).status == 200);
@@ -84,7 +74,7 @@ class Release {
       EVENTUALLY(is_handed_over(s_, plain_job(s_, "job", kube::kBatchJobs)));
   }
 
-  // The requests that the manager has forbidden, from the controller's metrics.
+  // Returns the requests that the manager has forbidden, from the controller's metrics.
   std::string forbidden() const {
     auto lines = split(http_get(port_, "/metrics").body, '\n');
     std::erase_if(lines,
@@ -135,19 +125,13 @@ class Release {
   int tls_port_ = fleet::reserve_port();
 };
 
-Setup beside_multikueue(Setup setup = {}) {
-  setup.run.replace_multikueue = false;
-  setup.start = false;
-  return setup;
-}
-
-// Whether the manager passes requests for logs on to the controller.
+// Returns whether the manager passes requests for logs on to the controller.
 bool serves_logs(const Scenario& s) {
   return kube::is_true(s.manager.get(kApiServices, kLogApiName), "Available") &&
          s.manager.send(kube::get_path("/apis/logs.rayferry.io/v1")).body["resources"].is_array();
 }
 
-// The chart with the APIService in it, as earlier releases had it for cert-manager.
+// Returns the chart with the APIService in it, as earlier releases had it for cert-manager.
 std::string chart_with_api_service(const Scenario& s) {
   std::string chart = fleet::scratch(s.id + "/chart");
   fleet::write_file(chart + "/templates/api-service.yaml", R"(
@@ -167,7 +151,7 @@ spec:
   return chart;
 }
 
-// The commands of the manual, for a release in that namespace.
+// Returns the commands of the manual, for a release in that namespace.
 std::string uninstall_steps(const std::string& ns) {
   const std::string manual = source_text("docs/upgrade.md");
   const std::string_view steps = cut(cut(cut(manual, "## Uninstall").second, "```sh").second, "```").first;
@@ -188,7 +172,7 @@ TEST_SUITE("local") {
   TEST_CASE(
       "the chart installs, keeps its certificate on upgrade, dispatches with its own rights, and "
       "uninstalls") {
-    Scenario s({.w2 = {.cpu = "0"}, .start = false});
+    Scenario s({.w2 = {.cpu = "0"}, .check_controller = fakes::kMultiKueue, .start = false});
     s.manager.patch(kube::kNamespaces, s.id,
                     Json().set({"metadata", "labels", "pod-security.kubernetes.io/enforce"}, "restricted"));
     const Release release(s, "");
@@ -206,7 +190,7 @@ TEST_SUITE("local") {
     release.run();
     const Json job = s.manager.create(plain_job(s));
     running(s, job);
-    s.w1.purge(kueue::kWorkloads);
+    s.w1.remove(kueue::kWorkloads, kube::name(s.workload(job)));
     EVENTUALLY(s.starts(job) == "w1 w1");
     finish(s.w1, job);
     EVENTUALLY(completed(s, job) && is_clean(s.w1));
@@ -229,10 +213,11 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("namespaces can be deleted after rayferry is scaled to 0, and its own can be while it runs") {
-    Scenario s(beside_multikueue({.workers = {"w1"}, .own_clusters = {{.name = "manager"}}}));
+    Scenario s({.workers = {"w1"},
+                .own_clusters = {{.name = "manager", .crd_folders = fleet::kueue_crd_folders()}},
+                .start = false});
     const fleet::Process namespace_controller(
-        fleet::go_program({"kube-controller-manager", "--kubeconfig=" + s.manager.kubeconfig_file(),
-                           "--controllers=namespace", "--leader-elect=false", "--secure-port=0"}),
+        fleet::controller_manager(s.manager.kubeconfig_file(), "namespace"),
         fleet::scratch(s.id + "/namespace-controller.log"));
     const Release release(s, "");
     release.run();
@@ -258,7 +243,7 @@ TEST_SUITE("local") {
 
   TEST_CASE(
       "the log API outlasts a chart that held its APIService, follows a new authority, and can be off") {
-    Scenario s(beside_multikueue({.workers = {"w1"}}));
+    Scenario s({.workers = {"w1"}, .start = false});
     const Release release(s, "webhook: {enabled: false}", chart_with_api_service(s));
     release.run();
     EVENTUALLY(serves_logs(s));
@@ -266,7 +251,7 @@ TEST_SUITE("local") {
     release.upgrade("webhook: {enabled: false}");
     EVENTUALLY(kube::uid(s.manager.get(kApiServices, kLogApiName)) != kube::uid(helms) && serves_logs(s));
 
-    // As when cert-manager renews the certificate.
+    // This is what happens when cert-manager renews the certificate.
     const pki::Identity authority = pki::make_authority("next");
     fleet::write_identity(release.tls_dir(),
                           pki::issue(authority, "rayferry", {}, {"rayferry." + s.id + ".svc"}));
@@ -291,14 +276,14 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("the manual's steps uninstall with a job running, and leave nothing on a worker") {
-    Scenario s(beside_multikueue({.workers = {}}));
+    Scenario s({.workers = {}, .start = false});
     const Joiner w1(s, s.w1), w2(s, s.w2);
     for (const Joiner* worker : {&w1, &w2})
       output_of(s.cli(worker->args("join", {"--multikueue-config", s.id})));
     const Release release(s, "");
     release.run();
-    s.manager.create(
-        fakes::object(kube::kConfigMaps, {s.id, "code"}).set({"metadata", "labels"}, wish("copy", "true")));
+    s.manager.create(fakes::object(kube::kConfigMaps, {s.id, "code"})
+                         .set({"metadata", "labels"}, prefixed("copy", "true")));
     const auto submit = [&](fakes::JobSpec spec) {
       return s.manager.create(
           s.job(std::move(spec))
@@ -341,10 +326,10 @@ TEST_SUITE("local") {
     EVENTUALLY(!s.manager.get(kApiServices, kLogApiName));
   }
 
-  TEST_CASE("the chart's rights reach to the manager as a worker, and not to other namespaces' Secrets") {
-    Scenario s(beside_multikueue({.workers = {}}));
+  TEST_CASE("the chart's rights cover the manager as a worker, but not other namespaces' Secrets") {
+    Scenario s({.workers = {}, .start = false});
     s.manager.create(fakes::multikueue_cluster("home", "never-read")
-                         .set({"metadata", "annotations"}, wish("manager-queue", kLocalQueue)));
+                         .set({"metadata", "annotations"}, prefixed("manager-queue", kLocalQueue)));
     s.set_workers({"home"});
     const Release release(
         s, "{rbac: {managerAsWorker: true}, logs: {enabled: false}, config: {kinds: [RayJob]}}");
@@ -370,15 +355,15 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("the chart's role for users is enough for logs, explain and jobs") {
-    Scenario s(beside_multikueue({.workers = {"w1"}}));
+    Scenario s({.workers = {"w1"}, .start = false});
     const Release release(s, "{rbac: {copySecrets: true}}");
     release.run();
     output_of(s.manager.kubectl({"create", "rolebinding", "user", "--clusterrole=rayferry-user",
                                  "--serviceaccount=" + s.id + ":user"}));
-    // Every request of the user's goes through it, so that one that is forbidden shows.
+    // All the user's requests go through this proxy, which shows any that is forbidden.
     const kubeconfig::Connection anonymous{.server = s.manager.connection().server,
                                            .certificate_authority = {s.manager.ca_pem()}};
-    relay::Relay door(fleet::loop(), anonymous, s.local(s.manager).tls_dir());
+    proxy::FaultProxy door(fleet::loop(), anonymous, s.local(s.manager).tls_dir());
     const std::string kubeconfig =
         fleet::write_file(fleet::scratch(s.id + "/user"),
                           to_yaml(fleet::make_kubeconfig("manager", door.url(), s.manager.ca_pem(),
@@ -391,31 +376,31 @@ TEST_SUITE("local") {
     ray::Kubelet kubelet(s.local(s.w1));
     const Json job = s.manager.create(plain_job(s).erase({"spec", "submissionMode"}));
     kubelet.run(ray::output_pod(on(running(s, job), job)))->write("one\n");
-    Json needy = s.job({.name = "needy", .annotations = wish("clusters", "w9")});
+    Json needy = s.job({.name = "needy", .annotations = prefixed("clusters", "w9")});
     s.manager.create(needy.set({"spec", "rayClusterSpec", "headGroupSpec", "template", "spec", "volumes"},
                                R"([{"name": "code", "configMap": {"name": "code"}}])"_json));
-    EVENTUALLY(serves_logs(s));
+    EVENTUALLY(serves_logs(s) && !reason(s, on(s.manager, needy)).empty());
 
     CHECK(as_user({"logs", "job"}) == "one\n");
     CHECK(contains(as_user({"explain", "needy"}), "ConfigMap code is not on the manager"));
     CHECK(contains(as_user({"jobs"}), "rayjob/job "));
-    for (const relay::Seen& each : door.seen()) CHECK_MESSAGE(each.status != 403, each.request.target);
+    for (const proxy::Seen& each : door.seen()) CHECK_MESSAGE(each.status != 403, each.request.target);
     CHECK(release.forbidden() == "");
   }
 
   TEST_CASE("doctor names the chart's value that holds a feature back") {
-    Scenario s(beside_multikueue({.workers = {}}));
+    Scenario s({.workers = {}, .start = false});
     const Release release(s, "");
     const auto findings = [&] { return s.cli({"doctor"}).out; };
     CHECK(!contains(findings(), "rbac."));
     s.manager.create(fakes::multikueue_cluster("home", "never-read")
-                         .set({"metadata", "annotations"}, wish("manager-queue", kLocalQueue)));
+                         .set({"metadata", "annotations"}, prefixed("manager-queue", kLocalQueue)));
     s.manager.create(
-        fakes::object(kube::kSecrets, {s.id, "key"}).set({"metadata", "labels"}, wish("copy", "true")));
+        fakes::object(kube::kSecrets, {s.id, "key"}).set({"metadata", "labels"}, prefixed("copy", "true")));
     const std::string text = findings();
     CHECK(contains(text, "may not create copies. Fix: set rbac.managerAsWorker=true"));
     CHECK(contains(text,
-                   "/key: it is labelled to travel, but the controller may not read it. Fix: set "
+                   "/key: it is labelled for copying, but the controller may not read it. Fix: set "
                    "rbac.copySecrets=true"));
     release.upgrade("{rbac: {managerAsWorker: true, copySecrets: true}}");
     EVENTUALLY(!contains(findings(), "rbac."));
@@ -424,7 +409,7 @@ TEST_SUITE("local") {
   TEST_CASE(
       "the webhook hands over only our queue's jobs, follows a new certificate, and blocks nothing when "
       "down") {
-    Scenario s(beside_multikueue());
+    Scenario s({.start = false});
     const Release release(s, "");
     release.run();
     for (const auto& kind : fakes::job_kinds()) CHECK(is_handed_over(s, plain_job(s, "job", kind)));
@@ -495,7 +480,7 @@ TEST_SUITE("local") {
 
 TEST_SUITE("real-kueue") {
   TEST_CASE("the webhook hands over a job that Kueue puts in the default LocalQueue") {
-    Scenario s(beside_multikueue());
+    Scenario s({.start = false});
     for (const Cluster* cluster : {&s.manager, &s.w1})
       cluster->create(fakes::local_queue({s.id, "default"}, s.id));
     const Release release(s, "");
@@ -508,8 +493,8 @@ TEST_SUITE("real-kueue") {
 
 TEST_SUITE("upstream-crds") {
   TEST_CASE("the webhook warns of a job whose CRD has no managedBy") {
-    Scenario s(beside_multikueue(
-        {.own_clusters = {{.name = "manager", .crd_folders = {"kueue-v0.19.2", "kuberay-v1.2.2"}}}}));
+    Scenario s({.own_clusters = {{.name = "manager", .crd_folders = {"kueue-v0.19.2", "kuberay-v1.2.2"}}},
+                .start = false});
     const Release release(s, "");
     release.run();
     const fleet::Outcome created =

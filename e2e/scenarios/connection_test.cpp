@@ -11,7 +11,7 @@
 namespace rayferry::scenarios {
 namespace {
 
-using relay::Fault;
+using proxy::Fault;
 
 // `section` is "cluster" or "user".
 Json with_setting(Json kubeconfig, const std::string& section, const Json& patch) {
@@ -31,7 +31,7 @@ void set_path(const Scenario& s, const Cluster& worker, const std::string& path)
              Json().set("kubeConfig", Json::object({{"locationType", "Path"}, {"location", path}})));
 }
 
-// Whether the object's Active condition is such as "False/BadConfig", with `cause` in its message.
+// Returns whether the object's Active condition is such as "False/BadConfig", with `cause` in its message.
 bool says(const Json& object, std::string_view status_and_reason, std::string_view cause = {}) {
   const Json& active = kube::condition(object, "Active");
   return active["status"].str() + "/" + active["reason"].str() == status_and_reason &&
@@ -49,26 +49,27 @@ bool is_unreachable(const Scenario& s, const Cluster& worker) {
 
 bool is_watch(const http::Request& request) { return split_target(request.target).query.contains("watch"); }
 
-relay::Rule expire_each_watch_once() {
+proxy::Rule expire_each_watch_once() {
   return [expired = std::make_shared<std::set<std::string>>()](const http::Request& request) {
     const bool first = is_watch(request) && expired->emplace(cut(request.target, "?").first).second;
     return first ? Fault::answer(410) : Fault::pass();
   };
 }
 
-// Returns once the manager shows it running.
+// Submits a job for w1, and returns once the manager shows it running.
 Json run_on_w1(const Scenario& s) {
   Json job = s.submit({.annotations = Json().set("rayferry.io/clusters", "w1")});
   running(s, job);
   return job;
 }
 
-// The check as it was when it turned Retry; null if it never has.
+// Returns the check as it was when it turned Retry, or null if it never has.
 Json retry(const Scenario& s, const Json& job) { return past_check(s, kube::name(s.workload(job)), "Retry"); }
 
+// This suite holds rayferry to what MultiKueue does, so it runs rayferry in the same way.
 TEST_SUITE("any-controller") {
   TEST_CASE("a check says which of its config and clusters are missing or inactive") {
-    Scenario s({.workers = {}, .start = false});
+    Scenario s(like_multikueue({.workers = {}, .start = false}));
     s.rayferry.start();
     EVENTUALLY(says(admission_check(s), "False/BadConfig", s.id));
 
@@ -93,7 +94,7 @@ TEST_SUITE("any-controller") {
   }
 
   TEST_CASE("an object of unexpected shape is reported on that object, and other jobs run") {
-    const Scenario s({.w2 = {.cpu = "0"}});
+    const Scenario s(like_multikueue({.w2 = {.cpu = "0"}}));
     const Json bare = s.manager.create(fakes::admission_check(s.id + "-bare", fakes::kMultiKueue));
     const Json stray =
         s.manager.create(fakes::admission_check(s.id + "-stray", fakes::kMultiKueue, s.id)
@@ -113,17 +114,19 @@ TEST_SUITE("any-controller") {
   }
 
   TEST_CASE("a cluster that refers to a ClusterProfile is inactive") {
-    const Scenario s;
+    const Scenario s(like_multikueue());
     set_source(s, s.w1, Json().set({"clusterProfileRef", "name"}, "profile"));
     EVENTUALLY(says(entry(s, "w1"), "False/MultiKueueClusterProfileFeatureDisabled"));
     CHECK(s.placed(s.submit()).name() == "w2");
   }
 }
 
+// Only the mode that replaces MultiKueue writes a MultiKueueCluster's status, which many of these tests
+// check.
 TEST_SUITE("local") {
   TEST_CASE("an insecure kubeconfig is refused by the setting's name, and is never used") {
-    Scenario s({.relayed = {"w1"}});
-    const relay::Relay& relay = s.relay(s.w1);
+    Scenario s(replacing_multikueue({.proxied = {"w1"}}));
+    const proxy::FaultProxy& proxy = s.proxy(s.w1);
     const Json good = s.worker_kubeconfig(s.w1);
     const std::string token_file = fleet::write_file(fleet::scratch(s.id + "/token"), "token");
     const std::string trace = fleet::scratch(s.id + "/plugin-has-run");
@@ -145,15 +148,15 @@ TEST_SUITE("local") {
       s.set_kubeconfig(s.w1,
                        with_setting(good, c.section, Json().set(c.setting, c.value).set(replaced, nullptr)));
       EVENTUALLY(says(entry(s, "w1"), "False/InsecureKubeConfig", c.setting));
-      EVENTUALLY(relay.open_calls() == 0);
-      requests = requests.value_or(relay.seen().size());
+      EVENTUALLY(proxy.open_calls() == 0);
+      requests = requests.value_or(proxy.seen().size());
     }
     const Json job = s.submit();
     CHECK(s.placed(job).name() == "w2");
     for (const Change& change : s.history(s.manager, kueue::kWorkloads)) {
       CHECK(std::ranges::count(change.after["status"]["nominatedClusterNames"].items(), Json("w1")) == 0);
     }
-    CHECK(relay.seen().size() == requests);
+    CHECK(proxy.seen().size() == requests);
     CHECK_FALSE(std::filesystem::exists(trace));
 
     s.set_kubeconfig(s.w1, good);
@@ -162,7 +165,7 @@ TEST_SUITE("local") {
 
   TEST_CASE("a kubeconfig file is used once it appears, and only inside the trusted folder") {
     const std::string trusted = std::filesystem::path(fleet::scratch("trusted/token")).parent_path();
-    const Scenario s({.run = {.flags = {"--trusted-kubeconfig-dir", trusted}}});
+    const Scenario s(replacing_multikueue({.run = {.flags = {"--trusted-kubeconfig-dir", trusted}}}));
     set_path(s, s.w1, trusted + "/" + s.id);
     set_path(s, s.w2, fleet::write_file(trusted + "-not/" + s.id, to_yaml(s.worker_kubeconfig(s.w2))));
     EVENTUALLY(says(entry(s, "w1"), "False/BadKubeConfig", s.id));
@@ -173,22 +176,22 @@ TEST_SUITE("local") {
                       to_yaml(with_setting(s.worker_kubeconfig(s.w1), "user",
                                            R"({"token": null, "tokenFile": "token"})"_json)));
     EVENTUALLY(says(entry(s, "w1"), "False/BadKubeConfig", "the file is empty"));
-    fleet::write_file(trusted + "/token", Stage::get().site("w1").token());
+    fleet::write_file(trusted + "/token", s.worker_account(s.w1).token);
     EVENTUALLY(is_active(s, s.w1));
     CHECK(s.placed(s.submit()).name() == "w1");
   }
 
   TEST_CASE("a job outlives its worker's token, if that is renewed in time") {
-    Scenario s({.relayed = {"w1"}, .run = {.flags = {"--worker-lost-timeout", "40s"}}});
+    Scenario s(replacing_multikueue({.proxied = {"w1"}, .run = {.flags = {"--worker-lost-timeout", "40s"}}}));
     const Json job = run_on_w1(s);
-    s.relay(s.w1).set_rule([expired =
-                                "Bearer " + Stage::get().site("w1").token()](const http::Request& request) {
+    s.proxy(s.w1).set_rule([expired =
+                                "Bearer " + s.worker_account(s.w1).token](const http::Request& request) {
       return http::header(request.headers, "Authorization") == expired ? Fault::answer(401) : Fault::pass();
     });
-    s.relay(s.w1).cut_all_connections();
+    s.proxy(s.w1).cut_all_connections();
     EVENTUALLY(is_unreachable(s, s.w1));
 
-    const std::string renewed = s.w1.in(fleet::kKueueNamespace).token(kAccount);
+    const std::string renewed = s.w1.in(fleet::kKueueNamespace).token(s.worker_account(s.w1).name);
     s.set_kubeconfig(s.w1, with_setting(s.worker_kubeconfig(s.w1), "user", Json().set("token", renewed)));
     EVENTUALLY(is_active(s, s.w1));
     finish(s.w1, job);
@@ -208,10 +211,10 @@ TEST_SUITE("local") {
           {.name = "job-" + std::to_string(i), .annotations = Json().set(fakes::kOutcome, "succeed")}));
     }
     s.local(s.w1).stop_api_server();
-    EVENTUALLY(is_unreachable(s, s.w1) && says(admission_check(s), "False/NoUsableClusters"));
+    EVENTUALLY(is_inactive(s, s.w1) && says(admission_check(s), "False/NoUsableClusters"));
 
     s.local(s.w1).start_api_server();
-    EVENTUALLY(is_active(s, s.w1));
+    EVENTUALLY(says(admission_check(s), "True/Active"));
     finish(s.w1, first);
     jobs.push_back(first);
     for (const Json& job : jobs) {
@@ -221,8 +224,8 @@ TEST_SUITE("local") {
     }
   }
 
-  TEST_CASE("an old job sits out a short outage, and what happened meanwhile is picked up") {
-    Scenario s({.relayed = {"w1"}});
+  TEST_CASE("an old job survives a short outage, and what happened meanwhile is picked up") {
+    Scenario s(replacing_multikueue({.proxied = {"w1"}}));
     const Json job = run_on_w1(s);
     const std::string long_ago = format_time(fleet::loop().wall() - 24h);
     s.manager.edit_status(kueue::kWorkloads, kube::name(s.workload(job)), [&](Json& workload) {
@@ -231,17 +234,17 @@ TEST_SUITE("local") {
       }
     });
 
-    s.relay(s.w1).down();
+    s.proxy(s.w1).down();
     EVENTUALLY(is_unreachable(s, s.w1));
     finish(s.w1, job);
     const auto tries = std::make_shared<std::vector<Instant>>();
-    s.relay(s.w1).set_rule([tries](const http::Request&) {
+    s.proxy(s.w1).set_rule([tries](const http::Request&) {
       tries->push_back(fleet::loop().now());
       return Fault::answer(502);
     });
-    s.relay(s.w1).up();
+    s.proxy(s.w1).up();
     EVENTUALLY(state(s.w1, job) == "Complete" && tries->size() >= 2);
-    s.relay(s.w1).set_rule(nullptr);
+    s.proxy(s.w1).set_rule(nullptr);
     // The delay starts below half a second, and has doubled twice by now.
     CHECK(tries->at(1) - tries->at(0) > 500ms);
     CHECK(s.check(job)["state"] == "Ready");
@@ -252,12 +255,12 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("a job is retried once its only worker has been lost for the timeout, and no sooner") {
-    Scenario s({.workers = {"w1"}, .relayed = {"w1"}, .run = {.flags = {"--worker-lost-timeout", "3s"}}});
+    Scenario s({.workers = {"w1"}, .proxied = {"w1"}, .run = {.flags = {"--worker-lost-timeout", "3s"}}});
     const Json job = s.submit();
     running(s, job);
     Instant since = fleet::loop().now();
 
-    SUBCASE("it goes down") { s.relay(s.w1).down(); }
+    SUBCASE("it goes down") { s.proxy(s.w1).down(); }
     SUBCASE("its kubeconfig now leads nowhere") {
       const std::string nowhere = "https://127.0.0.1:" + std::to_string(fleet::reserve_port());
       s.set_kubeconfig(s.w1,
@@ -266,7 +269,7 @@ TEST_SUITE("local") {
     SUBCASE("its MultiKueueCluster is deleted") { s.manager.remove(kueue::kMultiKueueClusters, "w1"); }
     SUBCASE("it is down when rayferry starts") {
       s.rayferry.stop();
-      s.relay(s.w1).down();
+      s.proxy(s.w1).down();
       since = fleet::loop().now();
       s.rayferry.start();
     }
@@ -276,15 +279,16 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("a worker that never answers holds up no other, and turns inactive") {
-    Scenario s({.relayed = {"w1"}, .run = {.flags = {"--worker-lost-timeout", "8s"}}, .start = false});
+    Scenario s(replacing_multikueue(
+        {.proxied = {"w1"}, .run = {.flags = {"--worker-lost-timeout", "8s"}}, .start = false}));
     const auto stall = [](const http::Request&) { return Fault::stall(); };
     SUBCASE("from the start") {
-      s.relay(s.w1).set_rule(stall);
+      s.proxy(s.w1).set_rule(stall);
       s.rayferry.start();
     }
     SUBCASE("behind watches that stay open") {
       s.start();
-      s.relay(s.w1).set_rule(stall);
+      s.proxy(s.w1).set_rule(stall);
     }
     const Json job = s.submit({.annotations = Json().set(fakes::kOutcome, "succeed")});
     EVENTUALLY(succeeded(s, job));
@@ -294,36 +298,40 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("no change is missed and no cluster turns inactive when watches are cut or expire") {
-    Scenario s({.relayed = {"manager", "w1"}});
+    Scenario s(replacing_multikueue({.proxied = {"manager", "w1"}}));
     const Json job = run_on_w1(s);
+    EVENTUALLY(is_active(s, s.w1));
     const Json before = entry(s, "w1");
-    // Apart, since a watch that ends twice within moments counts as failing.
+    // These are separate cases, since a watch that ends twice within moments counts as failing.
     bool expire = false;
     SUBCASE("cut") {}
     SUBCASE("expired") { expire = true; }
     for (const Cluster* cluster : {&s.manager, &s.w1}) {
-      if (expire) s.relay(*cluster).set_rule(expire_each_watch_once());
-      s.relay(*cluster).cut_all_connections();
+      if (expire) s.proxy(*cluster).set_rule(expire_each_watch_once());
+      s.proxy(*cluster).cut_all_connections();
     }
     s.w1.patch_status(adapter::kRayJobs, "job", Json().set("message", "after a cut"));
     EVENTUALLY(on(s.manager, job)["status"]["message"] == "after a cut");
 
     finish(s.w1, job);
     EVENTUALLY(succeeded(s, job) && is_clean(s.w1));
-    const auto expired = std::ranges::count(s.relay(s.w1).seen(), Fault::Kind::kAnswer, &relay::Seen::fault);
+    const auto expired = std::ranges::count(s.proxy(s.w1).seen(), Fault::Kind::kAnswer, &proxy::Seen::fault);
     CHECK((expired > 0) == expire);
     CHECK(entry(s, "w1") == before);
     CHECK(s.starts(job) == "w1");
     CHECK_FALSE(retry(s, job));
-    for (const relay::Seen& seen : s.relay(s.w1).seen()) {
+    for (const proxy::Seen& seen : s.proxy(s.w1).seen()) {
       if (is_watch(seen.request)) CHECK(contains(seen.request.target, "allowWatchBookmarks=true"));
     }
   }
 
   TEST_CASE("a worker without the CRD of one kind is active, and takes the others") {
-    Scenario s({.workers = {"w2"},
-                .own_clusters = {{.name = "w2", .without_crds = {adapter::kRayServices, fakes::kJobSets}}},
-                .run = {.flags = {"--kinds", "RayJob,RayService"}}});
+    Scenario s(
+        replacing_multikueue({.workers = {"w2"},
+                              .own_clusters = {{.name = "w2",
+                                                .crd_folders = fleet::kueue_crd_folders(),
+                                                .without_crds = {adapter::kRayServices, fakes::kJobSets}}},
+                              .run = {.flags = {"--kinds", "RayJob,RayService"}}}));
     const Json job = s.submit({.annotations = Json().set(fakes::kOutcome, "succeed")});
     EVENTUALLY(succeeded(s, job));
     CHECK(s.starts(job) == "w2");
@@ -334,6 +342,7 @@ TEST_SUITE("local") {
     const Scenario s;
     const Json job = run_on_w1(s);
     s.set_workers({"w2"});
+    s.settle();
     CHECK(s.placed(s.submit({.name = "next"})).name() == "w2");
     CHECK(s.check(job)["state"] == "Ready");
 
@@ -343,11 +352,11 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("quota automation is refused in words, and no ClusterQueue is written") {
-    Scenario s({.relayed = {"manager"}});
+    Scenario s({.proxied = {"manager"}});
     s.manager.patch(kueue::kMultiKueueConfigs, s.id, R"({"spec": {"quotaManagement": "Automated"}})"_json);
     EVENTUALLY(says(admission_check(s), "True/Active", "quota"));
     s.placed(s.submit());
-    for (const auto& [request, fault, status] : s.relay(s.manager).seen()) {
+    for (const auto& [request, fault, status] : s.proxy(s.manager).seen()) {
       if (contains(request.target, "/clusterqueues")) CHECK(request.method == "GET");
     }
   }

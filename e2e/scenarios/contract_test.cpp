@@ -7,7 +7,7 @@ namespace {
 
 TEST_SUITE("local") {
   TEST_CASE("a real API server keeps the contract that the in-memory one keeps") {
-    memory::check_contract(Stage::get().site("w2").cluster().api(),
+    memory::check_contract(Stage::get().observed("w2").cluster().api(),
                            [](const std::function<bool()>& done) { fleet::loop().run_until(done); });
   }
 }

@@ -7,18 +7,13 @@
 namespace rayferry::scenarios {
 namespace {
 
-Setup shipped(Setup setup) {
-  setup.run.replace_multikueue = false;
-  return ranked(std::move(setup));
-}
-
 TEST_SUITE("local") {
   TEST_CASE("a job waits for an unreachable worker, everybody sees that, and abandon moves it") {
     const int port = fleet::reserve_port();
-    Scenario s(shipped({.relayed = {"w1"}, .run = {.flags = {"--listen", loopback(port)}}}));
-    const Json job = s.submit({.annotations = wish("clusters", "w1,w2")});
+    Scenario s({.proxied = {"w1"}, .run = {.flags = {"--listen", loopback(port)}}});
+    const Json job = s.submit({.annotations = prefixed("clusters", "w1,w2")});
     REQUIRE(running(s, job).name() == "w1");
-    s.relay(s.w1).down();
+    s.proxy(s.w1).down();
 
     EVENTUALLY(warned(s.manager, job, "w1 has been unreachable since"));
     CHECK(contains(s.cli({"explain", "job", "-n", s.id}).out, "rayferry abandon w1"));
@@ -49,14 +44,14 @@ TEST_SUITE("local") {
       s.connect(s.w1);
     }
     EVENTUALLY(s.starts(job) == "w1 w2");
-    s.relay(s.w1).up();
+    s.proxy(s.w1).up();
     EVENTUALLY(is_clean(s.w1));
     output_of(s.cli({"uncordon", "w1"}));
     CHECK(kube::annotation(entry(s, "w1"), "rayferry.io/out-of-service") == "");
   }
 
   TEST_CASE("a kubeconfig that is pointed at another cluster starts no job again") {
-    Scenario s(shipped({.workers = {"w1"}}));
+    Scenario s({.workers = {"w1"}});
     const Json job = s.submit();
     running(s, job);
     s.set_kubeconfig(s.w1, s.worker_kubeconfig(s.w2));
@@ -70,7 +65,7 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("two managers with the same settings share a worker") {
-    Scenario s(shipped({.workers = {"w1"}}));
+    Scenario s({.workers = {"w1"}});
     const Json job = s.submit();
     running(s, job);
 
@@ -79,11 +74,9 @@ TEST_SUITE("local") {
     s.w2.create(fakes::kubeconfig_secret(secret, to_yaml(s.worker_kubeconfig(s.w1))));
     s.w2.create(fakes::multikueue_cluster("w1", secret.name));
     s.w2.create(fakes::multikueue_config(s.id, {"w1"}));
-    s.w2.create(fakes::admission_check(s.id, "rayferry.io/dispatcher", s.id));
+    s.w2.create(fakes::admission_check(s.id, kDispatcher, s.id));
     set_queue(s, s.w2, {.checks = {s.id}});
-    RunOptions second = s.rayferry.options;
-    second.kubeconfig_file = s.w2.kubeconfig_file();
-    s.add_controller(second).start();
+    s.add_controller({.kubeconfig_file = s.manager_kubeconfig(s.w2, s.w2.server())}).start();
     EVENTUALLY(kube::is_true(s.w2.get(kueue::kAdmissionChecks, s.id), "Active"));
     const Json theirs = s.w2.create(s.job({.name = "theirs"}));
     EVENTUALLY(state(s.w2, theirs) == "Running");
@@ -96,7 +89,7 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("a job that is restored under a new UID takes up its running copy, or its result") {
-    Scenario s(shipped({.workers = {"w1"}}));
+    Scenario s({.workers = {"w1"}});
     std::vector<Json> backup;
     for (const char* name : {"running", "finished"}) {
       const Json job = s.manager.create(s.job({.name = name}).set({"spec", "submissionMode"}, "K8sJobMode"));
@@ -123,7 +116,7 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("a kept copy goes with its job, though that was deleted while the controller was down") {
-    Scenario s(shipped({.workers = {"w1"}}));
+    Scenario s({.workers = {"w1"}});
     const Json job = s.submit({.annotations = Json().set(fakes::kOutcome, "fail")});
     EVENTUALLY(state(s.manager, job) == "Failed" && is_clean(s.w1));
     CHECK(state(s.w1, job) == "Failed");
@@ -134,7 +127,7 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("a Job with 300 levels in its managedFields holds up no other") {
-    const Scenario s(shipped({.workers = {"w1"}}));
+    const Scenario s({.workers = {"w1"}});
     Json fields = Json::object();
     for (int depth = 0; depth < 300; ++depth) fields = Json().set("f:deeper", fields);
     Json entry =
@@ -152,7 +145,7 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("join grants Secrets only on request, and doctor says when nothing needs them") {
-    const Scenario s(shipped({.workers = {"w1"}}));
+    const Scenario s({.workers = {"w1"}});
     const Joiner w2(s, s.w2);
     const auto grants_secrets = [&] {
       const kube::Resource roles{"rbac.authorization.k8s.io", "v1", "ClusterRole", "clusterroles"};

@@ -33,7 +33,8 @@ bool told_to_stop(const Scenario& s, const Json& job) {
 TEST_SUITE("local") {
   TEST_CASE(
       "a job that can be suspended, and is preempted on the manager, keeps its quota until it has stopped") {
-    const Scenario s({.manager = {.cpu = "4", .preempts = true}, .w2 = {.cpu = "0"}, .run = kNoSweep});
+    const Scenario s(
+        all_at_once({.manager = {.cpu = "4", .preempts = true}, .w2 = {.cpu = "0"}, .run = kNoPeriodicGc}));
     const auto victims =
         submit_one_of_each(s, {adapter::kRayJobs, adapter::kRayClusters, kube::kBatchJobs, fakes::kJobSets});
     for (const Json& job : victims) annotate(s.w1, job, fakes::kHold, "Suspending");
@@ -64,7 +65,8 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("a RayService that is preempted on the manager is deleted on its worker, and runs again later") {
-    const Scenario s({.manager = {.cpu = "1", .preempts = true}, .w2 = {.cpu = "0"}, .run = kNoSweep});
+    const Scenario s(
+        all_at_once({.manager = {.cpu = "1", .preempts = true}, .w2 = {.cpu = "0"}, .run = kNoPeriodicGc}));
     const Json service = submit_one_of_each(s, {adapter::kRayServices}).front();
 
     const Json urgent = s.submit({.name = "urgent", .priority_class = urgent_class(s, s.manager)});
@@ -91,7 +93,8 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("a job that its worker preempts is offered to every worker afresh") {
-    const Scenario s({.w1 = {.cpu = "1", .preempts = true}, .w2 = {.cpu = "0"}, .run = kNoSweep});
+    const Scenario s(
+        all_at_once({.w1 = {.cpu = "1", .preempts = true}, .w2 = {.cpu = "0"}, .run = kNoPeriodicGc}));
     const Json job = s.submit();
     EVENTUALLY(runs_after(s, job, "w1"));
     const Json first_offer = s.workload_copy(s.w1, job);
@@ -109,8 +112,8 @@ TEST_SUITE("local") {
     CHECK_FALSE(ran_twice_at_once(s));
   }
 
-  TEST_CASE("a running job whose copy is spoilt on the worker is tried again, and not taken for finished") {
-    const Scenario s({.w2 = {.cpu = "0"}, .run = kNoSweep});
+  TEST_CASE("a running job whose copy is damaged on the worker is tried again, and not taken for finished") {
+    const Scenario s({.w2 = {.cpu = "0"}, .run = kNoPeriodicGc});
     const std::map<std::string, std::function<void(const Json&)>> mishaps{
         {"out-of-sync",
          [&](const Json& job) {
@@ -145,7 +148,7 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("an evicted job counts as active for as long as its copy does, and no longer") {
-    const Scenario s({.w2 = {.cpu = "0"}, .run = kNoSweep});
+    const Scenario s({.w2 = {.cpu = "0"}, .run = kNoPeriodicGc});
     const auto jobs = submit_one_of_each(s, {adapter::kRayJobs, kube::kBatchJobs});
     for (const Json& job : jobs) {
       annotate(s.w1, job, fakes::kPaused, "true");
@@ -165,14 +168,14 @@ TEST_SUITE("local") {
     CHECK(on(s.manager, jobs.front())["status"]["jobDeploymentStatus"] == "Suspended");
   }
 
-  TEST_CASE("the jobs of a lost worker move on, and its copies are removed unheard when it returns") {
-    Scenario s({.w2 = {.cpu = "0"}, .relayed = {"w1"}, .run = {.flags = {"--worker-lost-timeout", "3s"}}});
+  TEST_CASE("the jobs of a lost worker move on, and its copies are removed with their results ignored") {
+    Scenario s({.w2 = {.cpu = "0"}, .proxied = {"w1"}, .run = {.flags = {"--worker-lost-timeout", "3s"}}});
     const auto jobs = submit_one_of_each(s, {adapter::kRayJobs, adapter::kRayClusters, kube::kBatchJobs});
     const Json parked = s.submit({.name = "parked"});
     EVENTUALLY(runs_after(s, parked, "w1"));
     leave_room_only_on(s, s.w2);
 
-    s.relay(s.w1).down();
+    s.proxy(s.w1).down();
     set_active(s, parked, false);
     for (const Json& job : jobs) EVENTUALLY(runs_after(s, job, "w1 w2"));
     EVENTUALLY(!reserved(s, parked));
@@ -181,7 +184,7 @@ TEST_SUITE("local") {
     finish(s.w1, jobs.front(), "fail");
     EVENTUALLY(fakes::ending(on(s.w1, jobs.front())));
 
-    s.relay(s.w1).up();
+    s.proxy(s.w1).up();
     EVENTUALLY(gone_from(s, s.w1, parked));
     for (const Json& job : jobs) EVENTUALLY(gone_from(s, s.w1, job));
     s.settle();
@@ -192,7 +195,7 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("offers are withdrawn when the reservation goes or somebody rejects the check") {
-    const Scenario s({.w1 = {.cpu = "0"}, .w2 = {.cpu = "0"}, .run = kNoSweep});
+    const Scenario s(all_at_once({.w1 = {.cpu = "0"}, .w2 = {.cpu = "0"}, .run = kNoPeriodicGc}));
     const Json deactivated = s.submit({.name = "deactivated"});
     const Json rejected = s.submit({.name = "rejected"});
     EVENTUALLY(offered_to_both(s, deactivated) && offered_to_both(s, rejected));
@@ -205,13 +208,9 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("a job stops when another admission check asks for a retry, and waits for that check") {
-    Scenario s({.w2 = {.cpu = "0"}});
-    const Json other = s.manager.create(fakes::admission_check(s.id + "-other", "example.com/other"));
+    const Scenario s({.manager = {.checks = {"e2e-other"}}, .w2 = {.cpu = "0"}});
+    const Json other = s.manager.create(fakes::admission_check("e2e-other", "example.com/other"));
     set_condition(s.manager, other, {"Active", true, "Active", "by hand"});
-    s.manager.edit(kueue::kClusterQueues, s.id, [&](Json& queue) {
-      queue.edit({"spec", "admissionChecksStrategy", "admissionChecks"})
-          .push(Json().set("name", kube::name(other)));
-    });
     const Json job = s.submit();
     const auto waits_for_other = [&] {
       const Json workload = s.workload(job);
@@ -235,15 +234,17 @@ TEST_SUITE("local") {
     std::string side;
     SUBCASE("on the manager") { side = "manager"; }
     SUBCASE("on the worker") { side = "w1"; }
-    s.local(s.cluster(side)).restart_kueue({.pods_ready_timeout = 3s});
+    // The healthy second attempt must come up within this time too, even on a busy machine.
+    s.local(s.cluster(side)).restart_kueue({.pods_ready_timeout = 8s});
     s.rayferry.start();
     const Json job = s.submit({.annotations = Json().set(fakes::kHold, "Initializing")});
     EVENTUALLY(on(s.w1, job));
 
-    // The next copy will be healthy.
+    // The next copy will be healthy, and can only go to w2.
+    set_cpu_quota(s, s.w1, "0");
     annotate(s.manager, job, fakes::kHold, nullptr);
     annotate(s.manager, job, fakes::kOutcome, "succeed");
-    leave_room_only_on(s, s.w2);
+    set_cpu_quota(s, s.w2, "1");
     EVENTUALLY(succeeded(s, job) && gone_from(s, s.w1, job));
     CHECK(s.starts(job) == "w2");
     CHECK(first_seen(s, s.cluster(side), kueue::kWorkloads, [](const Json& workload) {

@@ -12,13 +12,13 @@ Json guest(const Scenario& s, const std::string& name = "guest") {
   return job.set({"spec", "clusterSelector", "ray.io/cluster"}, "shared");
 }
 
-// One that the worker's own users have made.
+// Creates a RayCluster as the worker's own users would.
 Json own_ray_cluster(const Scenario& s, const Cluster& worker) {
   return worker.create(fakes::ray_cluster({.name = "shared", .ns = s.id}));
 }
 
 TEST_CASE("the copy loses backoffLimit, since an older KubeRay deletes the shared RayCluster to retry") {
-  const Scenario s(ranked());
+  const Scenario s;
   own_ray_cluster(s, s.w1);
   const Json job = s.manager.create(guest(s).set({"spec", "backoffLimit"}, 2));
 
@@ -28,9 +28,9 @@ TEST_CASE("the copy loses backoffLimit, since an older KubeRay deletes the share
 
 TEST_SUITE("local") {
   TEST_CASE("a RayJob follows the RayCluster that it selects, and leaves it standing") {
-    const Scenario s(ranked());
+    const Scenario s;
     const Json host =
-        s.submit({.name = "shared", .annotations = wish("clusters", "w2")}, adapter::kRayClusters);
+        s.submit({.name = "shared", .annotations = prefixed("clusters", "w2")}, adapter::kRayClusters);
     const Json host_copy = on(s.placed(host), host);
     const Json queued = s.manager.create(guest(s, "queued"));
     const Json bare = s.manager.create(guest(s, "bare").erase({"metadata", "labels"}));
@@ -54,13 +54,14 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("a RayJob waits with a reason while no worker has its RayCluster, or more than one") {
-    const Scenario s(ranked());
+    const Scenario s;
     const Json early = s.manager.create(guest(s, "early"));
     EVENTUALLY(told(s, early, "shared"));
     own_ray_cluster(s, s.w1);
     EVENTUALLY(state(s.manager, early) == "Running");
 
     own_ray_cluster(s, s.w2);
+    s.rayferry.restart();  // Nothing else shows when the controller has seen that RayCluster.
     s.settle();
     const Json torn = s.manager.create(guest(s, "torn"));
     EVENTUALLY(told(s, torn, "w1, w2"));
@@ -74,16 +75,16 @@ TEST_SUITE("local") {
 
   // The present KubeRay never deletes a RayJob that selects its cluster.
   TEST_CASE("a RayJob on an existing RayCluster runs once through a lost reply and a crash" *
-            needs_stand_in()) {
-    Scenario s(ranked({.relayed = {"w1"}, .run = {.flags = {"--late-write-window", "1s"}}}));
+            needs_fake_kuberay()) {
+    Scenario s({.proxied = {"w1"}, .run = {.flags = {"--late-write-window", "1s"}}});
     own_ray_cluster(s, s.w1);
-    s.relay(s.w1).set_rule([](const http::Request& request) {
-      return request.method == "POST" ? relay::Fault::drop_reply() : relay::Fault::pass();
+    s.proxy(s.w1).set_rule([](const http::Request& request) {
+      return request.method == "POST" ? proxy::Fault::drop_reply() : proxy::Fault::pass();
     });
     const Json job = s.manager.create(guest(s).set({"metadata", "annotations", fakes::kDeleteSelf}, "true"));
     EVENTUALLY(s.starts(job) == "w1");
 
-    s.rayferry.kill();
+    s.crash();
     finish(s.w1, job);
     EVENTUALLY(kube::deleting(on(s.w1, job)));
     s.rayferry.start();

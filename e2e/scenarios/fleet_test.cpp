@@ -35,7 +35,7 @@ TEST_CASE("the history shows an object that has come and gone") {
 }
 
 TEST_CASE("what a scenario made is gone after it") {
-  const Cluster manager = Stage::get().site("manager").cluster();
+  const Cluster manager = Stage::get().observed("manager").cluster();
   std::string id;
   {
     const Scenario s({.start = false});
@@ -59,7 +59,7 @@ TEST_CASE("a ServiceAccount can do only what it has been granted") {
     return reach(fleet::make_kubeconfig("w1", s.w1.server(), s.w1.ca_pem(), Json().set("token", token)));
   };
   CHECK(as(s.w1.token("nobody")).send(kube::get(kueue::kWorkloads, {})).code == 403);
-  CHECK(as(Stage::get().site("w1").token()).send(kube::get(kueue::kWorkloads, {})).code == 200);
+  CHECK(as(s.worker_account(s.w1).token).send(kube::get(kueue::kWorkloads, {})).code == 200);
 }
 
 TEST_CASE("the garbage collector deletes what a deleted object owned") {
@@ -120,14 +120,14 @@ TEST_SUITE("local") {
     EVENTUALLY(s.starts(job) == "w2");
   }
 
-  TEST_CASE("a relayed worker's kubeconfig leads through the relay, with the caller's identity") {
-    Scenario s({.relayed = {"w1"}, .start = false});
-    const Cluster relayed = reach(s.worker_kubeconfig(s.w1));
+  TEST_CASE("a proxied worker's kubeconfig leads through the fault proxy, with the caller's identity") {
+    Scenario s({.proxied = {"w1"}, .start = false});
+    const Cluster proxied = reach(s.worker_kubeconfig(s.w1));
     const Json review = R"({"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"})"_json;
-    CHECK(contains(relayed.create(review)["status"]["userInfo"]["username"].str(), "system:serviceaccount:"));
+    CHECK(contains(proxied.create(review)["status"]["userInfo"]["username"].str(), "system:serviceaccount:"));
 
-    s.relay(s.w1).set_rule([](const http::Request&) { return relay::Fault::answer(503); });
-    CHECK(relayed.send(kube::get_path("/version")).code == 503);
+    s.proxy(s.w1).set_rule([](const http::Request&) { return proxy::Fault::answer(503); });
+    CHECK(proxied.send(kube::get_path("/version")).code == 503);
     CHECK(s.w1.send(kube::get_path("/version")).ok());
   }
 
@@ -153,7 +153,7 @@ TEST_SUITE("upstream-crds") {
 
 TEST_SUITE("real-kueue") {
   TEST_CASE("Kueue's own MultiKueue dispatches a job in the same set-up") {
-    const Scenario s({.w1 = {.cpu = "0"}, .start = false});
+    const Scenario s({.w1 = {.cpu = "0"}, .check_controller = fakes::kMultiKueue, .start = false});
     s.local(s.manager).restart_kueue({.multikueue = true});
     const Json job = s.submit();
     CHECK(s.placed(job).name() == "w2");

@@ -6,11 +6,9 @@
 namespace rayferry::scenarios {
 namespace {
 
-// The leader reaches the manager through a relay, and the standby does not.
+// The leader reaches the manager through a fault proxy, and the standby does not.
 struct Pair : Scenario {
-  Pair() : Scenario(ranked({.relayed = {"manager"}, .run = {.leader_elect = true}, .start = false})) {
-    system.remove(kube::kLeases, "rayferry");
-    start();
+  Pair() : Scenario({.proxied = {"manager"}}) {
     first = holder();
     standby.start();
     job = submit();
@@ -28,8 +26,7 @@ struct Pair : Scenario {
   }
 
   const Cluster system = manager.in(fleet::kKueueNamespace);
-  Controller& standby =
-      add_controller({.placement = "", .leader_elect = true, .kubeconfig_file = manager.kubeconfig_file()});
+  Controller& standby = add_controller({.kubeconfig_file = manager_kubeconfig(manager, manager.server())});
   std::string first;
   Json job;
   const Cluster* worker = nullptr;
@@ -59,13 +56,13 @@ TEST_SUITE("local") {
   TEST_CASE("a leader that wakes up after its Lease has ended writes nothing") {
     Pair s;
     s.rayferry.signal(SIGSTOP);
-    // It will wake up to events that call for writes.
+    // The stopped leader will wake up to events that call for writes.
     s.check_standby_carries_on();
     const auto before = writes(s, s.manager);
-    const std::size_t woken = s.relay(s.manager).seen().size();
+    const std::size_t woken = s.proxy(s.manager).seen().size();
     s.rayferry.signal(SIGCONT);
 
-    EVENTUALLY(s.relay(s.manager).seen().size() > woken);
+    EVENTUALLY(s.proxy(s.manager).seen().size() > woken);
     const Json last = s.submit({.name = "last", .annotations = Json().set(fakes::kOutcome, "succeed")});
     EVENTUALLY(completed(s, last) && is_clean(s.w1) && is_clean(s.w2));
     CHECK(writes(s, s.manager) == before);
@@ -73,12 +70,10 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("a leader that finds another name in the Lease stops writing, and leads again once it is free") {
-    Scenario s(ranked({.relayed = {"manager"}, .run = {.leader_elect = true}, .start = false}));
+    Scenario s({.proxied = {"manager"}});
     const Cluster system = s.manager.in(fleet::kKueueNamespace);
-    system.remove(kube::kLeases, "rayferry");
-    s.start();
     const auto reads_of_lease = [&] {
-      return std::ranges::count_if(s.relay(s.manager).seen(), [](const relay::Seen& seen) {
+      return std::ranges::count_if(s.proxy(s.manager).seen(), [](const proxy::Seen& seen) {
         return seen.request.method == "GET" && contains(seen.request.target, "/leases/rayferry");
       });
     };

@@ -14,12 +14,7 @@ constexpr bool kKeepsFreedMemory = true;
 constexpr bool kKeepsFreedMemory = false;
 #endif
 
-const RunOptions kBusySweep{.flags = {"--gc-interval", "200ms"}};
-
-void cut_off(Scenario& s, const Cluster& worker) {
-  s.relay(worker).down();
-  EVENTUALLY(!kube::is_true(s.manager.get(kueue::kMultiKueueClusters, worker.name()), "Active"));
-}
+const RunOptions kFrequentGc{.flags = {"--gc-interval", "200ms"}};
 
 void remove_with_workload(const Scenario& s, const Json& job) {
   s.manager.remove(s.manager.resource_of(job), kube::name(job));
@@ -33,7 +28,7 @@ std::int64_t heap_kib(int pid) {
   throw std::runtime_error("the system does not tell the controller's memory");
 }
 
-// Half of them have our check, and wait for a quota that is too small.
+// Creates and deletes Workloads. Half of them have our check, and wait for a quota that is too small.
 void come_and_go(const Scenario& s, int round, int count) {
   std::vector<kube::Request> creations;
   for (int i = 0; i < count; ++i) {
@@ -53,7 +48,7 @@ void come_and_go(const Scenario& s, int round, int count) {
 
 TEST_SUITE("local") {
   TEST_CASE("the copies of jobs that were deleted unseen go as soon as they can") {
-    Scenario s({.w1 = {.cpu = "1"}, .w2 = {.cpu = "0"}, .relayed = {"w1"}, .run = kBusySweep});
+    Scenario s(all_at_once({.w1 = {.cpu = "1"}, .w2 = {.cpu = "0"}, .proxied = {"w1"}, .run = kFrequentGc}));
     const Json running = s.submit({.name = "running"});
     EVENTUALLY(runs_after(s, running, "w1"));
     const Json waiting = s.submit({.name = "waiting"});
@@ -62,7 +57,7 @@ TEST_SUITE("local") {
     std::function<void()> recover;
     SUBCASE("while the worker was out of reach") {
       cut_off(s, s.w1);
-      recover = [&] { s.relay(s.w1).up(); };
+      recover = [&] { s.proxy(s.w1).up(); };
     }
     SUBCASE("while the controller was down") {
       s.rayferry.stop();
@@ -76,8 +71,8 @@ TEST_SUITE("local") {
     CHECK(s.starts(waiting).empty());
   }
 
-  TEST_CASE("the sweep removes the strays that MultiKueue left, and none of another manager") {
-    const Scenario s({.run = kBusySweep});
+  TEST_CASE("garbage collection removes the orphans that MultiKueue left, and none of another manager") {
+    const Scenario s(replacing_multikueue({.run = kFrequentGc}));
     const auto leave = [&](const std::string& origin) {
       s.w1.create(tiny_workload("bare-" + origin, "none").set({"metadata", "labels", kOrigin}, origin));
       Json job = s.local_job({.name = origin}).erase({"metadata", "labels"}).set({"spec", "suspend"}, true);
@@ -97,7 +92,7 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("an offer that a worker admitted while it was out of reach never gets the job") {
-    Scenario s({.w1 = {.cpu = "0"}, .w2 = {.cpu = "0"}, .relayed = {"w2"}});
+    Scenario s(all_at_once({.w1 = {.cpu = "0"}, .w2 = {.cpu = "0"}, .proxied = {"w2"}}));
     const Json job = s.submit({.annotations = Json().set(fakes::kOutcome, "succeed")});
     EVENTUALLY(offered_to_both(s, job));
 
@@ -106,13 +101,13 @@ TEST_SUITE("local") {
     EVENTUALLY(succeeded(s, job) && gone_from(s, s.w1, job));
     EVENTUALLY(kube::is_true(s.workload_copy(s.w2, job), "Admitted"));
 
-    s.relay(s.w2).up();
+    s.proxy(s.w2).up();
     EVENTUALLY(gone_from(s, s.w2, job));
     CHECK_FALSE(s.ever_had(s.w2, adapter::kRayJobs));
   }
 
   TEST_CASE("a job that is made again under its old name does not inherit the old copy") {
-    Scenario s({.w2 = {.cpu = "0"}, .relayed = {"w1"}});
+    Scenario s({.w2 = {.cpu = "0"}, .proxied = {"w1"}});
     const Json old_job = s.submit();
     EVENTUALLY(runs_after(s, old_job, "w1"));
     const Json old_copy = on(s.w1, old_job);
@@ -122,9 +117,9 @@ TEST_SUITE("local") {
     finish(s.w1, old_job, "fail");
     EVENTUALLY(fakes::ending(on(s.w1, old_job)));
     const Json job = s.submit();
-    EVENTUALLY(s.workload_copy(s.w2, job));
+    EVENTUALLY(contains(reason(s, job), "w1: not connected"));
 
-    s.relay(s.w1).up();
+    s.proxy(s.w1).up();
     EVENTUALLY(runs_after(s, job, "w1 w1"));
     CHECK(kube::uid(on(s.w1, job)) != kube::uid(old_copy));
     EVENTUALLY(!s.workload_copy(s.w1, old_job));
@@ -133,8 +128,8 @@ TEST_SUITE("local") {
     }));
   }
 
-  TEST_CASE("the RayCluster of a RayJob or RayService copy inherits our marks, and is still left alone") {
-    Scenario s({.w2 = {.cpu = "0"}, .relayed = {"w1"}, .run = kBusySweep});
+  TEST_CASE("the RayCluster of a RayJob or RayService copy inherits our labels, and is still left alone") {
+    Scenario s({.w2 = {.cpu = "0"}, .proxied = {"w1"}, .run = kFrequentGc});
     const Json job = s.submit();
     const Json service = s.submit({.name = "service"}, adapter::kRayServices);
     EVENTUALLY(runs_after(s, job, "w1") && runs_after(s, service, "w1"));
@@ -142,14 +137,14 @@ TEST_SUITE("local") {
 
     s.rayferry.stop();
     const Json stray =
-        s.w1.create(tiny_workload("stray", "none").set({"metadata", "labels", kOrigin}, "multikueue"));
+        s.w1.create(tiny_workload("stray", "none").set({"metadata", "labels", kOrigin}, "rayferry"));
     s.rayferry.start();
     EVENTUALLY(!on(s.w1, stray));
     finish(s.w1, job);
     remove_with_workload(s, service);
     EVENTUALLY(gone_from(s, s.w1, job) && gone_from(s, s.w1, service) &&
                s.w1.list(adapter::kRayClusters).empty());
-    CHECK(std::ranges::none_of(s.relay(s.w1).seen(), [](const relay::Seen& seen) {
+    CHECK(std::ranges::none_of(s.proxy(s.w1).seen(), [](const proxy::Seen& seen) {
       return seen.request.method != "GET" && contains(seen.request.target, "/rayclusters");
     }));
   }
@@ -162,9 +157,12 @@ TEST_SUITE("local") {
     for (int round = 0; round < 2; ++round) come_and_go(s, round, kPerRound);
     const std::int64_t before = heap_kib(s.rayferry.pid());
     for (int round = 2; round < kRounds; ++round) come_and_go(s, round, kPerRound);
-    const std::int64_t bytes_each =
-        (heap_kib(s.rayferry.pid()) - before) * 1024 / ((kRounds - 2) * std::int64_t{kPerRound});
-    CHECK(bytes_each < 1024);
+    const auto bytes_each = [&] {
+      return (heap_kib(s.rayferry.pid()) - before) * 1024 / ((kRounds - 2) * std::int64_t{kPerRound});
+    };
+    // The allocator hands freed memory back to the system only from time to time.
+    const bool has_returned = eventually([&] { return bytes_each() < 1024; });
+    CHECK_MESSAGE(has_returned, bytes_each(), " bytes stay for each Workload");
   }
 }
 

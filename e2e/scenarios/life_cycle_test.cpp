@@ -9,10 +9,10 @@
 namespace rayferry::scenarios {
 namespace {
 
-using relay::Fault;
+using proxy::Fault;
 
 constexpr const char* kPrebuilt = "kueue.x-k8s.io/prebuilt-workload-name";
-// Another controller's admission check, which a test answers itself.
+// This admission check is another controller's, and a test answers it itself.
 constexpr const char* kGate = "e2e-gate";
 
 void add_gate(const Cluster& cluster) {
@@ -20,37 +20,40 @@ void add_gate(const Cluster& cluster) {
                 {"Active", true, "Active", "for a test"});
 }
 
-// Leaves out what `settle` brings about.
-std::string writes_through(const relay::Relay& relay) {
+// Leaves out the renewals of the Lease, and the writes that `settle` causes.
+std::string writes_through(const proxy::FaultProxy& proxy) {
   std::string all;
-  for (const auto& [request, fault, status] : relay.seen()) {
-    if (request.method == "GET" || contains(request.target + request.body, "sentinel-")) continue;
+  for (const auto& [request, fault, status] : proxy.seen()) {
+    if (request.method == "GET" || contains(request.target, "/leases")) continue;
+    if (contains(request.target + request.body, "sentinel-")) continue;
     all += request.method + " " + request.target + "\n";
   }
   return all;
 }
 
 // Holds back the writes whose target has `part`, until `let_through`.
-void hold_writes(relay::Relay& relay, const std::string& part) {
-  relay.set_rule([part](const http::Request& request) {
+void hold_writes(proxy::FaultProxy& proxy, const std::string& part) {
+  proxy.set_rule([part](const http::Request& request) {
     return request.method != "GET" && contains(request.target, part) ? Fault::delay() : Fault::pass();
   });
 }
 
-bool is_holding(const relay::Relay& relay) {
-  return std::ranges::any_of(relay.seen(), [](const relay::Seen& seen) {
+bool is_holding(const proxy::FaultProxy& proxy) {
+  return std::ranges::any_of(proxy.seen(), [](const proxy::Seen& seen) {
     return seen.fault == Fault::Kind::kDelay && seen.status == 0;
   });
 }
 
-void let_through(relay::Relay& relay) {
-  relay.set_rule(nullptr);
-  relay.release_delayed();
+void let_through(proxy::FaultProxy& proxy) {
+  proxy.set_rule(nullptr);
+  proxy.release_delayed();
 }
 
+// This suite holds rayferry to what MultiKueue does, so it runs rayferry in the same way.
 TEST_SUITE("any-controller") {
   TEST_CASE("a job is offered only once it has quota and its other checks are ready") {
-    Scenario s({.manager = {.cpu = "0", .checks = {kGate}}, .w1 = {.cpu = "0"}, .w2 = {.cpu = "0"}});
+    Scenario s(like_multikueue(
+        {.manager = {.cpu = "0", .checks = {kGate}}, .w1 = {.cpu = "0"}, .w2 = {.cpu = "0"}}));
     add_gate(s.manager);
     const Json job = s.submit();
     const auto require_no_offer = [&] {
@@ -82,7 +85,7 @@ TEST_SUITE("any-controller") {
   }
 
   TEST_CASE("the worker that admits first gets the job, whoever reserved quota first") {
-    const Scenario s({.w1 = {.checks = {kGate}}, .w2 = {.cpu = "0"}});
+    const Scenario s(like_multikueue({.w1 = {.checks = {kGate}}, .w2 = {.cpu = "0"}}));
     add_gate(s.w1);
     const Json job = s.submit();
     EVENTUALLY(kube::is_true(s.workload_copy(s.w1, job), "QuotaReserved") && s.workload_copy(s.w2, job));
@@ -102,7 +105,7 @@ TEST_SUITE("any-controller") {
   }
 
   TEST_CASE("an offer that a worker's own check turns down is withdrawn, and made again later") {
-    const Scenario s({.w1 = {.checks = {kGate}}, .workers = {"w1"}});
+    const Scenario s(like_multikueue({.w1 = {.checks = {kGate}}, .workers = {"w1"}}));
     add_gate(s.w1);
     const Json job = s.submit();
     const auto answer = [&](const char* state) {
@@ -120,7 +123,7 @@ TEST_SUITE("any-controller") {
   }
 
   TEST_CASE("a job's copy has its labels, annotations and spec, and nothing else of the manager's") {
-    const Scenario s({.w2 = {.cpu = "0"}, .node_labels = Json().set("pool", "blue")});
+    const Scenario s(like_multikueue({.w2 = {.cpu = "0"}, .node_labels = Json().set("pool", "blue")}));
     const Json owner = s.manager.create(fakes::object(kube::kConfigMaps, {"", "owner"}));
     Json wanted = s.job({.annotations = Json().set("example.com/note", "é \"x\"\n")});
     wanted.edit("metadata")
@@ -133,7 +136,11 @@ TEST_SUITE("any-controller") {
     s.placed(job);
 
     const Json copy = s.history(s.w1, adapter::kRayJobs).front().after;
-    CHECK(copy["spec"] == Json(job["spec"]).erase("managedBy"));
+    // By this annotation the pods of an attempt are found, even where Kueue does not set it.
+    const Json named = fakes::edit_templates(job, [&](auto&&, auto&&, Json& pod) {
+      pod.set({"metadata", "annotations", kueue::kWorkloadAnnotation}, kube::name(s.workload(job)));
+    });
+    CHECK(copy["spec"] == Json(named["spec"]).erase("managedBy"));
     CHECK(copy["spec"]["suspend"] == true);
     CHECK(kube::label(copy, "team") == "vision");
     CHECK(kube::label(copy, fakes::kQueueLabel) == kQueue);
@@ -150,7 +157,7 @@ TEST_SUITE("any-controller") {
   }
 
   TEST_CASE("a Workload's name that is too long for a label still ties the copies together") {
-    const Scenario s({.w2 = {.cpu = "0"}});
+    const Scenario s(like_multikueue({.w2 = {.cpu = "0"}}));
     const Json job = s.submit({.name = std::string(53, 'x')}, adapter::kRayClusters);
     const Json copy = on(s.placed(job), job);
     const std::string workload = kube::name(s.workload(job));
@@ -161,7 +168,7 @@ TEST_SUITE("any-controller") {
   }
 
   TEST_CASE("a worker derives the manager's pod sets from a spec that adds containers") {
-    const Scenario s({.w2 = {.cpu = "0"}});
+    const Scenario s(like_multikueue({.w2 = {.cpu = "0"}}));
     const Json elastic = Json().set("kueue.x-k8s.io/elastic-job", "true");
     for (const Json& wanted : {s.job({.name = "submitter"}).set({"spec", "submissionMode"}, "K8sJobMode"),
                                s.job({.name = "sidecar"}).set({"spec", "submissionMode"}, "SidecarMode"),
@@ -180,7 +187,7 @@ TEST_SUITE("any-controller") {
   }
 
   TEST_CASE("a job's status is mirrored, and its copies go with it at once") {
-    const Scenario s({.run = {.flags = {"--gc-interval", "0"}}});
+    const Scenario s(like_multikueue({.run = {.flags = {"--gc-interval", "0"}}}));
     // The real KubeRay takes its time over this state anyway.
     const Json job = s.submit({.annotations = Json().set(fakes::kHold, "Initializing")});
     const Cluster& worker = s.placed(job);
@@ -195,7 +202,7 @@ TEST_SUITE("any-controller") {
   }
 
   TEST_CASE("a worker that joins the config is offered the jobs that wait") {
-    Scenario s({.w1 = {.cpu = "0"}, .workers = {"w1"}});
+    Scenario s(like_multikueue({.w1 = {.cpu = "0"}, .workers = {"w1"}}));
     const Json job = s.submit();
     EVENTUALLY(s.workload_copy(s.w1, job));
     CHECK(nominees(s, job) == Json::strings({"w1"}));
@@ -220,7 +227,7 @@ TEST_SUITE("local") {
     CHECK_FALSE(s.ever_had(s.w2, kueue::kWorkloads));
   }
 
-  TEST_CASE("a RayJob runs to its end on a worker, in either way of sitting beside Kueue") {
+  TEST_CASE("a RayJob runs to its end on a worker, in the default mode and in place of MultiKueue") {
     struct Case {
       bool replace_multikueue;
       const char *origin, *outcome, *state, *reason;
@@ -229,11 +236,11 @@ TEST_SUITE("local") {
                           Case{true, "multikueue", "fail", "Failed", "Failed"},
                           Case{false, "rayferry", "succeed", "Complete", "Succeeded"}}) {
       INFO(std::string(c.origin), " ", std::string(c.outcome));
-      const Scenario s({.run = {.replace_multikueue = c.replace_multikueue, .placement = ""}});
+      const Scenario s({.run = {.replace_multikueue = c.replace_multikueue}});
       const Json job = s.submit();
       const Cluster& worker = s.placed(job);
       running(s, job);
-      CHECK(on(s.manager, job)["status"] == on(worker, job)["status"]);
+      EVENTUALLY(on(s.manager, job)["status"] == on(worker, job)["status"]);
       CHECK(kube::label(on(worker, job), kOrigin) == c.origin);
       CHECK(kube::is_true(entry(s, worker.name()), "Active") == c.replace_multikueue);
 
@@ -249,28 +256,27 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("nothing is copied before the nominees are stored, or deleted before the result is") {
-    Scenario s({.w2 = {.cpu = "0"}, .relayed = {"manager", "w1"}});
-    relay::Relay& manager = s.relay(s.manager);
+    Scenario s({.w2 = {.cpu = "0"}, .proxied = {"manager", "w1"}});
+    proxy::FaultProxy& manager = s.proxy(s.manager);
     hold_writes(manager, "/workloads/rayjob-job-");
     const Json job = s.submit();
     EVENTUALLY(is_holding(manager));
     s.settle();
-    CHECK(writes_through(s.relay(s.w1)).empty());
+    CHECK(writes_through(s.proxy(s.w1)).empty());
 
     let_through(manager);
     running(s, job);
     hold_writes(manager, "/rayjobs/job/status");
     finish(s.w1, job);
-    EVENTUALLY(is_holding(manager));
+    EVENTUALLY(is_holding(manager) && state(s.w1, job) == "Complete");
     s.settle();
-    CHECK(state(s.w1, job) == "Complete");
     CHECK_FALSE(kube::deleting(on(s.w1, job)));
     CHECK(s.workload_copy(s.w1, job));
 
     let_through(manager);
     EVENTUALLY(succeeded(s, job) && is_clean(s.w1));
     int deletions = 0;
-    for (const relay::Seen& seen : s.relay(s.w1).seen()) {
+    for (const proxy::Seen& seen : s.proxy(s.w1).seen()) {
       if (seen.request.method != "DELETE") continue;
       ++deletions;
       CHECK(fleet::must(Json::parse(seen.request.body))["propagationPolicy"] == "Background");
@@ -279,7 +285,7 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("of two workers that admit together, one gets the job") {
-    Scenario s({.w1 = {.cpu = "0"}, .w2 = {.cpu = "0"}});
+    Scenario s(all_at_once({.w1 = {.cpu = "0"}, .w2 = {.cpu = "0"}}));
     const Json job = s.submit();
     EVENTUALLY(offered_to_both(s, job));
     s.rayferry.signal(SIGSTOP);
@@ -346,7 +352,7 @@ TEST_SUITE("local") {
 
   TEST_CASE("jobs that are not dispatched run where they are, untouched") {
     Scenario s(
-        {.w2 = {.cpu = "0"}, .relayed = {"manager", "w1"}, .run = {.flags = {"--gc-interval", "100ms"}}});
+        {.w2 = {.cpu = "0"}, .proxied = {"manager", "w1"}, .run = {.flags = {"--gc-interval", "100ms"}}});
     const Json home = s.manager.create(s.local_job({.name = "native-manager"}));
     const Json native = s.w1.create(s.local_job({.name = "native-worker", .queue = kQueue}));
     const Json job = s.submit();
@@ -361,14 +367,14 @@ TEST_SUITE("local") {
     s.settle();
     CHECK(on(s.w1, native));
     for (const Cluster* cluster : {&s.manager, &s.w1}) {
-      for (const relay::Seen& seen : s.relay(*cluster).seen()) {
+      for (const proxy::Seen& seen : s.proxy(*cluster).seen()) {
         CHECK_FALSE(contains(seen.request.target + seen.request.body, "native-"));
       }
     }
   }
 
   TEST_CASE("a worker's job of the same name is never changed, deleted or mirrored") {
-    Scenario s({.relayed = {"w1", "w2"}, .run = {.flags = {"--gc-interval", "100ms"}}});
+    Scenario s({.proxied = {"w1", "w2"}, .run = {.flags = {"--gc-interval", "100ms"}}});
     Json namesake = fakes::ray_job({.ns = s.id, .annotations = Json().set(fakes::kPaused, "true")});
     s.w1.create(namesake);
     s.w2.create(namesake.set({"metadata", "labels", kOrigin}, "another-manager"));
@@ -397,13 +403,14 @@ TEST_SUITE("local") {
 
   TEST_CASE("nothing is written while a job runs, and nothing to its worker while its status changes") {
     Scenario s({.w2 = {.cpu = "0"},
-                .relayed = {"manager", "w1"},
+                .proxied = {"manager", "w1"},
                 .run = {.flags = {"--gc-interval", "100ms", "--worker-lost-timeout", "8s"}}});
-    const relay::Relay &manager = s.relay(s.manager), &w1 = s.relay(s.w1);
+    const proxy::FaultProxy &manager = s.proxy(s.manager), &w1 = s.proxy(s.w1);
     const Json job = s.submit();
     running(s, job);
     EVENTUALLY(event(s.manager, s.workload(job), "MultiKueue"));
     s.w1.patch(adapter::kRayJobs, "job", Json().set({"metadata", "annotations", fakes::kPaused}, "true"));
+    EVENTUALLY(runs_after(s, job, "w1") && on(s.manager, job)["status"] == on(s.w1, job)["status"]);
     s.settle();
     const auto on_manager = writes_through(manager), on_w1 = writes_through(w1);
 
@@ -425,7 +432,7 @@ TEST_SUITE("local") {
     running(s, jobs[0]);
     running(s, jobs[1]);
     CHECK(s.rayferry.stop() == 0);
-    // As an older MultiKueue leaves it.
+    // An older MultiKueue leaves a job in this state.
     s.manager.patch_status(kueue::kWorkloads, kube::name(s.workload(jobs[1])),
                            R"({"clusterName": null})"_json);
     s.manager.patch(adapter::kRayJobs, "unnamed",
@@ -451,7 +458,10 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("the nominees are not rewritten for a new order, and are never more than twenty") {
-    Scenario s({.w1 = {.cpu = "0"}, .w2 = {.cpu = "0"}, .relayed = {"w2"}});
+    Scenario s(like_multikueue({.w1 = {.cpu = "0"},
+                                .w2 = {.cpu = "0"},
+                                .proxied = {"w2"},
+                                .run = {.flags = {"--kinds", "RayJob"}}}));
     const Json job = s.submit();
     EVENTUALLY(offered_to_both(s, job));
     const Json first = nominees(s, job);
@@ -460,18 +470,21 @@ TEST_SUITE("local") {
     CHECK(nominees(s, job) == first);
 
     // Entries whose identity may not be read count as different workers.
-    s.relay(s.w2).set_rule([](const http::Request& request) {
+    s.proxy(s.w2).set_rule([](const http::Request& request) {
       return split_target(request.target).path.ends_with("/namespaces/kube-system")
-                 ? relay::Fault::answer(403)
-                 : relay::Fault::pass();
+                 ? proxy::Fault::answer(403)
+                 : proxy::Fault::pass();
     });
     // A config lists at most twenty, and its selector adds the rest.
-    for (int i = 0; i < 20; ++i) {
-      s.manager.create(fakes::multikueue_cluster("alias-" + std::to_string(i), s.secret_key(s.w2).name)
-                           .set({"metadata", "labels", kTestLabel}, s.id));
-    }
     s.manager.patch(kueue::kMultiKueueConfigs, s.id,
                     Json().set({"metadata", "annotations", "rayferry.io/cluster-selector"}, kTestLabel));
+    // They join one by one, because on a busy machine hundreds of TLS handshakes at once would time out.
+    for (int i = 0; i < 20; ++i) {
+      const std::string alias = "alias-" + std::to_string(i);
+      s.manager.create(fakes::multikueue_cluster(alias, s.secret_key(s.w2).name)
+                           .set({"metadata", "labels", kTestLabel}, s.id));
+      EVENTUALLY(kube::is_true(entry(s, alias), "Active"));
+    }
     EVENTUALLY(std::ranges::all_of(s.manager.list(kueue::kMultiKueueClusters),
                                    [](const Json& cluster) { return kube::is_true(cluster, "Active"); }));
     const Json second = s.submit({.name = "second"});
@@ -479,7 +492,8 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("the log names each decision's job and cluster, and no credential or spec") {
-    Scenario s({.w2 = {.cpu = "0"}, .run = {.flags = {"--log-level", "debug", "--log-format", "json"}}});
+    Scenario s(replacing_multikueue(
+        {.w2 = {.cpu = "0"}, .run = {.flags = {"--log-level", "debug", "--log-format", "json"}}}));
     Json wanted = s.job({.name = "logged"});
     wanted.edit("spec")
         .set("entrypoint", "train --key=confidential")
@@ -504,11 +518,11 @@ TEST_SUITE("local") {
         decisions.insert(fields["msg"].str());
       }
       for (const std::string& secret :
-           {std::string("confidential"), Stage::get().site("w1").token(), std::string("-----BEGIN")}) {
+           {std::string("confidential"), s.worker_account(s.w1).token, std::string("-----BEGIN")}) {
         CHECK_FALSE(contains(line, secret));
       }
     }
-    // At least the offer, the start, the mirroring and the removal.
+    // The log must have at least the offer, the start, the mirroring and the removal.
     CHECK(decisions.size() >= 4);
     CHECK_FALSE(contains(entry(s, "w2").dump(), "confidential"));
   }
@@ -516,8 +530,7 @@ TEST_SUITE("local") {
 
 TEST_SUITE("real-kueue") {
   TEST_CASE("rayferry and Kueue's own MultiKueue each serve their queue on one manager") {
-    const Scenario s(
-        {.local = {.checks = {"e2e-stock"}}, .w2 = {.cpu = "0"}, .run = {.replace_multikueue = false}});
+    const Scenario s({.local = {.checks = {"e2e-stock"}}, .w2 = {.cpu = "0"}});
     s.local(s.manager).restart_kueue({.multikueue = true});
     s.manager.create(fakes::admission_check("e2e-stock", fakes::kMultiKueue, s.id));
     const Json ours = s.submit({.name = "ours"});

@@ -58,10 +58,11 @@ struct Logs : Scenario {
     return manager.create(job(std::move(spec)).set({"spec", "submissionMode"}, mode));
   }
 
-  // Its copy, once that runs.
+  // Waits until the job's copy runs and the controller knows it, and returns the copy.
   Json running(const Json& job) const {
     Json copy;
-    EVENTUALLY((copy = on(w1, job))["status"]["jobStatus"] == "RUNNING");
+    EVENTUALLY((copy = on(w1, job))["status"]["jobStatus"] == "RUNNING" &&
+               on(manager, job)["status"] == copy["status"]);
     return copy;
   }
 
@@ -90,16 +91,16 @@ void check_refusal(const fleet::Outcome& outcome, int status, std::string_view r
 const Json kKept = Json().set("rayferry.io/keep-finished", "1h");
 const Json kNotKept = Json().set("rayferry.io/keep-finished", "0s");
 
-// An API server relays to no service on loopback, so the relay answers in the dashboard's place.
+// An API server forwards to no Service on loopback, so the fault proxy answers in the dashboard's place.
 void show_at_dashboard(Logs& s, const std::string& text) {
-  s.relay(s.w1).set_rule([=](const http::Request& request) {
-    return contains(request.target, "/proxy/") ? relay::Fault::serve(Json().set("logs", text).dump())
-                                               : relay::Fault::pass();
+  s.proxy(s.w1).set_rule([=](const http::Request& request) {
+    return contains(request.target, "/proxy/") ? proxy::Fault::serve(Json().set("logs", text).dump())
+                                               : proxy::Fault::pass();
   });
 }
 
 bool dashboard_was_read(Logs& s) {
-  return std::ranges::count(s.relay(s.w1).seen(), relay::Fault::Kind::kAnswer, &relay::Seen::fault) > 0;
+  return std::ranges::count(s.proxy(s.w1).seen(), proxy::Fault::Kind::kAnswer, &proxy::Seen::fault) > 0;
 }
 
 bool has_ended(const Logs& s, const Json& job) { return kube::is_true(s.workload(job), "Finished"); }
@@ -108,7 +109,7 @@ void await_end_of_ray_cluster(const Logs& s, const Json& job, const Json& copy) 
   EVENTUALLY(has_ended(s, job) && !s.w1.get(adapter::kRayClusters, copy["status"]["rayClusterName"].str()));
 }
 
-// As the operator would, with a message of Ray's.
+// Fails the copy as KubeRay would, with a message of Ray's.
 void fail_with_lines(const Logs& s, const Json& copy, const std::string& lines) {
   Json status = R"({"jobDeploymentStatus": "Failed", "jobStatus": "FAILED", "reason": "AppFailed"})"_json;
   status.set("endTime", format_time(fleet::loop().wall()))
@@ -123,7 +124,7 @@ void fail_with_lines(const Logs& s, const Json& copy, const std::string& lines) 
 TEST_SUITE("local") {
   TEST_CASE(
       "logs waits for a job to start, follows it to its end, and still reads it while the copy is kept" *
-      needs_stand_in()) {
+      needs_fake_kuberay()) {
     const Logs s({.w1 = {.cpu = "2"}});
     ray::Kubelet kubelet(s.local(s.w1));
     const Json first = s.submit({.name = "first", .cpu = "2", .annotations = kNotKept});
@@ -155,8 +156,8 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("logs asks the worker for a finished copy that is in no cache, and believes only that job's own" *
-            needs_stand_in()) {
-    Logs s({.relayed = {"w1"}});
+            needs_fake_kuberay()) {
+    Logs s({.proxied = {"w1"}});
     ray::Kubelet kubelet(s.local(s.w1));
     const Json job = s.submit_in("K8sJobMode", {.annotations = kNotKept});
     const Json copy = s.running(job);
@@ -168,9 +169,9 @@ TEST_SUITE("local") {
     EVENTUALLY(contains(s.logs({"job"}).err, "has gone with its output; the copy was to be kept for 0s"));
 
     const auto logs_with = [&](const Json& found) {
-      s.relay(s.w1).set_rule([=](const http::Request& request) {
-        return split_target(request.target).path.ends_with("/rayjobs/job") ? relay::Fault::serve(found.dump())
-                                                                           : relay::Fault::pass();
+      s.proxy(s.w1).set_rule([=](const http::Request& request) {
+        return split_target(request.target).path.ends_with("/rayjobs/job") ? proxy::Fault::serve(found.dump())
+                                                                           : proxy::Fault::pass();
       });
       return s.logs({"job"});
     };
@@ -180,7 +181,7 @@ TEST_SUITE("local") {
                   "has gone");
   }
 
-  TEST_CASE("logs shows the saved tail of a sidecar's output once its pod has gone" * needs_stand_in()) {
+  TEST_CASE("logs shows the saved tail of a sidecar's output once its pod has gone" * needs_fake_kuberay()) {
     const Logs s;
     ray::Kubelet kubelet(s.local(s.w1));
     const Json job = s.submit_in("SidecarMode", {.annotations = kKept});
@@ -200,14 +201,14 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("logs shows the tail that was saved while a dashboard lasted, and then the lines in the status") {
-    Logs s({.relayed = {"w1"}});
+    Logs s({.proxied = {"w1"}});
     std::string text;
     for (int line = 0; line < 50'000; ++line) text += fmt::format("step {}\n", line);
     show_at_dashboard(s, text);
     const Json job = s.submit_in("HTTPMode", {.annotations = kKept});
     const Json copy = s.running(job);
     EVENTUALLY(dashboard_was_read(s));
-    s.relay(s.w1).set_rule(nullptr);
+    s.proxy(s.w1).set_rule(nullptr);
     fail_with_lines(s, copy, "step 49999\nZeroDivisionError\n");
     await_end_of_ray_cluster(s, job, copy);
     EVENTUALLY(kube::label(on(s.w1, job), "rayferry.io/log-tail") == "failed");
@@ -232,19 +233,16 @@ TEST_SUITE("local") {
     CHECK(contains(outcome.err, "has gone with its Ray cluster on w1; none of it was saved in time"));
   }
 
-  TEST_CASE("logs says how to grant the right to read a dashboard's token" * needs_stand_in()) {
-    Logs s({.relayed = {"w1"}});
+  TEST_CASE("logs says how to grant the right to read a dashboard's token" * needs_fake_kuberay()) {
+    const Logs s;
     Json job = s.job().set({"spec", "submissionMode"}, "HTTPMode");
     s.running(s.manager.create(job.set({"spec", "rayClusterSpec", "authOptions", "mode"}, "token")));
-    s.relay(s.w1).set_rule([&](const http::Request& request) {
-      return contains(request.target, s.id + "/secrets") ? relay::Fault::answer(403) : relay::Fault::pass();
-    });
     check_refusal(s.logs({"job"}), 1,
                   "demands a token, and rayferry may not list Secrets there; ask an admin to run "
                   "'rayferry join w1 --with secrets'");
   }
 
-  TEST_CASE("logs follows a job into its next attempt" * needs_stand_in()) {
+  TEST_CASE("logs follows a job into its next attempt" * needs_fake_kuberay()) {
     const Logs s;
     ray::Kubelet kubelet(s.local(s.w1));
     const Json job = s.submit_in("SidecarMode");
@@ -267,7 +265,7 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("logs goes on, with each line once, when the kubelet ends a running container's stream" *
-            needs_stand_in()) {
+            needs_fake_kuberay()) {
     const Logs s;
     ray::Kubelet kubelet(s.local(s.w1));
     const Json job = s.submit_in("K8sJobMode", {.annotations = kKept});
@@ -289,16 +287,16 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("readers of a dashboard that hangs hold up no job on its worker") {
-    constexpr int kReaders = 20;  // More than a worker has request slots.
-    Logs s({.relayed = {"w1"}});
+    constexpr int kReaders = 20;  // A worker has fewer request slots than this.
+    Logs s({.proxied = {"w1"}});
     s.running(s.submit_in("HTTPMode"));
-    s.relay(s.w1).set_rule([](const http::Request& request) {
-      return contains(request.target, "/proxy/") ? relay::Fault::stall() : relay::Fault::pass();
+    s.proxy(s.w1).set_rule([](const http::Request& request) {
+      return contains(request.target, "/proxy/") ? proxy::Fault::stall() : proxy::Fault::pass();
     });
     std::list<fleet::Process> readers;
     for (int i = 0; i < kReaders; ++i)
       readers.emplace_back(s.command({"job"}), fleet::scratch(fmt::format("{}/reader-{}", s.id, i)));
-    EVENTUALLY(std::ranges::count(s.relay(s.w1).seen(), relay::Fault::Kind::kStall, &relay::Seen::fault) >=
+    EVENTUALLY(std::ranges::count(s.proxy(s.w1).seen(), proxy::Fault::Kind::kStall, &proxy::Seen::fault) >=
                16);
     s.running(s.submit({.name = "next"}));
     for (fleet::Process& reader : readers) CHECK(reader.running());
@@ -314,8 +312,8 @@ TEST_SUITE("local") {
     check_refusal(s.logs({"job"}), 1, "deactivated, and will not start; see 'rayferry explain'");
   }
 
-  TEST_CASE("logs reads Ray's dashboard where no pod has the output, with its token" * needs_stand_in()) {
-    Logs s({.relayed = {"w1"}});
+  TEST_CASE("logs reads Ray's dashboard where no pod has the output, with its token" * needs_fake_kuberay()) {
+    Logs s({.proxied = {"w1"}, .grants_secrets = true});
     Json job = s.job().set({"spec", "submissionMode"}, "HTTPMode");
     job = s.manager.create(job.set({"spec", "rayClusterSpec", "authOptions", "mode"}, "token"));
     const Json status = s.running(job)["status"];
@@ -328,11 +326,11 @@ TEST_SUITE("local") {
         fmt::format("/api/v1/namespaces/{}/services/{}-head-svc:dashboard/proxy/api/jobs/{}/logs", s.id,
                     status["rayClusterName"].str(), status["jobId"].str());
     const auto show = [&](const std::string& text) {
-      s.relay(s.w1).set_rule([=](const http::Request& request) {
-        if (percent_decode(split_target(request.target).path) != route) return relay::Fault::pass();
+      s.proxy(s.w1).set_rule([=](const http::Request& request) {
+        if (percent_decode(split_target(request.target).path) != route) return proxy::Fault::pass();
         if (http::header(request.headers, "X-Ray-Authorization") != "Bearer ray-token")
-          return relay::Fault::answer(401);
-        return relay::Fault::serve(Json().set("logs", text).dump());
+          return proxy::Fault::answer(401);
+        return proxy::Fault::serve(Json().set("logs", text).dump());
       });
     };
     show("one\n");
@@ -346,16 +344,16 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("logs does not ask Ray's dashboard while its token or its Ray cluster is missing" *
-            needs_stand_in()) {
-    Logs s({.relayed = {"w1"}});
+            needs_fake_kuberay()) {
+    Logs s({.proxied = {"w1"}, .grants_secrets = true});
     Json job = s.job().set({"spec", "submissionMode"}, "HTTPMode");
     job = s.manager.create(job.set({"spec", "rayClusterSpec", "authOptions", "mode"}, "token"));
     const std::string cluster = "/rayclusters/" + s.running(job)["status"]["rayClusterName"].str();
     const auto answer = [&](bool has_cluster) {
-      s.relay(s.w1).set_rule([=](const http::Request& request) {
-        if (contains(request.target, "/proxy/")) return relay::Fault::answer(401);
-        return has_cluster || !contains(request.target, cluster) ? relay::Fault::pass()
-                                                                 : relay::Fault::answer(404);
+      s.proxy(s.w1).set_rule([=](const http::Request& request) {
+        if (contains(request.target, "/proxy/")) return proxy::Fault::answer(401);
+        return has_cluster || !contains(request.target, cluster) ? proxy::Fault::pass()
+                                                                 : proxy::Fault::answer(404);
       });
     };
     answer(true);
@@ -365,7 +363,7 @@ TEST_SUITE("local") {
     EVENTUALLY(contains(s.notes(), "has no Ray cluster on w1"));
   }
 
-  TEST_CASE("logs reads a batch Job and a RayCluster, and a terminal gets only text" * needs_stand_in()) {
+  TEST_CASE("logs reads a batch Job and a RayCluster, and a terminal gets only text" * needs_fake_kuberay()) {
     const Logs s;
     ray::Kubelet kubelet(s.local(s.w1));
     const Json job = s.submit({.name = "batch"}, kube::kBatchJobs);
@@ -387,7 +385,7 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("a user is refused another namespace's logs, by the manager and by rayferry itself" *
-            needs_stand_in()) {
+            needs_fake_kuberay()) {
     const Logs s;
     ray::Kubelet kubelet(s.local(s.w1));
     kubelet.run(ray::output_pod(s.running(s.submit_in("K8sJobMode"))))->write("private\n");
@@ -400,7 +398,7 @@ TEST_SUITE("local") {
         to_yaml(fleet::make_kubeconfig("m", s.manager.server(), s.manager.ca_pem(), stranger)));
     check_refusal(s.logs({"job", "--kubeconfig", kubeconfig}), 1, "ask an admin");
 
-    // Straight to rayferry, with the certificate in that folder of the manager's.
+    // This asks rayferry directly, with the certificate in that folder of the manager's.
     const auto ask = [&](const std::string& folder, const std::string& group) {
       kubeconfig::Connection connection{.server = {"https", "127.0.0.1", s.port},
                                         .certificate_authority = {s.manager.ca_pem()}};
@@ -427,6 +425,7 @@ TEST_SUITE("local") {
   TEST_CASE("logs says in one line why it has nothing to show, and leaves kubectl's view of RayJobs alone") {
     const Logs s;
     s.manager.create(s.local_job({.name = "here"}));
+    EVENTUALLY(!contains(s.logs({"here"}).err, "there is no RayJob"));
     check_refusal(s.logs({"here"}), 1, "use kubectl logs");
     check_refusal(s.logs({"job/none"}), 1, "there is no Job none");
     check_refusal(s.logs({"tfjob/none"}), 1, "but not of \"tfjobs\"");
@@ -435,19 +434,20 @@ TEST_SUITE("local") {
     check_refusal(s.logs({"here", "--tail", "many"}), 2, "--tail");
     check_refusal(s.logs({"here", "--kubeconfig", s.w2.kubeconfig_file()}), 1, "does not serve the log API");
 
-    const fleet::Outcome listed = s.manager.kubectl({"get", "rayjobs", "-o", "name"});
+    // kubectl warns until the manager has added a new API to its discovery document.
+    fleet::Outcome listed;
+    EVENTUALLY((listed = s.manager.kubectl({"get", "rayjobs", "-o", "name"})).err.empty());
     CHECK(listed.out == "rayjob.ray.io/here\n");
-    CHECK(listed.err.empty());
   }
 
   TEST_CASE("a standby serves logs, lets go of a reader who leaves, and does not hang on a dead worker" *
-            needs_stand_in()) {
-    Logs s({.relayed = {"w1"}, .run = {.leader_elect = true}});
+            needs_fake_kuberay()) {
+    Logs s({.proxied = {"w1"}});
     ray::Kubelet kubelet(s.local(s.w1));
     const auto log = kubelet.run(ray::output_pod(s.running(s.submit_in("K8sJobMode"))));
     log->write("one\n");
     const int standby_port = fleet::reserve_port();
-    Controller& standby = s.add_controller({.leader_elect = true, .flags = s.serving_on(standby_port)});
+    Controller& standby = s.add_controller({.flags = s.serving_on(standby_port)});
     standby.start();
     EVENTUALLY(contains(standby.log(), "listening"));
     s.route_to(standby_port);
@@ -463,7 +463,7 @@ TEST_SUITE("local") {
 
     fleet::Process reader = s.follow("job");
     EVENTUALLY(reader.output() == "one\n");
-    s.relay(s.w1).down();
+    s.proxy(s.w1).down();
     CHECK(reader.wait() == 1);
     CHECK(contains(s.notes(), "the output broke off"));
     check_refusal(s.logs({"job"}), 1, "cannot read the output of RayJob job on w1");
@@ -471,7 +471,8 @@ TEST_SUITE("local") {
     standby.stop();
   }
 
-  TEST_CASE("a reader is not left hanging when the worker's credentials are replaced" * needs_stand_in()) {
+  TEST_CASE("a reader is not left hanging when the worker's credentials are replaced" *
+            needs_fake_kuberay()) {
     const Logs s;
     ray::Kubelet kubelet(s.local(s.w1));
     kubelet.run(ray::output_pod(s.running(s.submit_in("K8sJobMode"))))->write("one\n");
@@ -480,12 +481,12 @@ TEST_SUITE("local") {
     s.set_kubeconfig(s.w1, fleet::must(parse_yaml(fleet::must(read_file(s.w1.kubeconfig_file())))));
     CHECK(reader.wait() == 1);
     CHECK(contains(s.notes(), "the output broke off"));
-    CHECK(s.logs({"job"}).out == "one\n");
+    EVENTUALLY(s.logs({"job"}).out == "one\n");
   }
 }
 
 TEST_SUITE("real-ray") {
-  // One test, because Ray takes many seconds to start.
+  // This is one test, because Ray takes many seconds to start.
   TEST_CASE(
       "a Ray program goes from kubectl apply to its printed result, and a failing one to its traceback") {
     const Logs s;

@@ -9,7 +9,7 @@
 namespace rayferry::scenarios {
 namespace {
 
-using relay::Fault;
+using proxy::Fault;
 
 enum class Life {
   kPlain,
@@ -20,7 +20,7 @@ enum class Life {
 struct Write {
   std::string job;
   Life life;
-  std::string cluster, method, path, body;  // The last two are parts.
+  std::string cluster, method, path, body;  // A request need only contain the path and the body.
 
   bool matches(const std::string& to, const http::Request& request) const {
     return to == cluster && request.method == method && contains(request.target, path) &&
@@ -48,12 +48,12 @@ const std::vector<Write> kWrites{
     {"retry", Life::kDeleted, "manager", "PATCH", "/workloads/", R"("Retry")"},
 };
 
-class Gauntlet {
+class FaultMatrix {
  public:
   // The first request that is one of the writes meets `fault`.
-  explicit Gauntlet(const Fault& fault) {
+  explicit FaultMatrix(const Fault& fault) {
     for (const Cluster* cluster : {&s.manager, &s.w1, &s.w2}) {
-      s.relay(*cluster).set_rule([this, fault, name = cluster->name()](const http::Request& request) {
+      s.proxy(*cluster).set_rule([this, fault, name = cluster->name()](const http::Request& request) {
         const auto write =
             std::ranges::find_if(kWrites, [&](const Write& w) { return w.matches(name, request); });
         return write != kWrites.end() && met_.insert(write->job).second ? fault : Fault::pass();
@@ -82,9 +82,10 @@ class Gauntlet {
     CHECK(std::ranges::none_of(s.runs(), &fleet::Run::overlapped));
   }
 
-  Scenario s{{.w2 = {.cpu = "0"},
-              .relayed = {"manager", "w1", "w2"},
-              .run = {.flags = {"--late-write-window", "1s", "--gc-interval", "1s"}}}};
+  // Offers go to both workers at once, so that the withdrawal of one is among the writes.
+  Scenario s{all_at_once({.w2 = {.cpu = "0"},
+                          .proxied = {"manager", "w1", "w2"},
+                          .run = {.flags = {"--late-write-window", "1s", "--gc-interval", "1s"}}})};
 
  private:
   static std::string expected_starts(Life life) { return life == Life::kPlain ? "w1" : "w1 w1"; }
@@ -126,19 +127,19 @@ class Gauntlet {
 
 TEST_SUITE("local") {
   TEST_CASE("a lost reply to any write of the protocol changes nothing") {
-    Gauntlet(Fault::drop_reply()).run();
+    FaultMatrix(Fault::drop_reply()).run();
   }
 
-  TEST_CASE("a lost request for any write of the protocol is made up for") {
-    Gauntlet(Fault::drop_request()).run();
+  TEST_CASE("a write of the protocol whose request is lost is sent again") {
+    FaultMatrix(Fault::drop_request()).run();
   }
 
-  TEST_CASE("a lost reply because rayferry is killed during any write changes nothing") {
-    Gauntlet gauntlet(Fault::delay());
-    Scenario& s = gauntlet.s;
-    gauntlet.run([&] {
-      s.rayferry.kill();
-      for (const Cluster* cluster : {&s.manager, &s.w1, &s.w2}) s.relay(*cluster).release_delayed();
+  TEST_CASE("killing rayferry during any write of the protocol changes nothing") {
+    FaultMatrix matrix(Fault::delay());
+    Scenario& s = matrix.s;
+    matrix.run([&] {
+      s.crash();
+      for (const Cluster* cluster : {&s.manager, &s.w1, &s.w2}) s.proxy(*cluster).release_delayed();
       s.rayferry.start();
     });
   }
@@ -146,12 +147,13 @@ TEST_SUITE("local") {
   // Only a record that is known to be stored may be followed by a job copy, so the third gets its reply.
   TEST_CASE("a lost reply to nearly every write still lets a job run once") {
     int records = 0;
-    Scenario s(ranked(
-        {.workers = {"w1"}, .relayed = {"manager", "w1"}, .run = {.flags = {"--late-write-window", "1s"}}}));
+    Scenario s(
+        {.workers = {"w1"}, .proxied = {"manager", "w1"}, .run = {.flags = {"--late-write-window", "1s"}}});
     for (const Cluster* cluster : {&s.manager, &s.w1}) {
-      s.relay(*cluster).set_rule([&records](const http::Request& request) {
+      s.proxy(*cluster).set_rule([&records](const http::Request& request) {
         const bool spared = contains(request.body, R"("rayferry.io/attempt":)") && ++records == 3;
-        return request.method == "GET" || spared ? Fault::pass() : Fault::drop_reply();
+        const bool is_election = contains(request.target, "/leases");
+        return request.method == "GET" || spared || is_election ? Fault::pass() : Fault::drop_reply();
       });
     }
     const Json job = s.submit({.annotations = Json().set(fakes::kOutcome, "succeed")});
@@ -162,22 +164,22 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("a lost reply to a create that arrives after its job has finished does not start it again") {
-    Scenario s(ranked({.workers = {"w1"}, .relayed = {"w1"}}));
+    Scenario s({.workers = {"w1"}, .proxied = {"w1"}});
     bool held = false;
-    s.relay(s.w1).set_rule([&](const http::Request& request) {
+    s.proxy(s.w1).set_rule([&](const http::Request& request) {
       const bool starts = request.method == "POST" && contains(request.target, "/rayjobs");
       return starts && !contains(request.target, "dryRun") && !std::exchange(held, true) ? Fault::delay()
                                                                                          : Fault::pass();
     });
     const Json job = s.submit({.annotations = Json().set(fakes::kOutcome, "succeed")});
     EVENTUALLY(held);
-    s.relay(s.w1).cut_all_connections();
+    s.proxy(s.w1).cut_all_connections();
     EVENTUALLY(completed(s, job));
     s.settle();
 
-    s.relay(s.w1).release_delayed();
-    const auto& seen = s.relay(s.w1).seen();
-    const auto late = std::ranges::find(seen, Fault::Kind::kDelay, &relay::Seen::fault) - seen.begin();
+    s.proxy(s.w1).release_delayed();
+    const auto& seen = s.proxy(s.w1).seen();
+    const auto late = std::ranges::find(seen, Fault::Kind::kDelay, &proxy::Seen::fault) - seen.begin();
     EVENTUALLY(seen[late].status != 0);
     CHECK(seen[late].status == 409);
     CHECK(s.starts(job) == "w1");

@@ -11,7 +11,7 @@ namespace {
 void start_with_home(Scenario& s, const std::string& queue = kLocalQueue) {
   s.manager.create(
       fakes::multikueue_cluster("home", "never-read")
-          .set({"metadata", "annotations"}, wish("manager-queue", queue).set("rayferry.io/tier", "0"))
+          .set({"metadata", "annotations"}, prefixed("manager-queue", queue).set("rayferry.io/tier", "0"))
           .set({"metadata", "labels", kTestLabel}, s.id));
   s.set_workers({"w1", "home"});
   s.start();
@@ -25,7 +25,7 @@ Json local_copy(const Scenario& s, const Json& job) {
 }
 
 TEST_CASE("a manager-queue that cannot work is reported, and gets no copy") {
-  Setup setup = ranked({.workers = {"w1"}, .start = false});
+  Setup setup = with_manager_as_worker({.workers = {"w1"}, .start = false});
   std::string queue = kLocalQueue;
   std::string cause;
   SUBCASE("it leads back to our check") {
@@ -40,7 +40,7 @@ TEST_CASE("a manager-queue that cannot work is reported, and gets no copy") {
   Scenario s(setup);
   start_with_home(s, queue);
 
-  const Json pinned = s.submit({.name = "pinned", .annotations = wish("clusters", "home")});
+  const Json pinned = s.submit({.name = "pinned", .annotations = prefixed("clusters", "home")});
   EVENTUALLY(contains(reason(s, pinned), "home: ") && contains(reason(s, pinned), cause));
   CHECK(s.placed(s.submit({.name = "free"})).name() == "w1");
   CHECK(offers(s, s.manager, pinned) == 0);
@@ -48,7 +48,7 @@ TEST_CASE("a manager-queue that cannot work is reported, and gets no copy") {
 
 TEST_SUITE("local") {
   TEST_CASE("one queue fills the manager first, and bursts to a worker") {
-    Scenario s(ranked({.local = {.cpu = "1"}, .workers = {"w1"}, .start = false}));
+    Scenario s(with_manager_as_worker({.local = {.cpu = "1"}, .workers = {"w1"}, .start = false}));
     start_with_home(s);
     const Json first = s.submit({.name = "first"});
     EVENTUALLY(state(s.manager, first) == "Running");
@@ -74,7 +74,7 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("the manager's copies of jobs with the longest names are valid, and distinct") {
-    Scenario s(ranked({.workers = {"w1"}, .start = false}));
+    Scenario s(with_manager_as_worker({.workers = {"w1"}, .start = false}));
     start_with_home(s);
     const std::string stem(46, 'a');
     const Json one = s.submit({.name = stem + "1"});
@@ -91,10 +91,10 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("a job that runs on the manager uses its ConfigMap in place") {
-    Scenario s(ranked({.workers = {"w1"}, .start = false}));
+    Scenario s(with_manager_as_worker({.workers = {"w1"}, .start = false}));
     start_with_home(s);
     const Json code = s.manager.create(
-        fakes::object(kube::kConfigMaps, {"", "code"}).set({"metadata", "labels"}, wish("copy", "true")));
+        fakes::object(kube::kConfigMaps, {"", "code"}).set({"metadata", "labels"}, prefixed("copy", "true")));
     Json job = s.job({.annotations = Json().set(fakes::kOutcome, "succeed")});
     job = s.manager.create(job.set({"spec", "rayClusterSpec", "headGroupSpec", "template", "spec", "volumes"},
                                    R"([{"name": "code", "configMap": {"name": "code"}}])"_json));

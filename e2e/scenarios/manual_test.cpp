@@ -32,7 +32,7 @@ Names commands() {
   return names;
 }
 
-// The long flags that follow one of `leads`, but for those that many commands share.
+// Returns the long flags that follow one of `leads`, other than those that many commands share.
 Names flags_in(std::string_view text, std::initializer_list<std::string_view> leads) {
   Names flags;
   for (std::size_t at = 0; (at = text.find("--", at + 1)) != text.npos;) {
@@ -50,7 +50,7 @@ Names flags_of(const std::string& command) {
   return flags_in(output_of(rayferry({command, "--help"})), {"\n  ", ","});
 }
 
-// Empty unless a heading in docs/ names the command.
+// Returns the command's section in docs/, or an empty text if no heading names the command.
 std::string reference(const std::string& command) {
   for (const std::string& file : files_in("docs")) {
     const std::string text = source_text("docs/" + file);
@@ -117,7 +117,7 @@ TEST_CASE("wrong usage ends with 2, another problem with 1, and either with one 
   }
 }
 
-// With kubectl's strict validation first, and then in the scenario's namespace.
+// Checks the file with kubectl's strict validation, and then applies it in the scenario's namespace.
 std::vector<Json> apply_example(const Cluster& cluster, const std::string& file) {
   output_of(cluster.in("default").kubectl(
       {"apply", "--dry-run=server", "--validate=strict", "-f", source_file("examples/" + file)}));
@@ -128,7 +128,7 @@ std::vector<Json> apply_example(const Cluster& cluster, const std::string& file)
 
 TEST_SUITE("local") {
   TEST_CASE("every file in examples/ can be applied, and its jobs run where they say") {
-    Scenario s({.workers = {}, .run = {.replace_multikueue = false, .placement = ""}, .start = false});
+    Scenario s(with_manager_as_worker({.workers = {}, .start = false}));
     s.manager.remove(kueue::kLocalQueues, kLocalQueue);  // The examples have one of that name.
     for (const Cluster* worker : {&s.w1, &s.w2}) {
       apply_example(*worker, "worker.yaml");
@@ -154,6 +154,10 @@ TEST_SUITE("local") {
       }
     }
 
+    // A ClusterQueue's status shows freed quota late, and until then the manager would seem to be full.
+    EVENTUALLY(std::ranges::all_of(s.manager.list(kueue::kClusterQueues), [](const Json& queue) {
+      return queue["status"]["reservingWorkloads"].integer() == 0;
+    }));
     int on_manager = 0;
     for (const Json& job : apply_example(s.manager, "rayjob-burst.yaml")) {
       EVENTUALLY(on(s.manager, job)["status"]["jobStatus"] == "RUNNING");
@@ -163,9 +167,7 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("the README's steps run a job, even if the queues are applied again after join") {
-    Scenario s({.workers = {},
-                .run = {.replace_multikueue = false, .placement = "", .leader_elect = true},
-                .start = false});
+    Scenario s({.workers = {}, .start = false});
     s.manager.remove(kueue::kLocalQueues, kLocalQueue);  // The examples have one of that name.
     s.rayferry.start();
     EVENTUALLY(contains(s.rayferry.log(), "leading"));

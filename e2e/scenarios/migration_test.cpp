@@ -8,9 +8,9 @@ namespace rayferry::scenarios {
 namespace {
 
 constexpr const char* kFinalizer = "rayferry.io/result";
-const RunOptions kDefaultMode{.replace_multikueue = false};
 
-// Some that run on w1, and one that waits on both workers, until w2 is given room.
+// Some jobs that run on w1, and one that waits until w2 is given room. The waiting job has an offer on each
+// worker, as it would under MultiKueue, so the scenario needs all-at-once placement.
 struct Jobs {
   explicit Jobs(const Scenario& s) : s(s) {
     for (const auto& kind : {adapter::kRayJobs, adapter::kRayClusters, kube::kBatchJobs}) {
@@ -32,7 +32,7 @@ struct Jobs {
     }
   }
 
-  // Whoever has them now can place, evict, place again and finish them.
+  // Checks that the present dispatcher can place the jobs, evict them, place them again and finish them.
   void check_whole_life() const {
     set_cpu_quota(s, s.w2, "100");
     EVENTUALLY(runs_after(s, waiting, "w2") && gone_from(s, s.w1, waiting));
@@ -60,7 +60,7 @@ bool taken_over(const Scenario& s, const Json& job) {
          !kube::annotation(on(s.manager, job), "rayferry.io/attempt").empty();
 }
 
-// What MultiKueue does for a job that w1 admits.
+// Does what MultiKueue does for a job that w1 admits.
 void dispatch_by_hand(const Scenario& s, const Json& job) {
   EVENTUALLY(reserved(s, job));
   const Json workload = s.workload(job);
@@ -87,7 +87,7 @@ void release(const Scenario& s) {
   REQUIRE_MESSAGE(outcome.status == 0, outcome.err);
 }
 
-// The field managers that own a field of a Workload's status.
+// Returns the field managers that own a field of a Workload's status.
 std::vector<std::string> owners(const Scenario& s, const Json& job, const std::string& field) {
   auto request = kube::get(kueue::kWorkloads, kube::key(s.workload(job)));
   request.unparsed = true;
@@ -101,7 +101,7 @@ std::vector<std::string> owners(const Scenario& s, const Json& job, const std::s
 
 TEST_SUITE("local") {
   TEST_CASE("the copies that MultiKueue made are adopted, even those that it had not yet recorded") {
-    Scenario s({.w2 = {.cpu = "0"}, .start = false});
+    Scenario s(replacing_multikueue({.w2 = {.cpu = "0"}, .start = false}));
     set_condition(s.manager, s.manager.get(kueue::kAdmissionChecks, s.id),
                   {"Active", true, "ByHand", "by hand"});
     const Json recorded = s.submit({.name = "recorded"});
@@ -128,7 +128,7 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("jobs of the default mode go on under --replace-multikueue") {
-    const Scenario s({.w2 = {.cpu = "0"}, .run = kDefaultMode});
+    const Scenario s(all_at_once({.w2 = {.cpu = "0"}}));
     const Jobs jobs(s);
     CHECK(kube::label(on(s.w1, jobs.running.front()), kOrigin) == "rayferry");
 
@@ -140,7 +140,7 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("release leaves running jobs as MultiKueue would have them, and rayferry can take them back") {
-    const Scenario s({.w2 = {.cpu = "0"}, .run = kDefaultMode});
+    const Scenario s(all_at_once({.w2 = {.cpu = "0"}}));
     const Jobs jobs(s);
     const Json foreign = s.w1.create(s.local_job({.name = "foreign"})
                                          .set({"metadata", "labels", kOrigin}, "elsewhere")
@@ -172,7 +172,7 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("release changes nothing while a controller leads or a worker is out of reach") {
-    Scenario s({.w2 = {.cpu = "0"}, .relayed = {"w2"}, .run = {.leader_elect = true}});
+    Scenario s({.w2 = {.cpu = "0"}, .proxied = {"w2"}});
     const Json job = s.submit();
     EVENTUALLY(runs_after(s, job, "w1"));
 
@@ -181,13 +181,13 @@ TEST_SUITE("local") {
     CHECK(contains(too_early.err, "Lease"));
 
     s.rayferry.stop();
-    s.relay(s.w2).down();
+    s.proxy(s.w2).down();
     const auto cut_off = s.cli({"release"});
     CHECK(cut_off.status == 1);
     CHECK(contains(cut_off.err, "w2"));
     CHECK(taken_over(s, job));
 
-    s.relay(s.w2).up();
+    s.proxy(s.w2).up();
     release(s);
     CHECK_FALSE(taken_over(s, job));
   }
@@ -207,7 +207,7 @@ TEST_SUITE("local") {
 
 TEST_SUITE("real-kueue") {
   TEST_CASE("rayferry takes running jobs over from MultiKueue") {
-    Scenario s({.w2 = {.cpu = "0"}, .start = false});
+    Scenario s(like_multikueue({.w2 = {.cpu = "0"}, .start = false}));
     s.local(s.manager).restart_kueue({.multikueue = true});
     const Jobs jobs(s);
 
@@ -219,7 +219,7 @@ TEST_SUITE("real-kueue") {
   }
 
   TEST_CASE("MultiKueue takes running jobs over from rayferry") {
-    const Scenario s({.w2 = {.cpu = "0"}});
+    const Scenario s(like_multikueue({.w2 = {.cpu = "0"}}));
     const Jobs jobs(s);
 
     s.rayferry.stop();
@@ -230,7 +230,7 @@ TEST_SUITE("real-kueue") {
   }
 
   TEST_CASE("MultiKueue takes running jobs over from the default mode, once their check is its own") {
-    Scenario s({.w2 = {.cpu = "0"}, .run = kDefaultMode, .start = false});
+    Scenario s(all_at_once({.w2 = {.cpu = "0"}, .start = false}));
     s.local(s.manager).restart_kueue({.multikueue = true});
     s.start();
     const Jobs jobs(s);

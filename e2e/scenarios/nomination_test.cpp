@@ -76,7 +76,7 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("under external placement the offers follow the nominations, and nothing else") {
-    Scenario s({.w1 = {.cpu = "0"}, .w2 = {.cpu = "0"}, .relayed = {"w1"}, .run = {.placement = "external"}});
+    Scenario s({.w1 = {.cpu = "0"}, .w2 = {.cpu = "0"}, .proxied = {"w1"}, .run = {.placement = "external"}});
     const Json job = s.submit();
     EVENTUALLY(reserved(s, job));
     s.settle();
@@ -92,12 +92,12 @@ TEST_SUITE("local") {
     nominate(s, job, {"w1"});
     EVENTUALLY(s.workload_copy(s.w1, job) && !s.workload_copy(s.w2, job));
 
-    s.relay(s.w1).down();
+    s.proxy(s.w1).down();
     const Json next = s.submit({.name = "next"});
     EVENTUALLY(reserved(s, next));
     nominate(s, next, {"w1", "w2"});
     EVENTUALLY(s.workload_copy(s.w2, next));
-    s.relay(s.w1).up();
+    s.proxy(s.w1).up();
     EVENTUALLY(offered_to_both(s, next));
 
     set_condition(s.manager, s.workload(next), {"Unrelated", true, "Unrelated", "by hand"});
@@ -134,7 +134,7 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("no worker is offered a job while its Workload still names an earlier one") {
-    Scenario s({.w1 = {.cpu = "0"}, .relayed = {"manager"}});
+    Scenario s({.w1 = {.cpu = "0"}, .proxied = {"manager"}});
     s.rayferry.stop();
     const Json job = s.submit();
     EVENTUALLY(reserved(s, job));
@@ -144,10 +144,10 @@ TEST_SUITE("local") {
                            R"({"nominatedClusterNames": null, "clusterName": "w1"})"_json);
 
     bool held = false;
-    s.relay(s.manager).set_rule([&](const http::Request& request) {
-      if (request.method != "PATCH" || !contains(request.target, name)) return relay::Fault::pass();
+    s.proxy(s.manager).set_rule([&](const http::Request& request) {
+      if (request.method != "PATCH" || !contains(request.target, name)) return proxy::Fault::pass();
       held = true;
-      return relay::Fault::delay();
+      return proxy::Fault::delay();
     });
     s.rayferry.start();
     EVENTUALLY(held);
@@ -155,13 +155,13 @@ TEST_SUITE("local") {
     CHECK_FALSE(s.ever_had(s.w1, kueue::kWorkloads));
     CHECK_FALSE(s.ever_had(s.w2, kueue::kWorkloads));
 
-    s.relay(s.manager).set_rule(nullptr);
-    s.relay(s.manager).release_delayed();
+    s.proxy(s.manager).set_rule(nullptr);
+    s.proxy(s.manager).release_delayed();
     EVENTUALLY(runs_after(s, job, "w2"));
   }
 
   TEST_CASE("a delayed topology request turns Ready once the worker has assigned a topology") {
-    const Scenario s({.w1 = {.cpu = "0"}, .w2 = {.cpu = "0"}});
+    const Scenario s(all_at_once({.w1 = {.cpu = "0"}, .w2 = {.cpu = "0"}}));
     const Json job = s.submit();
     EVENTUALLY(offered_to_both(s, job));
     s.rayferry.stop();
@@ -185,7 +185,9 @@ TEST_SUITE("local") {
 
 TEST_SUITE("real-kueue") {
   TEST_CASE("Kueue leaves the topology of a dispatched job to its worker") {
-    Scenario s({.w2 = {.cpu = "0"}, .node_labels = R"({"example.com/pool": "racks"})"_json, .start = false});
+    // Kueue does that only for a check that has MultiKueue's controller name.
+    Scenario s(replacing_multikueue(
+        {.w2 = {.cpu = "0"}, .node_labels = R"({"example.com/pool": "racks"})"_json, .start = false}));
     for (const Cluster* cluster : {&s.manager, &s.w1}) {
       cluster->create(fakes::object({"kueue.x-k8s.io", "v1beta2", "Topology"}, {"", s.id})
                           .set("spec", R"({"levels": [{"nodeLabel": "example.com/rack"}]})"_json));
@@ -205,7 +207,8 @@ TEST_SUITE("real-kueue") {
   }
 
   TEST_CASE("a job runs on the worker that has its resource claim template, and waits if none has") {
-    Scenario s({.manager = {.gpu = "9"}, .w1 = {.gpu = "9"}, .w2 = {.gpu = "9"}, .start = false});
+    Scenario s(
+        all_at_once({.manager = {.gpu = "9"}, .w1 = {.gpu = "9"}, .w2 = {.gpu = "9"}, .start = false}));
     const Json mapping =
         Json().set("name", fakes::kGpu).set("deviceClassNames", Json::strings({"gpu.example.com"}));
     for (const Cluster* cluster : {&s.manager, &s.w1, &s.w2}) {

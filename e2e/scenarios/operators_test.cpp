@@ -3,14 +3,14 @@
 #include "adapter/ray/resources.h"
 #include "e2e/harness/steps.h"
 
-// The contract of the operators: stand-ins and real ones must take a job through the same states.
+// The contract of the operators: fakes and real ones must take a job through the same states.
 namespace rayferry::scenarios {
 namespace {
 
 using fakes::kHold;
 using fakes::kOutcome;
 
-// What rayferry and Kueue go by.
+// Describes the parts of a job's state that rayferry and Kueue act on.
 std::string state_in_words(const Json& job) {
   if (!job) return "gone";
   const Json& status = job["status"];
@@ -29,10 +29,10 @@ std::string state_in_words(const Json& job) {
   return words.empty() ? "-" : join(words, " ");
 }
 
-// One job in a namespace of its own, and every state that it takes. A surprise is thrown.
-class Subject {
+// One job in a namespace of its own, and every state that it takes. An unexpected state throws.
+class ObservedJob {
  public:
-  Subject(const Cluster& cluster, const fleet::Fleet& fleet, const Json& wanted)
+  ObservedJob(const Cluster& cluster, const fleet::Fleet& fleet, const Json& wanted)
       : here(cluster),
         fleet_(fleet),
         kind_(here.resource_of(wanted)),
@@ -45,7 +45,7 @@ class Subject {
     here.create(Json(wanted).erase({"metadata", "namespace"}));
   }
 
-  // These states come next, with none between them.
+  // Checks that these states come next, with none between them.
   void passes(const std::vector<std::string>& states) {
     expected_.insert(expected_.end(), states.begin(), states.end());
     const auto agreed = [&] { return std::ranges::mismatch(expected_, seen_); };
@@ -68,7 +68,7 @@ class Subject {
   }
   void suspend(bool value) const { edit(Json().set({"spec", "suspend"}, value)); }
   void remove() const { here.remove(kind_, name_); }
-  // Null if it has none.
+  // Returns null if the job has no Ray cluster.
   Json ray_cluster() const {
     return Json::array(here.list(adapter::kRayClusters, "ray.io/originated-from-cr-name=" + name_)).item(0);
   }
@@ -96,10 +96,10 @@ class Subject {
   kube::Informer watch_;
 };
 
-struct Story {
+struct ContractCase {
   std::string title;
   Json job;
-  std::function<void(Subject&)> play;
+  std::function<void(ObservedJob&)> play;
 };
 
 constexpr const char* kRuns = "Running RUNNING on-ready-cluster";
@@ -110,10 +110,10 @@ Json ray_job_in(const std::string& mode, const Json& annotations = {}) {
   return fakes::ray_job({.annotations = annotations}).set({"spec", "submissionMode"}, mode);
 }
 
-Story outcome_before_end(const std::string& mode, const std::string& outcome, const std::string& status,
-                         const std::string& end) {
+ContractCase outcome_before_end(const std::string& mode, const std::string& outcome,
+                                const std::string& status, const std::string& end) {
   return {"a RayJob in " + mode + " shows " + status + " before its end", ray_job_in(mode, held("Finishing")),
-          [=](Subject& job) {
+          [=](ObservedJob& job) {
             job.passes({"-", "Initializing", "Running", kRuns});
             job.mark(kOutcome, outcome);
             job.passes({"Running " + status + " on-ready-cluster"});
@@ -124,14 +124,14 @@ Story outcome_before_end(const std::string& mode, const std::string& outcome, co
           }};
 }
 
-std::vector<Story> ray_job_stories() {
+std::vector<ContractCase> ray_job_cases() {
   return {
       outcome_before_end("K8sJobMode", "succeed", "SUCCEEDED", "Complete"),
       outcome_before_end("K8sJobMode", "fail", "FAILED", "Failed"),
       outcome_before_end("SidecarMode", "stop", "STOPPED", "Complete"),
       {"a suspension erases an outcome, and the program runs again",
        ray_job_in("K8sJobMode", held("Finishing")),
-       [](Subject& job) {
+       [](ObservedJob& job) {
          job.passes({"-", "Initializing", "Running", kRuns});
          job.mark(kOutcome, "succeed");
          job.passes({"Running SUCCEEDED on-ready-cluster"});
@@ -144,7 +144,7 @@ std::vector<Story> ray_job_stories() {
        }},
       {"a RayJob that is created suspended initializes twice",
        ray_job_in("HTTPMode").set({"spec", "suspend"}, true),
-       [](Subject& job) {
+       [](ObservedJob& job) {
          job.passes({"-", "Initializing", "Suspending", "Suspended"});
          job.suspend(false);
          job.passes({"-", "Initializing", "Running", kRuns});
@@ -154,7 +154,7 @@ std::vector<Story> ray_job_stories() {
        }},
       {"a failure is final only once backoffLimit is used up",
        ray_job_in("HTTPMode").set({"spec", "backoffLimit"}, 1),
-       [](Subject& job) {
+       [](ObservedJob& job) {
          job.passes({"-", "Initializing", "Running", kRuns});
          job.edit(Json().set({"metadata", "annotations"}, held("Initializing").set(kOutcome, "fail")));
          job.passes({"Retrying FAILED on-ready-cluster", "-", "Initializing"});
@@ -164,9 +164,10 @@ std::vector<Story> ray_job_stories() {
          job.passes({"Failed FAILED on-ready-cluster"});
          CHECK(job.now()["status"]["failed"] == 2);
        }},
-      {"an interactive RayJob waits deaf to suspension, and a new cluster never gets its old submission",
+      {"an interactive RayJob ignores suspension while it waits, and a new cluster never gets its old "
+       "submission",
        ray_job_in("InteractiveMode"),
-       [](Subject& job) {
+       [](ObservedJob& job) {
          job.passes({"-", "Initializing", "Waiting"});
          job.suspend(true);
          job.stays();
@@ -180,7 +181,7 @@ std::vector<Story> ray_job_stories() {
          CHECK(job.starts() == 1);
        }},
       {"a deleted RayJob goes, and then its Ray cluster", ray_job_in("HTTPMode"),
-       [](Subject& job) {
+       [](ObservedJob& job) {
          job.passes({"-", "Initializing", "Running", kRuns});
          job.remove();
          job.passes({"Running RUNNING on-ready-cluster deleting", "gone"});
@@ -191,7 +192,7 @@ std::vector<Story> ray_job_stories() {
            .set({"spec", "rayClusterSpec", "rayVersion"}, "2.52.0")
            .set({"spec", "rayClusterSpec", "authOptions"},
                 R"({"mode": "token", "secretName": "missing"})"_json),
-       [](Subject& job) {
+       [](ObservedJob& job) {
          job.passes({"-", "Initializing"});
          fleet::await("its Ray cluster", [&] { return job.ray_cluster().is_object(); });
          job.remove();
@@ -206,7 +207,7 @@ std::vector<Story> ray_job_stories() {
            .set({"metadata", "finalizers"}, Json::strings({"example.com/stay"}))
            .set({"spec", "deletionStrategy"},
                 R"({"onSuccess": {"policy": "DeleteSelf"}, "onFailure": {"policy": "DeleteSelf"}})"_json),
-       [](Subject& job) {
+       [](ObservedJob& job) {
          job.passes({"-", "Initializing", "Running", kRuns});
          job.mark(kOutcome, "succeed");
          job.passes({"Complete SUCCEEDED on-ready-cluster", "Complete SUCCEEDED on-ready-cluster deleting"});
@@ -218,19 +219,19 @@ std::vector<Story> ray_job_stories() {
          fleet::await("its Ray cluster to go", [&] { return !job.ray_cluster(); });
        }},
       {"an invalid RayJob says so", fakes::ray_job({.name = std::string(48, 'x')}),
-       [](Subject& job) {
+       [](ObservedJob& job) {
          job.passes({"-", "ValidationFailed"});
        }},
   };
 }
 
-std::vector<Story> ray_cluster_and_service_stories() {
+std::vector<ContractCase> ray_cluster_and_service_cases() {
   const auto suspend_config = [](bool value) {
     return Json().set({"spec", "rayClusterConfig", "suspend"}, value);
   };
   return {
       {"a RayCluster is suspended and resumed", fakes::ray_cluster({}),
-       [](Subject& job) {
+       [](ObservedJob& job) {
          job.passes({"-", "ready"});
          job.suspend(true);
          job.passes({"suspended"});
@@ -239,7 +240,7 @@ std::vector<Story> ray_cluster_and_service_stories() {
        }},
       {"an invalid RayCluster gets an Event and no status",
        fakes::ray_cluster({.name = std::string(54, 'x')}),
-       [](Subject& job) {
+       [](ObservedJob& job) {
          job.passes({"-"});
          fleet::await("a warning", [&] {
            return warned(job.here, job.now(), "name should be no more than 53 characters");
@@ -249,7 +250,7 @@ std::vector<Story> ray_cluster_and_service_stories() {
          CHECK_FALSE(job.now()["status"]);
        }},
       {"only spec.suspend stops a RayService", fakes::ray_service({}),
-       [=](Subject& job) {
+       [=](ObservedJob& job) {
          job.passes({"-", "Ready"});
          job.edit(suspend_config(true));
          job.stays();
@@ -259,7 +260,7 @@ std::vector<Story> ray_cluster_and_service_stories() {
        }},
       {"a RayService whose Ray cluster was created suspended is never resumed",
        merge_patched(fakes::ray_service({}), suspend_config(true)),
-       [=](Subject& job) {
+       [=](ObservedJob& job) {
          job.passes({"-"});
          fleet::await("its Ray cluster", [&] { return job.ray_cluster()["status"]["state"] == "suspended"; });
          job.edit(suspend_config(false));
@@ -267,18 +268,18 @@ std::vector<Story> ray_cluster_and_service_stories() {
          CHECK(job.ray_cluster()["spec"]["suspend"] == true);
        }},
       {"an invalid RayService says so", fakes::ray_service({.name = std::string(48, 'x')}),
-       [](Subject& job) {
+       [](ObservedJob& job) {
          job.passes({"-", "ValidationFailed"});
        }},
   };
 }
 
-std::vector<Story> batch_job_stories() {
+std::vector<ContractCase> batch_job_cases() {
   return {
       {"a Job has FailureTarget while its other pods end, and no suspension takes that back",
        merge_patched(fakes::batch_job({.annotations = held("Finishing")}),
                      R"({"spec": {"parallelism": 2, "backoffLimit": 0}})"_json),
-       [](Subject& job) {
+       [](ObservedJob& job) {
          job.passes({"-", "Started"});
          fleet::await("both pods", [&] { return job.now()["status"]["ready"] == 2; });
          job.mark(kOutcome, "fail");
@@ -294,7 +295,7 @@ std::vector<Story> batch_job_stories() {
        }},
       {"a Job has SuccessCriteriaMet before it is Complete",
        fakes::batch_job({.annotations = held("Finishing")}),
-       [](Subject& job) {
+       [](ObservedJob& job) {
          job.passes({"-", "Started"});
          job.mark(kOutcome, "succeed");
          job.passes({"SuccessCriteriaMet"});
@@ -304,7 +305,7 @@ std::vector<Story> batch_job_stories() {
        }},
       {"a suspended Job is inactive while its pod still ends",
        fakes::batch_job({.annotations = Json().set(fakes::kGrace, "1h")}).set({"spec", "suspend"}, true),
-       [](Subject& job) {
+       [](ObservedJob& job) {
          job.passes({"-", "Suspended"});
          job.suspend(false);
          job.passes({"Started"});
@@ -318,7 +319,7 @@ std::vector<Story> batch_job_stories() {
        }},
       {"a finished Job goes after its TTL, whoever manages it",
        fakes::batch_job({.managed_by = fakes::kMultiKueue}).set({"spec", "ttlSecondsAfterFinished"}, 0),
-       [](Subject& job) {
+       [](ObservedJob& job) {
          job.passes({"-"});
          const std::string now = format_time(fleet::loop().wall());
          Json status = Json().set("startTime", now);
@@ -331,32 +332,33 @@ std::vector<Story> batch_job_stories() {
   };
 }
 
-// On a cluster without Kueue, so that only the story suspends a job.
-void play_stories(fleet::Real real, const std::vector<std::vector<Story>>& collections) {
-  fleet::Fleet own({{.name = "contract", .has_kueue = false, .real = real}});
+// The cluster has no Kueue, so that only the test suspends a job.
+void play_cases(fleet::Real real, const std::vector<std::vector<ContractCase>>& collections) {
+  fleet::ClusterOptions options{.name = "contract", .has_kueue = false, .real = real};
+  if (real == fleet::Real::kJobController) options.crd_folders.clear();
+  fleet::Fleet own({options});
   int count = 0;
-  for (const auto& stories : collections) {
-    for (const Story& story : stories) {
-      INFO(story.title);
-      Subject job(own.clusters().front().cluster().in("story-" + std::to_string(++count)), own, story.job);
-      CHECK_NOTHROW(story.play(job));
+  for (const auto& cases : collections) {
+    for (const ContractCase& each : cases) {
+      INFO(each.title);
+      ObservedJob job(own.clusters().front().cluster().in("case-" + std::to_string(++count)), own, each.job);
+      CHECK_NOTHROW(each.play(job));
     }
   }
 }
 
 TEST_SUITE("local") {
-  TEST_CASE("the stand-ins keep the operators' contract") {
-    play_stories(fleet::Real::kNone,
-                 {ray_job_stories(), ray_cluster_and_service_stories(), batch_job_stories()});
+  TEST_CASE("the fakes keep the operators' contract") {
+    play_cases(fleet::Real::kNone, {ray_job_cases(), ray_cluster_and_service_cases(), batch_job_cases()});
   }
 
   TEST_CASE("the real Job controller keeps the operators' contract") {
-    play_stories(fleet::Real::kJobController, {batch_job_stories()});
+    play_cases(fleet::Real::kJobController, {batch_job_cases()});
   }
 
   TEST_CASE("the real KubeRay keeps the operators' contract" *
             doctest::skip(fleet::env("KUBERAY_BIN").empty())) {
-    play_stories(fleet::Real::kKubeRay, {ray_job_stories(), ray_cluster_and_service_stories()});
+    play_cases(fleet::Real::kKubeRay, {ray_job_cases(), ray_cluster_and_service_cases()});
   }
 }
 

@@ -14,12 +14,12 @@ Json with_condition(const std::string& type, Json status = {}) {
   return status;
 }
 
-// Written apart from adapter/, from each project's own API.
+// The samples are written from each project's own API, and not from adapter/.
 struct Sample {
   kube::Resource kind;
-  std::vector<std::string> policy;  // Where managedBy and suspend are.
+  std::vector<std::string> policy;  // managedBy and suspend are at this path.
   Json spec;
-  Json running, done;  // Statuses, as its operator would write them.
+  Json running, done;  // The kind's operator would write these statuses.
   std::function<bool(const Json& status)> is_active;
   std::vector<Json> failing = {with_condition("Failed")};  // The statuses of a failure, in order.
 };
@@ -86,7 +86,7 @@ Sample jax_job() {
 const kube::Resource kClusterRuntimes{"trainer.kubeflow.org", "v1alpha1", "ClusterTrainingRuntime",
                                       "clustertrainingruntimes"};
 
-// A folder with CRDs that take anything.
+// Returns a folder with CRDs that accept any fields.
 std::string open_crds() {
   std::string folder = fleet::scratch("open-crds");
   std::vector<kube::Resource> kinds{
@@ -110,12 +110,11 @@ std::string open_crds() {
 
 // The test is the operator, on a manager and a worker that have the CRDs in that folder as well.
 Setup with_crds(const std::string& folder) {
-  auto folders = fleet::default_crd_folders();
+  auto folders = fleet::kueue_crd_folders();
   folders.push_back(folder);
   return {.workers = {"w1"},
           .own_clusters = {{.name = "manager", .crd_folders = folders, .has_operators = false},
-                           {.name = "w1", .crd_folders = folders, .has_operators = false}},
-          .start = false};
+                           {.name = "w1", .crd_folders = folders, .has_operators = false}}};
 }
 
 void report(const Scenario& s, const Json& job, const Json& status) {
@@ -123,7 +122,7 @@ void report(const Scenario& s, const Json& job, const Json& status) {
   EVENTUALLY(on(s.manager, job)["status"] == status);
 }
 
-// The real Kueue queues every kind. Where the stand-in does not, the test makes and finishes the Workloads.
+// The real Kueue queues every kind. Where the fake does not, the test makes and finishes the Workloads.
 bool is_queued_by_kueue(const Sample& sample) {
   return !fleet::env("KUEUE_BIN").empty() || sample.kind == fakes::kJobSets;
 }
@@ -154,7 +153,7 @@ void try_out(const Scenario& s, const Sample& sample) {
   run(job);
   const Json copy = on(s.w1, job);
   CHECK(copy.at(sample.policy)["managedBy"] != fakes::kMultiKueue);
-  CHECK(kube::label(copy, kOrigin) == "multikueue");
+  CHECK(kube::label(copy, kOrigin) == "rayferry");
   CHECK(fakes::prebuilt_workload(copy) == kube::name(s.workload(job)));
   report(s, job, sample.done);
   if (!queued_by_kueue) set_condition(s.manager, s.workload(job), {"Finished", true, "Succeeded", "by hand"});
@@ -190,13 +189,11 @@ void try_out(const Scenario& s, const Sample& sample) {
   CHECK(gone_from(s, s.w1, unmanaged));
 }
 
-void try_out_all(const std::string& crd_folder) {
-  Scenario s(with_crds(crd_folder));
+void try_out_all(const Scenario& s) {
   for (const Cluster* cluster : {&s.manager, &s.w1}) {
     cluster->create(fakes::object(kClusterRuntimes, {"", "runtime"})
                         .set({"spec", "template", "spec"}, fakes::job_set({})["spec"]));
   }
-  s.start();
   for (const Sample& sample : samples()) try_out(s, sample);
 }
 
@@ -243,7 +240,7 @@ TEST_SUITE("local") {
     const Scenario s({.w1 = {.cpu = "0"}, .w2 = {.cpu = "0"}});
     const Json job = s.submit({}, kube::kBatchJobs);
     const Json quick = s.submit({.name = "quick"}, kube::kBatchJobs);
-    EVENTUALLY(offered_to_both(s, job) && offered_to_both(s, quick));
+    EVENTUALLY(contains(reason(s, job), "w1") && contains(reason(s, quick), "w1"));
     // Kueue's attempts to resume them fail for as long as this policy stands.
     s.manager.create(R"({"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingAdmissionPolicy",
       "spec": {"validations": [{"expression": "object.spec.suspend == true"}], "matchConstraints": {"resourceRules": [
@@ -278,16 +275,13 @@ TEST_SUITE("local") {
     CHECK(on(s.manager, job)["status"]["terminalState"] == "Completed");
   }
 
-  TEST_CASE("each kind that is only a row of data is copied, mirrored, stopped and refused as it should be") {
-    try_out_all(open_crds());
-  }
-
-  TEST_CASE("a JAXJob, whose copy Kueue would refuse for its prebuilt Workload, is rejected at once") {
-    Scenario s(with_crds(open_crds()));
-    s.start();
-    const Json job = submit_sample(s, jax_job(), "job");
-    CHECK(contains(rejection(s, job), "JAXJob"));
+  // These are one test, because they need the same two clusters of their own.
+  TEST_CASE("a JAXJob is rejected, and each other built-in kind is copied, mirrored, stopped and refused") {
+    const Scenario s(with_crds(open_crds()));
+    // The worker's Kueue would refuse a JAXJob that has a prebuilt Workload.
+    CHECK(contains(rejection(s, submit_sample(s, jax_job(), "job")), "JAXJob"));
     CHECK_FALSE(s.ever_had(s.w1, kueue::kWorkloads));
+    try_out_all(s);
   }
 
   TEST_CASE("a kind from the configuration file needs no code") {
@@ -300,7 +294,7 @@ custom-kinds:
   finished: {status.phase: [Done]}
   dropped: [spec.private]
 )");
-    const Scenario s({.w2 = {.memory = "0"}, .run = {.flags = {"--config", config}}});
+    const Scenario s(with_widgets({.w2 = {.memory = "0"}, .run = {.flags = {"--config", config}}}));
     const Json parent = s.manager.create(fakes::object(kube::kConfigMaps, {"", "parent"}));
     Json widget = fakes::object(fleet::kWidgets, {s.id, "widget"})
                       .set("spec", R"({"size": 3, "private": "x", "suspend": true})"_json);
@@ -312,7 +306,7 @@ custom-kinds:
     const Json copy = on(s.w1, widget);
     CHECK(copy["spec"] == R"({"size": 3, "suspend": true})"_json);
     CHECK(kube::label(copy, "team") == "a");
-    CHECK(kube::label(copy, kOrigin) == "multikueue");
+    CHECK(kube::label(copy, kOrigin) == "rayferry");
     CHECK(fakes::prebuilt_workload(copy) == kube::name(workload));
     CHECK_FALSE(copy["metadata"]["ownerReferences"]);
     report(s, widget, R"({"active": 1, "note": "warming up"})"_json);
@@ -353,9 +347,9 @@ custom-kinds:
 }
 
 TEST_SUITE("real-kueue") {
-  TEST_CASE("each kind that is only a row of data works with its own CRD and Kueue's integration" *
+  TEST_CASE("each other built-in kind works with its own CRD and Kueue's integration" *
             doctest::skip(fleet::env("OTHER_CRD_DIR").empty())) {
-    try_out_all(fleet::env("OTHER_CRD_DIR"));
+    try_out_all(Scenario(with_crds(fleet::env("OTHER_CRD_DIR"))));
   }
 
   TEST_CASE("Kueue's webhook refuses a JAXJob with a prebuilt Workload") {

@@ -7,21 +7,18 @@
 namespace rayferry::scenarios {
 namespace {
 
-using relay::Fault;
+using proxy::Fault;
 
-// A job that runs on w1, which is relayed, and could go to w2.
-struct Exposed : Scenario {
-  explicit Exposed(const std::string& timeout, const Json& annotations = {})
-      : Scenario(ranked({.relayed = {"w1"},
-                         .run = {.flags = {"--worker-lost-timeout", timeout, "--late-write-window", "1s"}}})),
-        job(submit({.annotations = merge_patched(wish("clusters", "w1,w2"),
-                                                 annotations ? annotations : Json::object())})) {
+RunOptions failing_over_after(const std::string& timeout) {
+  return {.flags = {"--worker-lost-timeout", timeout, "--late-write-window", "1s"}};
+}
+
+// A job runs on w1, which is behind a fault proxy, and could also run on w2.
+struct JobBehindProxy : Scenario {
+  explicit JobBehindProxy(const RunOptions& run = {}, const Json& annotations = Json::object())
+      : Scenario({.proxied = {"w1"}, .run = run}),
+        job(submit({.annotations = merge_patched(prefixed("clusters", "w1,w2"), annotations)})) {
     REQUIRE(running(*this, job).name() == "w1");
-  }
-
-  void lose_w1() {
-    relay(w1).down();
-    EVENTUALLY(!kube::is_true(entry(*this, "w1"), "Active"));
   }
 
   void check_ran_once() {
@@ -36,8 +33,8 @@ struct Exposed : Scenario {
 
 TEST_SUITE("local") {
   TEST_CASE("a result survives a copy that deletes itself while rayferry is down") {
-    Exposed s("15m", Json().set(fakes::kDeleteSelf, "true"));
-    s.rayferry.kill();
+    JobBehindProxy s({}, Json().set(fakes::kDeleteSelf, "true"));
+    s.crash();
     finish(s.w1, s.job);
     EVENTUALLY(kube::deleting(on(s.w1, s.job)));
     EVENTUALLY(on(s.w1, s.job)["metadata"]["finalizers"] == Json::strings({"rayferry.io/result"}));
@@ -47,86 +44,86 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("a job that finishes while the link is down delivers its result") {
-    Exposed s("15m");
-    s.lose_w1();
+    JobBehindProxy s;
+    cut_off(s, s.w1);
     finish(s.w1, s.job);
     EVENTUALLY(state(s.w1, s.job) == "Complete");
 
-    s.relay(s.w1).up();
+    s.proxy(s.w1).up();
     s.check_ran_once();
   }
 
   TEST_CASE("a job leaves a worker that stays lost, and the old copy goes when that returns") {
-    Exposed s("2s");
-    s.lose_w1();
+    JobBehindProxy s(failing_over_after("2s"));
+    cut_off(s, s.w1);
     EVENTUALLY(s.starts(s.job) == "w1 w2");
 
     // The old copy's result comes too late to count.
     finish(s.w1, s.job, "fail");
     EVENTUALLY(state(s.w1, s.job) == "Failed");
-    s.relay(s.w1).up();
+    s.proxy(s.w1).up();
     EVENTUALLY(is_clean(s.w1));
     finish(s.w2, s.job);
     EVENTUALLY(completed(s, s.job));
     CHECK(s.starts(s.job) == "w1 w2");
   }
 
-  TEST_CASE("with on-worker-lost: wait, a job outwaits the timeout and says so") {
-    Exposed s("2s", wish("on-worker-lost", "wait"));
-    const Json impatient = s.submit({.name = "impatient", .annotations = wish("clusters", "w1,w2")});
+  TEST_CASE("with on-worker-lost: wait, a job waits beyond the timeout and says so") {
+    JobBehindProxy s(failing_over_after("2s"), prefixed("on-worker-lost", "wait"));
+    const Json impatient = s.submit({.name = "impatient", .annotations = prefixed("clusters", "w1,w2")});
     REQUIRE(running(s, impatient).name() == "w1");
-    s.lose_w1();
+    cut_off(s, s.w1);
     EVENTUALLY(s.starts(impatient) == "w1 w2");
     EVENTUALLY(told(s, s.job, "on-worker-lost"));
 
-    s.relay(s.w1).up();
+    s.proxy(s.w1).up();
     finish(s.w1, s.job);
     s.check_ran_once();
   }
 
   TEST_CASE("a lost worker that returns with the result, before a new attempt, delivers it") {
-    Exposed s("2s");
+    JobBehindProxy s(failing_over_after("2s"));
     annotate(s, entry(s, "w2"), "cordoned", "true");
-    s.lose_w1();
+    cut_off(s, s.w1);
     EVENTUALLY(contains(reason(s, s.job), "cordoned"));
     finish(s.w1, s.job);
     EVENTUALLY(state(s.w1, s.job) == "Complete");
 
-    s.relay(s.w1).up();
+    s.proxy(s.w1).up();
     s.check_ran_once();
   }
 
   TEST_CASE("a worker that stalls delays no job on another, and catches up afterwards") {
-    Exposed s("15m");
-    s.relay(s.w1).set_rule([](const http::Request&) { return Fault::stall(); });
-    s.relay(s.w1).cut_all_connections();
+    JobBehindProxy s;
+    s.proxy(s.w1).set_rule([](const http::Request&) { return Fault::stall(); });
+    s.proxy(s.w1).cut_all_connections();
     finish(s.w1, s.job);
     const Json other = s.submit({.name = "other", .annotations = Json().set(fakes::kOutcome, "succeed")});
     EVENTUALLY(completed(s, other));
     CHECK(s.starts(other) == "w2");
     CHECK(state(s.manager, s.job) == "Running");
 
-    s.relay(s.w1).set_rule(nullptr);
-    s.relay(s.w1).cut_all_connections();
+    s.proxy(s.w1).set_rule(nullptr);
+    s.proxy(s.w1).cut_all_connections();
     s.check_ran_once();
   }
 
   TEST_CASE("time without the manager does not count against a worker") {
-    Scenario s(ranked({.relayed = {"manager"}, .run = {.flags = {"--worker-lost-timeout", "2s"}}}));
+    Scenario s({.proxied = {"manager"}, .run = {.flags = {"--worker-lost-timeout", "2s"}}});
     const Json job = s.submit();
     const Cluster& worker = running(s, job);
-    s.relay(s.manager).down();
+    s.proxy(s.manager).down();
     worker.patch(adapter::kRayJobs, kube::name(job),
                  Json().set({"metadata", "annotations", fakes::kRunFor}, "3s"));
     EVENTUALLY(state(worker, job) == "Complete");
 
-    s.relay(s.manager).up();
+    s.proxy(s.manager).up();
     EVENTUALLY(completed(s, job) && is_clean(worker));
     CHECK(s.starts(job) == worker.name());
   }
 
   TEST_CASE("a job outlives restarts of the manager's and the worker's API servers") {
-    Scenario s(ranked({.workers = {"w1"}}));
+    Scenario s({.workers = {"w1"}});
     const Json job = s.submit();
     running(s, job);
     for (const Cluster* cluster : {&s.manager, &s.w1}) s.local(*cluster).stop_api_server();
@@ -140,16 +137,17 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("a job outlives the rotation of its worker's token and authority") {
-    Exposed s("15m");
+    // Only this mode reports on the MultiKueueCluster why a connection fails.
+    JobBehindProxy s({.replace_multikueue = true});
     const pki::Identity authority = pki::make_authority("next-ca");
     const std::string tls_dir =
         fleet::write_identity(fleet::scratch(s.id + "/next"), pki::issue(authority, "w1", {}, {"127.0.0.1"}));
-    relay::Relay next(fleet::loop(),
-                      {.server = s.w1.connection().server,
-                       .certificate_authority = s.w1.connection().certificate_authority},
-                      tls_dir);
-    const std::string old_token = Stage::get().site("w1").token();
-    const std::string new_token = s.w1.in(fleet::kKueueNamespace).token("rayferry-e2e");
+    proxy::FaultProxy next(fleet::loop(),
+                           {.server = s.w1.connection().server,
+                            .certificate_authority = s.w1.connection().certificate_authority},
+                           tls_dir);
+    const std::string old_token = s.worker_account(s.w1).token;
+    const std::string new_token = s.w1.in(fleet::kKueueNamespace).token(s.worker_account(s.w1).name);
     REQUIRE(new_token != old_token);
     next.set_rule([&](const http::Request& request) {
       return contains(http::header(request.headers, "Authorization"), old_token) ? Fault::answer(401)
@@ -168,17 +166,17 @@ TEST_SUITE("local") {
     CHECK(next.seen().empty());
     finish(s.w1, s.job);
     use(authority.certificate, old_token);
-    EVENTUALLY(complains_of("from the relay"));
+    EVENTUALLY(complains_of("from the fault proxy"));
     use(authority.certificate, new_token);
     s.check_ran_once();
     CHECK_FALSE(contains(s.rayferry.log(), old_token));
   }
 
   TEST_CASE("the manager's token file is read again once its token is refused") {
-    Scenario s(ranked({.relayed = {"manager"}, .start = false}));
-    const std::string old_token = Stage::get().site("manager").token();
+    Scenario s({.proxied = {"manager"}, .start = false});
+    const std::string old_token = s.manager_account(s.manager).token;
     const std::string token_file = fleet::write_file(fleet::scratch(s.id + "/token"), old_token);
-    const Json kubeconfig = fleet::make_kubeconfig("manager", s.relay(s.manager).url(), s.manager.ca_pem(),
+    const Json kubeconfig = fleet::make_kubeconfig("manager", s.proxy(s.manager).url(), s.manager.ca_pem(),
                                                    Json().set("tokenFile", token_file));
     s.rayferry.options.kubeconfig_file =
         fleet::write_file(fleet::scratch(s.id + "/by-file"), kubeconfig.dump());
@@ -186,8 +184,9 @@ TEST_SUITE("local") {
     const Json job = s.submit();
     const Cluster& worker = running(s, job);
 
-    fleet::write_file(token_file, s.manager.in(fleet::kKueueNamespace).token("rayferry-e2e"));
-    s.relay(s.manager).set_rule([old_token](const http::Request& request) {
+    fleet::write_file(token_file,
+                      s.manager.in(fleet::kKueueNamespace).token(s.manager_account(s.manager).name));
+    s.proxy(s.manager).set_rule([old_token](const http::Request& request) {
       return contains(http::header(request.headers, "Authorization"), old_token) ? Fault::answer(401)
                                                                                  : Fault::pass();
     });

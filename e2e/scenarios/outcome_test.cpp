@@ -19,7 +19,7 @@ bool shows_outcome(const Json& job) {
 
 TEST_SUITE("local") {
   TEST_CASE("a job that is preempted between its outcome and its end keeps that outcome") {
-    const Scenario s(ranked({.manager = {.cpu = "6", .preempts = true}, .workers = {"w1"}}));
+    const Scenario s({.manager = {.cpu = "6", .preempts = true}, .workers = {"w1"}});
     std::vector<std::pair<Json, std::string>> jobs;
     for (const kube::Resource& kind : {adapter::kRayJobs, kube::kBatchJobs}) {
       for (const auto& [outcome, reason] : {std::pair{"succeed", "Succeeded"}, {"fail", "Failed"}}) {
@@ -52,7 +52,7 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("a job does not start again when the worker's Kueue is the first to notice its time limit") {
-    const Scenario s(ranked({.workers = {"w1"}}));
+    const Scenario s({.workers = {"w1"}});
     const Json job = s.manager.create(s.job().set({"metadata", "labels", fakes::kTimeLimitLabel}, "3600"));
     running(s, job);
     s.w1.patch_status(kueue::kWorkloads, kube::name(s.workload(job)),
@@ -66,7 +66,7 @@ TEST_SUITE("local") {
 
 TEST_SUITE("real-kueue") {
   TEST_CASE("a failure message with control characters holds no quota on either side") {
-    const Scenario s(ranked({.workers = {"w1"}}));
+    const Scenario s({.workers = {"w1"}});
     const Json job = s.submit();
     running(s, job);
     s.w1.patch_status(adapter::kRayJobs, "job", R"({"jobDeploymentStatus": "Failed", "jobStatus": "FAILED",

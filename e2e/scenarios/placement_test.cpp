@@ -29,12 +29,13 @@ void hide_queues(const Scenario& s, const Cluster& worker) {
                     .set("roleRef", Json::object({{"kind", roles.kind}, {"name", s.id}}))
                     .set("subjects", Json::array({account})));
   const Json user = Json().set("token", worker.token("limited"));
-  s.set_kubeconfig(worker, fleet::make_kubeconfig(worker.name(), Stage::get().site(worker.name()).address(),
-                                                  worker.ca_pem(), user));
+  s.set_kubeconfig(worker,
+                   fleet::make_kubeconfig(worker.name(), Stage::get().observed(worker.name()).address(),
+                                          worker.ca_pem(), user));
 }
 
 TEST_CASE("ranked counts offers in flight, so a burst fills the workers with one offer per job") {
-  Scenario s(ranked({.w1 = {.cpu = "2"}, .w2 = {.cpu = "4"}, .start = false}));
+  Scenario s({.w1 = {.cpu = "2"}, .w2 = {.cpu = "4"}, .start = false});
   s.start();
   s.rayferry.stop();
   std::vector<Json> jobs;
@@ -47,19 +48,19 @@ TEST_CASE("ranked counts offers in flight, so a burst fills the workers with one
 }
 
 TEST_CASE("a lower tier fills first, and a job's own order goes before tiers") {
-  Scenario s(ranked({.w1 = {.cpu = "2"}, .start = false}));
+  Scenario s({.w1 = {.cpu = "2"}, .start = false});
   start_preferring_w1(s);
 
   CHECK(s.placed(s.submit({.name = "first"})).name() == "w1");
-  CHECK(s.placed(s.submit({.name = "choosy", .annotations = wish("clusters", "w2, w1")})).name() == "w2");
+  CHECK(s.placed(s.submit({.name = "choosy", .annotations = prefixed("clusters", "w2, w1")})).name() == "w2");
   CHECK(s.placed(s.submit({.name = "second"})).name() == "w1");
   CHECK(s.placed(s.submit({.name = "third"})).name() == "w2");
-  CHECK(s.placed(s.submit({.name = "flexible", .annotations = wish("clusters", "w1,w2")})).name() == "w2");
+  CHECK(s.placed(s.submit({.name = "flexible", .annotations = prefixed("clusters", "w1,w2")})).name() ==
+        "w2");
 }
 
 TEST_CASE("ranked knows about GPUs, flavors' node labels and borrowing") {
-  Scenario s(
-      ranked({.manager = {.gpu = "8"}, .w1 = {.cpu = "4"}, .w2 = {.cpu = "4", .gpu = "2"}, .start = false}));
+  Scenario s({.manager = {.gpu = "8"}, .w1 = {.cpu = "4"}, .w2 = {.cpu = "4", .gpu = "2"}, .start = false});
   s.w1.patch(kueue::kResourceFlavors, s.id, R"({"spec": {"nodeLabels": {"zone": "east"}}})"_json);
   s.w2.patch(kueue::kResourceFlavors, s.id, R"({"spec": {"nodeLabels": {"zone": "west"}}})"_json);
   set_queue(s, s.w2, {.cpu = "4", .gpu = "2", .cohort = s.id});
@@ -84,15 +85,15 @@ TEST_CASE("a job's clusters and cluster-selector narrow its choice, whatever the
     label(s, "w2", "region", "eu");
     start_preferring_w1(s);
 
-    CHECK(s.placed(s.submit({.name = "named", .annotations = wish("clusters", "w2")})).name() == "w2");
-    const Json selective = s.submit({.annotations = wish("cluster-selector", "region in (eu, asia)")});
+    CHECK(s.placed(s.submit({.name = "named", .annotations = prefixed("clusters", "w2")})).name() == "w2");
+    const Json selective = s.submit({.annotations = prefixed("cluster-selector", "region in (eu, asia)")});
     CHECK(s.placed(selective).name() == "w2");
     CHECK_FALSE(s.ever_had(s.w1, kueue::kWorkloads));
   }
 }
 
 TEST_CASE("a config's cluster-selector adds the clusters that match, as their labels change") {
-  Scenario s(ranked({.w1 = {.cpu = "0"}, .workers = {"w1"}}));
+  Scenario s({.w1 = {.cpu = "0"}, .workers = {"w1"}});
   s.connect(s.w2);
   annotate(s, s.manager.get(kueue::kMultiKueueConfigs, s.id), "cluster-selector", "pool=" + s.id);
   const Json job = s.submit();
@@ -104,7 +105,7 @@ TEST_CASE("a config's cluster-selector adds the clusters that match, as their la
 }
 
 TEST_CASE("ranked moves on from a worker that has room and yet declines") {
-  Scenario s(ranked({.start = false}));
+  Scenario s({.start = false});
   s.w1.patch(kueue::kClusterQueues, s.id, R"({"spec": {"namespaceSelector": null}})"_json);
   start_preferring_w1(s);
   const Json job = s.submit();
@@ -115,7 +116,7 @@ TEST_CASE("ranked moves on from a worker that has room and yet declines") {
 }
 
 TEST_CASE("ranked moves on from a worker that reserves quota and never admits") {
-  Scenario s(ranked({.start = false}));
+  Scenario s({.start = false});
   const Json check = s.w1.create(fakes::admission_check(s.id, "example.com/nobody"));
   s.w1.edit_status(kueue::kAdmissionChecks, s.id, [](Json& object) {
     object = kube::with_condition(object, {"Active", true, "Active", "active"}, fleet::loop().wall());
@@ -131,7 +132,7 @@ TEST_CASE("ranked moves on from a worker that reserves quota and never admits") 
 
 TEST_SUITE("local") {
   TEST_CASE("ranked makes one offer, to the worker with the most free quota") {
-    const Scenario s(ranked({.w1 = {.cpu = "4"}, .w2 = {.cpu = "8"}}));
+    const Scenario s({.w1 = {.cpu = "4"}, .w2 = {.cpu = "8"}});
     const Json job = s.submit();
 
     CHECK(running(s, job).name() == "w2");
@@ -140,7 +141,7 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("ranked counts what a worker's own users have taken") {
-    Scenario s(ranked({.w1 = {.cpu = "4"}, .w2 = {.cpu = "8"}, .start = false}));
+    Scenario s({.w1 = {.cpu = "4"}, .w2 = {.cpu = "8"}, .start = false});
     occupy(s, s.w2, "8");
     s.start();
     const Json job = s.submit();
@@ -150,14 +151,14 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("a cordoned worker gets nothing new, and finishes what it has") {
-    Scenario s(ranked({.start = false}));
+    Scenario s({.start = false});
     start_preferring_w1(s);
     const Json old = s.submit({.name = "old"});
     REQUIRE(running(s, old).name() == "w1");
 
     annotate(s, entry(s, "w1"), "cordoned", "true");
     s.settle();
-    const Json pinned = s.submit({.name = "pinned", .annotations = wish("clusters", "w1")});
+    const Json pinned = s.submit({.name = "pinned", .annotations = prefixed("clusters", "w1")});
     EVENTUALLY(contains(reason(s, pinned), "cordoned"));
     CHECK(s.placed(s.submit({.name = "free"})).name() == "w2");
     finish(s.w1, old);
@@ -169,7 +170,7 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("the worker where an attempt has just failed ranks last") {
-    Scenario s(ranked({.start = false}));
+    Scenario s({.start = false});
     start_preferring_w1(s);
     const Json job = s.submit();
     REQUIRE(running(s, job).name() == "w1");
@@ -180,7 +181,7 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("a backlog keeps few offers, and starts in order of priority wherever room appears") {
-    Scenario s(ranked({.w1 = {.cpu = "1"}, .w2 = {.cpu = "1"}, .start = false}));
+    Scenario s({.w1 = {.cpu = "1"}, .w2 = {.cpu = "1"}, .start = false});
     s.manager.create(fakes::priority_class(s.id, 100));
     const Json own1 = occupy(s, s.w1, "1");
     const Json own2 = occupy(s, s.w2, "1");
@@ -191,18 +192,37 @@ TEST_SUITE("local") {
     for (const Json& job : backlog) EVENTUALLY(contains(reason(s, job), "w1"));
     EVENTUALLY(s.workload_copy(s.w2, urgent));
 
-    // The worker's own, and the first in line of each priority.
+    // A worker keeps its own Workload, and an offer for the first job of each priority.
     for (const Cluster* worker : {&s.w1, &s.w2}) EVENTUALLY(worker->list(kueue::kWorkloads).size() <= 3);
+    // A job whose offer is just being withdrawn can be overtaken. Offers come and go while the status of a
+    // ClusterQueue lags, so room appears only once both statuses are up to date.
+    const auto is_at_rest = [&](const Cluster& worker, const Json& next) {
+      const Json status = worker.get(kueue::kClusterQueues, s.id)["status"];
+      const auto pending = std::ranges::count_if(worker.list(kueue::kWorkloads), [](const Json& workload) {
+        return !kube::is_true(workload, "QuotaReserved");
+      });
+      const bool is_nominated = std::ranges::count(nominees(s, next).items(), Json(worker.name())) > 0;
+      return status["admittedWorkloads"] == 1 && status["pendingWorkloads"].integer() == pending &&
+             is_nominated == s.workload_copy(worker, next).is_object();
+    };
+    const auto await_rest = [&](const Json& next) {
+      EVENTUALLY(is_at_rest(s.w1, next) && is_at_rest(s.w2, next));
+      s.settle();
+      EVENTUALLY(is_at_rest(s.w1, next) && is_at_rest(s.w2, next));
+    };
+    await_rest(urgent);
     finish(s.w2, own2);
-    CHECK(s.placed(urgent).name() == "w2");
+    CHECK(running(s, urgent).name() == "w2");
+    await_rest(backlog[0]);
     finish(s.w1, own1);
-    CHECK(s.placed(backlog[0]).name() == "w1");
+    CHECK(running(s, backlog[0]).name() == "w1");
+    await_rest(backlog[1]);
     finish(s.w2, urgent);
     CHECK(s.placed(backlog[1]).name() == "w2");
   }
 
   TEST_CASE("where only our jobs fill the workers, a backlog waits with no offers, by priority") {
-    const Scenario s(ranked({.w1 = {.cpu = "1"}, .workers = {"w1"}}));
+    const Scenario s({.w1 = {.cpu = "1"}, .workers = {"w1"}});
     s.manager.create(fakes::priority_class(s.id, 100));
     const Json first = s.submit({.name = "first"});
     running(s, first);
@@ -219,7 +239,7 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("a full worker can preempt for a job of higher priority, and the victim runs again") {
-    const Scenario s(ranked({.w1 = {.cpu = "1", .preempts = true}, .w2 = {.cpu = "0"}}));
+    const Scenario s({.w1 = {.cpu = "1", .preempts = true}, .w2 = {.cpu = "0"}});
     for (const Cluster* cluster : {&s.manager, &s.w1}) cluster->create(fakes::priority_class(s.id, 100));
     const Json victim = s.submit({.name = "victim"});
     running(s, victim);
@@ -232,7 +252,7 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("with no permission to read the workers' queues, ranked works on offers alone") {
-    Scenario s(ranked({.w1 = {.cpu = "1"}, .w2 = {.cpu = "1"}, .start = false}));
+    Scenario s({.w1 = {.cpu = "1"}, .w2 = {.cpu = "1"}, .start = false});
     hide_queues(s, s.w1);
     hide_queues(s, s.w2);
     start_preferring_w1(s);
@@ -249,10 +269,10 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("a finished copy is kept as long as the flag or the job says, and holds no quota") {
-    const Scenario s(ranked({.manager = {.cpu = "1"},
-                             .w1 = {.cpu = "1"},
-                             .workers = {"w1"},
-                             .run = {.flags = {"--keep-finished", "1h", "--gc-interval", "200ms"}}}));
+    const Scenario s({.manager = {.cpu = "1"},
+                      .w1 = {.cpu = "1"},
+                      .workers = {"w1"},
+                      .run = {.flags = {"--keep-finished", "1h", "--gc-interval", "200ms"}}});
     const auto run = [&](const std::string& name, const Json& annotations) {
       Json job = s.submit({.name = name, .annotations = annotations});
       finish(running(s, job), job);
@@ -260,7 +280,7 @@ TEST_SUITE("local") {
       return job;
     };
     const Json kept = run("kept", {});
-    const Json brief = run("brief", wish("keep-finished", "1s"));
+    const Json brief = run("brief", prefixed("keep-finished", "1s"));
 
     EVENTUALLY(!on(s.w1, brief));
     CHECK(state(s.w1, kept) == "Complete");
@@ -270,11 +290,11 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("ranked moves on from a worker that refuses the offer, or never answers it") {
-    for (const auto& fault : {relay::Fault::answer(403), relay::Fault::stall()}) {
-      Scenario s(ranked({.relayed = {"w1"}, .start = false}));
+    for (const auto& fault : {proxy::Fault::answer(403), proxy::Fault::stall()}) {
+      Scenario s({.proxied = {"w1"}, .start = false});
       start_preferring_w1(s);
-      s.relay(s.w1).set_rule([&](const http::Request& request) {
-        return request.method == "GET" ? relay::Fault::pass() : fault;
+      s.proxy(s.w1).set_rule([&](const http::Request& request) {
+        return request.method == "GET" ? proxy::Fault::pass() : fault;
       });
 
       CHECK(s.placed(s.submit()).name() == "w2");
@@ -283,11 +303,15 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("a worker that does not serve the job's kind gets no offer") {
-    Scenario s(ranked({.own_clusters = {{.name = "w1", .without_crds = {fakes::kJobSets}}}, .start = false}));
+    Scenario s({.own_clusters = {{.name = "w1",
+                                  .crd_folders = fleet::kueue_crd_folders(),
+                                  .without_crds = {fakes::kJobSets}}},
+                .start = false});
     start_preferring_w1(s);
 
     CHECK(s.placed(s.submit({}, fakes::kJobSets)).name() == "w2");
-    const Json pinned = s.submit({.name = "pinned", .annotations = wish("clusters", "w1")}, fakes::kJobSets);
+    const Json pinned =
+        s.submit({.name = "pinned", .annotations = prefixed("clusters", "w1")}, fakes::kJobSets);
     EVENTUALLY(contains(reason(s, pinned), "JobSet"));
     CHECK_FALSE(s.ever_had(s.w1, kueue::kWorkloads));
   }

@@ -7,7 +7,7 @@ namespace rayferry::scenarios {
 namespace {
 
 TEST_CASE("an invalid RayCluster is rejected in KubeRay's words, and holds no quota") {
-  const Scenario s(ranked({.workers = {"w1"}}));
+  const Scenario s({.workers = {"w1"}});
   const Json cluster = s.submit({.name = std::string(54, 'a')}, adapter::kRayClusters);
   CHECK(contains(rejection(s, cluster), "no more than 53 characters"));
   EVENTUALLY(gone_from(s, s.w1, cluster) && !reserved(s, cluster));
@@ -16,7 +16,7 @@ TEST_CASE("an invalid RayCluster is rejected in KubeRay's words, and holds no qu
 TEST_SUITE("local") {
   TEST_CASE("an interactive RayJob is ready while it waits, and after a requeue waits for a new submission") {
     fleet::KueueOptions kueue{.pods_ready_timeout = 30min};
-    const Scenario s(ranked({.workers = {"w1"}}));
+    const Scenario s({.workers = {"w1"}});
     for (const Cluster* cluster : {&s.manager, &s.w1}) s.local(*cluster).restart_kueue(kueue);
     const Json job = s.manager.create(s.job().set({"spec", "submissionMode"}, "InteractiveMode"));
     EVENTUALLY(state(s.manager, job) == "Waiting");
@@ -27,11 +27,12 @@ TEST_SUITE("local") {
     EVENTUALLY(state(s.manager, job) == "Running");
     set_check(s, job, s.id, "Retry");
     EVENTUALLY(contains(s.cli({"explain", "job", "-n", s.id}).out, "waits for a new submission"));
+    EVENTUALLY(state(s.w1, job) == "Waiting");
     CHECK_FALSE(on(s.w1, job)["spec"]["jobId"]);
   }
 
   TEST_CASE("a RayService stops for spec.suspend, gives its quota back, and starts again") {
-    const Scenario s(ranked({.workers = {"w1"}}));
+    const Scenario s({.workers = {"w1"}});
     const Json service = s.submit({}, adapter::kRayServices);
     EVENTUALLY(runs_after(s, service, "w1"));
     patch(s.manager, service, R"({"spec": {"suspend": true}})"_json);
@@ -43,7 +44,7 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("a RayService starts although the worker's Kueue resumes it late") {
-    Scenario s(ranked({.workers = {"w1"}}));
+    Scenario s({.workers = {"w1"}});
     // This policy keeps the worker's Kueue from resuming any service, until its binding goes.
     Json delay =
         R"({"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingAdmissionPolicy", "spec": {
@@ -74,7 +75,7 @@ TEST_SUITE("local") {
 TEST_SUITE("real-kueue") {
   TEST_CASE("a Job that the manager admits in part runs no more pods on the worker") {
     for (const int quota : {3, 2}) {
-      const Scenario s(ranked({.manager = {.cpu = std::to_string(quota)}, .workers = {"w1"}}));
+      const Scenario s({.manager = {.cpu = std::to_string(quota)}, .workers = {"w1"}});
       Json job =
           s.job({.annotations = Json().set("kueue.x-k8s.io/job-min-parallelism", "2")}, kube::kBatchJobs);
       job = s.manager.create(job.set({"spec", "parallelism"}, 8).set({"spec", "completions"}, 8));
@@ -85,7 +86,7 @@ TEST_SUITE("real-kueue") {
   }
 
   TEST_CASE("a JobSet that is requeued after a part has succeeded is ready on the manager too") {
-    const Scenario s(ranked({.workers = {"w1"}}));
+    const Scenario s({.workers = {"w1"}});
     Json set = s.job({}, fakes::kJobSets);
     set.edit({"spec", "replicatedJobs"}).edit_items()[0].set("replicas", 3);
     set = s.manager.create(set);

@@ -16,7 +16,7 @@ void set_kueue_gates(const Scenario& s, const std::string& gates) {
                "apiVersion: config.kueue.x-k8s.io/v1beta2\nkind: Configuration\nfeatureGates: " + gates));
 }
 
-// The value of the series that starts so; -1 if there is none.
+// Returns the value of the series that starts with that text, or -1 if there is none.
 double metric(int port, const std::string& series) {
   for (const std::string& line : split(http_get(port, "/metrics").body, '\n')) {
     if (line.starts_with(series)) return std::stod(line.substr(line.rfind(' ')));
@@ -44,8 +44,8 @@ int listening_sockets(int pid) {
 
 // A controller that serves the webhook, and an API server's calls to that.
 struct Reviewed : Scenario {
-  explicit Reviewed(const std::string& flag, std::vector<std::string> relayed = {})
-      : Scenario({.relayed = std::move(relayed), .start = false}) {
+  explicit Reviewed(const std::string& flag, std::vector<std::string> proxied = {})
+      : Scenario({.proxied = std::move(proxied), .start = false}) {
     rayferry.options.flags = {
         "--listen", loopback(port), "--tls-listen", loopback(tls_port), "--tls-dir", local(manager).tls_dir(),
         flag};
@@ -79,12 +79,12 @@ TEST_SUITE("local") {
     Reviewed s("--worker-lost-timeout=4s", {"manager"});
     s.ask();
     CHECK(s.hands_over());
-    s.relay(s.manager).down();
+    s.proxy(s.manager).down();
     EVENTUALLY(http_get(s.port, "/readyz").status == 503);
     s.ask();
     // This answer comes from the same thread, after the review has arrived.
     CHECK(http_get(s.port, "/readyz").status == 503);
-    s.relay(s.manager).up();
+    s.proxy(s.manager).up();
     CHECK(s.hands_over());
   }
 
@@ -123,7 +123,7 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("replace mode does not start beside MultiKueue, and warns where it cannot tell") {
-    Scenario s;
+    Scenario s(replacing_multikueue());
     CHECK(contains(s.rayferry.log(), "found no ConfigMap of Kueue's"));
     s.rayferry.stop();
 
@@ -141,9 +141,10 @@ TEST_SUITE("local") {
   TEST_CASE("without its manager the controller is alive but not ready, and still checks Kueue afterwards") {
     const int port = fleet::reserve_port();
     Scenario s(
-        {.relayed = {"manager"}, .run = {.flags = {"--listen", loopback(port), "--worker-lost-timeout=4s"}}});
+        replacing_multikueue({.proxied = {"manager"},
+                              .run = {.flags = {"--listen", loopback(port), "--worker-lost-timeout=4s"}}}));
     EVENTUALLY(http_get(port, "/readyz").status == 200);
-    s.relay(s.manager).down();
+    s.proxy(s.manager).down();
     EVENTUALLY(http_get(port, "/readyz").status == 503);
     CHECK(http_get(port, "/healthz").status == 200);
     CHECK(metric(port, "rayferry_cluster_active{cluster=\"(manager)\"}") == 0);
@@ -153,14 +154,14 @@ TEST_SUITE("local") {
     s.rayferry.start();
     EVENTUALLY(contains(s.rayferry.log(), "cannot read Kueue's configuration"));
     CHECK(http_get(port, "/readyz").status == 503);
-    s.relay(s.manager).up();
+    s.proxy(s.manager).up();
     CHECK(s.rayferry.wait() == 1);
   }
 
   TEST_CASE("metrics count each copy, admission and retry, pass promtool, and go with their cluster") {
     const int port = fleet::reserve_port();
-    const Scenario s(
-        {.w1 = {.cpu = "1"}, .w2 = {.cpu = "0"}, .run = {.flags = {"--listen", loopback(port)}}});
+    const Scenario s(all_at_once(
+        {.w1 = {.cpu = "1"}, .w2 = {.cpu = "0"}, .run = {.flags = {"--listen", loopback(port)}}}));
     const auto counted = [&](const char* what, const char* worker) {
       return metric(port, fmt::format(R"(multikueue_workloads_{}_total{{cluster="{}",cluster_queue="{}")",
                                       what, worker, s.id));
@@ -169,9 +170,10 @@ TEST_SUITE("local") {
     running(s, job);
     EVENTUALLY(counted("admitted", "w1") == 1);
     CHECK(counted("dispatched", "w1") == 1);
-    CHECK(counted("dispatched", "w2") == 1);
+    // The job does not wait for w2 to answer its offer.
+    EVENTUALLY(counted("dispatched", "w2") == 1);
 
-    s.w1.purge(kueue::kWorkloads);
+    s.w1.remove(kueue::kWorkloads, kube::name(s.workload(job)));
     EVENTUALLY(counted("admitted", "w1") == 2 &&
                metric(port, "rayferry_dispatch_duration_seconds_count") == 2);
     CHECK(counted("dispatched", "w1") == 2);
@@ -184,7 +186,7 @@ TEST_SUITE("local") {
     EVENTUALLY(metric(port, "rayferry_waiting_jobs{reason=") == 1);
 
     const std::string scrape = http_get(port, "/metrics").body;
-    output_of(tool({.args = {"promtool", "check", "metrics"}, .input = scrape}));
+    output_of(fleet::run({.args = {"promtool", "check", "metrics"}, .input = scrape}));
     std::set<std::string> served;
     std::set<std::string> documented;
     for (const std::string& line : split(scrape, '\n')) {
@@ -202,8 +204,9 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("each alert fires when it should, and only then") {
-    CHECK(contains(output_of(tool({{"promtool", "test", "rules", source_file("deploy/alerts_test.yaml")}})),
-                   "SUCCESS"));
+    CHECK(contains(
+        output_of(fleet::run({{"promtool", "test", "rules", source_file("deploy/alerts_test.yaml")}})),
+        "SUCCESS"));
   }
 }
 

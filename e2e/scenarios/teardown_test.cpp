@@ -6,7 +6,7 @@
 namespace rayferry::scenarios {
 namespace {
 
-// As on a dead node, it stays until it is deleted by force.
+// Like a pod on a dead node, this one stays until it is deleted by force.
 Json lingering_pod(const Scenario& s, const Json& job) {
   Json pod = fakes::object(kube::kPods, {s.id, "lingering"});
   pod.set("spec", R"({"nodeName": "dead", "containers": [{"name": "main", "image": "none"}]})"_json);
@@ -18,8 +18,8 @@ Json lingering_pod(const Scenario& s, const Json& job) {
 
 TEST_SUITE("local") {
   TEST_CASE("a drain, and the next attempt, wait for a pod that lingers, and hold no quota meanwhile") {
-    const Scenario s(ranked({.manager = {.cpu = "1"}}));
-    const Json job = s.submit({.annotations = wish("clusters", "w1,w2")}, kube::kBatchJobs);
+    const Scenario s({.manager = {.cpu = "1"}});
+    const Json job = s.submit({.annotations = prefixed("clusters", "w1,w2")}, kube::kBatchJobs);
     EVENTUALLY(runs_after(s, job, "w1"));
     lingering_pod(s, job);
 
@@ -42,7 +42,7 @@ TEST_SUITE("local") {
 
   TEST_CASE("a copy that is stuck in deletion loses its pods, and shows in doctor and in a metric") {
     const int port = fleet::reserve_port();
-    const Scenario s(ranked({.workers = {"w1"}, .run = {.flags = {"--listen", loopback(port)}}}));
+    const Scenario s({.workers = {"w1"}, .run = {.flags = {"--listen", loopback(port)}}});
     const Json job = s.submit();
     running(s, job);
     s.w1.edit(adapter::kRayJobs, "job",
@@ -61,7 +61,7 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("a RayJob that deletes itself while rayferry is down loses its pods, and keeps its result") {
-    Scenario s(ranked({.workers = {"w1"}}));
+    Scenario s({.workers = {"w1"}});
     const Json job = s.submit();
     running(s, job);
     s.rayferry.stop();

@@ -11,7 +11,7 @@ Json holding(const kube::Resource& kind, const std::string& name, const std::str
       .set({"data", "key"}, kind == kube::kSecrets ? to_base64(text) : text);
 }
 
-Json may_travel(Json object) { return object.set({"metadata", "labels"}, wish("copy", "true")); }
+Json may_travel(Json object) { return object.set({"metadata", "labels"}, prefixed("copy", "true")); }
 
 // Mounts the ConfigMap "code", and takes its environment from the Secret "token".
 Json needy_job(const Scenario& s, const std::string& name) {
@@ -24,7 +24,7 @@ Json needy_job(const Scenario& s, const std::string& name) {
 
 TEST_SUITE("local") {
   TEST_CASE("labelled ConfigMaps and Secrets travel, are shared, and go after the last job") {
-    const Scenario s(ranked({.w2 = {.cpu = "0"}}));
+    const Scenario s({.w2 = {.cpu = "0"}, .grants_secrets = true});
     const Json code = s.manager.create(may_travel(holding(kube::kConfigMaps, "code", "print(1)")));
     const Json token = s.manager.create(may_travel(holding(kube::kSecrets, "token", "hush")));
     const Json unused = s.manager.create(may_travel(holding(kube::kSecrets, "unused", "hush")));
@@ -40,7 +40,8 @@ TEST_SUITE("local") {
     running(s, second);
     finish(s.w1, first);
     EVENTUALLY(is_done_with(s.w1, first));
-    // Once a younger copy has gone, it is not their youth that keeps these two.
+    // New copies are kept for a while. Once a newer one has gone, only the second job can be keeping these
+    // two.
     Json third = s.job({.name = "third", .annotations = Json().set(fakes::kOutcome, "succeed")});
     third.set({"spec", "rayClusterSpec", "headGroupSpec", "template", "spec", "imagePullSecrets"},
               R"([{"name": "unused"}])"_json);
@@ -55,7 +56,7 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("a worker's own ConfigMap is left alone, and a Secret without the label stays behind") {
-    const Scenario s(ranked({.workers = {"w1"}}));
+    const Scenario s({.workers = {"w1"}, .grants_secrets = true});
     const Json own = s.w1.create(holding(kube::kConfigMaps, "code", "the same"));
     s.manager.create(may_travel(holding(kube::kConfigMaps, "code", "the same")));
     const Json token = s.manager.create(holding(kube::kSecrets, "token", "hush"));
@@ -70,7 +71,7 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("a worker whose own ConfigMap has other data is passed over, and the job says so") {
-    const Scenario s(ranked({.workers = {"w1"}}));
+    const Scenario s({.workers = {"w1"}, .grants_secrets = true});
     const Json own = s.w1.create(holding(kube::kConfigMaps, "code", "the worker's"));
     s.manager.create(may_travel(holding(kube::kConfigMaps, "code", "the manager's")));
     const Json job = s.manager.create(needy_job(s, "job"));
@@ -80,7 +81,7 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("an immutable ConfigMap that is made again, and a ServiceAccount's token, reach the next job") {
-    const Scenario s(ranked({.workers = {"w1"}}));
+    const Scenario s({.workers = {"w1"}, .grants_secrets = true});
     const auto immutable = [](const std::string& text) {
       return may_travel(holding(kube::kConfigMaps, "code", text)).set("immutable", true);
     };
@@ -93,6 +94,7 @@ TEST_SUITE("local") {
                      .set("type", "kubernetes.io/service-account-token");
     token = s.manager.create(
         token.set({"metadata", "annotations", "kubernetes.io/service-account.name"}, "account"));
+    s.settle();
 
     running(s, s.manager.create(needy_job(s, "second")));
     CHECK(on(s.w1, code)["data"]["key"] == "new");
@@ -100,27 +102,31 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("a later job brings the ConfigMap's new content") {
-    const Scenario s(ranked({.workers = {"w1"}}));
+    const Scenario s({.workers = {"w1"}, .grants_secrets = true});
     const Json code = s.manager.create(may_travel(holding(kube::kConfigMaps, "code", "old")));
     running(s, s.manager.create(needy_job(s, "first")));
 
     s.manager.patch(kube::kConfigMaps, "code", R"({"data": {"key": "new"}})"_json);
+    s.settle();
     s.placed(s.manager.create(needy_job(s, "second")));
     CHECK(on(s.w1, code)["data"]["key"] == "new");
   }
 
   TEST_CASE("a job is not copied before what it needs, and says so") {
-    Scenario s(ranked({.workers = {"w1"}, .relayed = {"w1"}, .run = {.flags = {"--log-level", "debug"}}}));
+    Scenario s({.workers = {"w1"},
+                .proxied = {"w1"},
+                .grants_secrets = true,
+                .run = {.flags = {"--log-level", "debug"}}});
     const Json token = s.manager.create(may_travel(holding(kube::kSecrets, "token", "hush-hush")));
-    s.relay(s.w1).set_rule([](const http::Request& request) {
+    s.proxy(s.w1).set_rule([](const http::Request& request) {
       const bool sends_secret = request.method == "POST" && contains(request.target, "/secrets");
-      return sends_secret ? relay::Fault::answer(500) : relay::Fault::pass();
+      return sends_secret ? proxy::Fault::answer(500) : proxy::Fault::pass();
     });
     const Json job = s.manager.create(needy_job(s, "job"));
     EVENTUALLY(contains(reason(s, job), "token") || told(s, job, "token"));
     CHECK_FALSE(s.ever_had(s.w1, adapter::kRayJobs));
 
-    s.relay(s.w1).set_rule(nullptr);
+    s.proxy(s.w1).set_rule(nullptr);
     running(s, job);
     CHECK(on(s.w1, token)["data"] == token["data"]);
     CHECK_FALSE(contains(s.rayferry.log(), token["data"]["key"].str()));
@@ -128,12 +134,12 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("the manager's Secrets are never read wholesale") {
-    Scenario s(ranked({.relayed = {"manager"}}));
+    Scenario s({.proxied = {"manager"}, .grants_secrets = true});
     s.manager.create(may_travel(holding(kube::kSecrets, "token", "hush")));
     running(s, s.manager.create(needy_job(s, "job")));
 
     int reads = 0;
-    for (const auto& [request, fault, status] : s.relay(s.manager).seen()) {
+    for (const auto& [request, fault, status] : s.proxy(s.manager).seen()) {
       if (!request.target.starts_with("/api/v1/secrets")) continue;
       ++reads;
       CHECK(contains(request.target, "labelSelector=rayferry.io%2Fcopy"));

@@ -7,7 +7,7 @@
 namespace rayferry::scenarios {
 namespace {
 
-// As it could be created on another cluster.
+// Returns the object as it could be created on another cluster.
 Json replica_of(const Json& object) {
   Json metadata;
   for (const char* key : {"name", "labels", "annotations"}) metadata.set(key, object["metadata"][key]);
@@ -17,8 +17,8 @@ Json replica_of(const Json& object) {
 }
 
 TEST_SUITE("local") {
-  TEST_CASE("marks that an author puts on a job claim no other job's copy, and fetch no Secret") {
-    const Scenario s(ranked({.workers = {"w1"}}));
+  TEST_CASE("annotations that an author forges on a job claim no other job's copy, and fetch no Secret") {
+    const Scenario s({.workers = {"w1"}, .grants_secrets = true});
     const Json secret = s.manager.create(fakes::object(kube::kSecrets, {"", "private"}));
     const Json victim = s.submit({.name = "victim"});
     running(s, victim);
@@ -41,23 +41,23 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("no annotation leads a job to a worker outside its queue's config") {
-    Scenario s(ranked({.workers = {"w1"}, .relayed = {"w2"}}));
+    Scenario s({.workers = {"w1"}, .proxied = {"w2"}});
     s.connect(s.w2);
     s.manager.patch(kueue::kMultiKueueClusters, "w2", R"({"metadata": {"labels": {"secret": "yes"}}})"_json);
     s.manager.create(fakes::multikueue_config(s.id + "-other", {"w2"}));
-    s.manager.create(fakes::admission_check(s.id + "-other", fakes::kMultiKueue, s.id + "-other"));
+    s.manager.create(fakes::admission_check(s.id + "-other", kDispatcher, s.id + "-other"));
     s.w2.create(fakes::ray_cluster({.name = "shared", .ns = s.id}));
-    EVENTUALLY(kube::is_true(entry(s, "w2"), "Active"));
+    EVENTUALLY(kube::is_true(s.manager.get(kueue::kAdmissionChecks, s.id + "-other"), "Active"));
 
-    const Json named = s.submit({.name = "named", .annotations = wish("clusters", "w2")});
+    const Json named = s.submit({.name = "named", .annotations = prefixed("clusters", "w2")});
     const Json selected =
-        s.submit({.name = "selected", .annotations = wish("cluster-selector", "secret=yes")});
+        s.submit({.name = "selected", .annotations = prefixed("cluster-selector", "secret=yes")});
     Json guest = s.job({.name = "guest"});
     guest.edit("spec").erase("rayClusterSpec").set({"clusterSelector", "ray.io/cluster"}, "shared");
     guest = s.manager.create(guest);
     for (const Json& job : {named, selected, guest}) EVENTUALLY(event(s.manager, job, "Waiting"));
 
-    // A genuine record, bent to fit a job that runs, one that waits, and one with no Workload.
+    // A genuine record is altered to fit a job that runs, one that waits, and one with no Workload.
     const Json placed = s.submit({.name = "placed"});
     running(s, placed);
     const Json genuine =
@@ -81,12 +81,12 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("a worker that claims another worker's job changes nothing on the manager") {
-    Scenario s(ranked());
-    const Json job = s.submit({.annotations = wish("clusters", "w1,w2")});
+    Scenario s;
+    const Json job = s.submit({.annotations = prefixed("clusters", "w1,w2")});
     REQUIRE(running(s, job).name() == "w1");
 
-    // Made while rayferry is down, so that the lie is complete when it is first seen.
-    s.rayferry.kill();
+    // The false copies are made while rayferry is down, so that the lie is complete when it is first seen.
+    s.crash();
     const Json lying_workload = s.w2.create(replica_of(s.workload_copy(s.w1, job)));
     s.w2.create(replica_of(on(s.w1, job)).set({"metadata", "annotations", fakes::kOutcome}, "fail"));
     EVENTUALLY(state(s.w2, job) == "Failed" && kube::is_true(on(s.w2, lying_workload), "Finished"));
@@ -101,40 +101,52 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("a worker that answers nonsense affects only its own jobs") {
-    Scenario s(ranked({.relayed = {"w2"}}));
-    const Json own = s.submit({.name = "own", .annotations = wish("clusters", "w2")});
+    Scenario s({.proxied = {"w2"}});
+    const Json own = s.submit({.name = "own", .annotations = prefixed("clusters", "w2")});
     running(s, own);
+    // A new token makes the controller connect again at once, where it would otherwise back off.
+    const auto reconnect = [&] {
+      const std::string token = s.w2.in(fleet::kKueueNamespace).token(s.worker_account(s.w2).name);
+      s.set_kubeconfig(
+          s.w2, fleet::make_kubeconfig("w2", s.proxy(s.w2).url(), s.w2.ca_pem(), Json().set("token", token)));
+      EVENTUALLY(std::ranges::any_of(s.proxy(s.w2).seen(), [&](const proxy::Seen& seen) {
+        return contains(http::header(seen.request.headers, "Authorization"), token);
+      }));
+    };
     for (const int status : {200, 201, 302, 404, 410, 429, 500}) {
       INFO(status);
-      const std::size_t before = s.relay(s.w2).seen().size();
-      s.relay(s.w2).set_rule([status](const http::Request&) { return relay::Fault::answer(status); });
-      s.relay(s.w2).cut_all_connections();
-      // A changed kubeconfig ends any backoff.
-      s.set_kubeconfig(s.w2, s.worker_kubeconfig(s.w2).set({"preferences", "colors"}, status % 2 == 0));
-      const Json other = s.submit({.name = "other-" + std::to_string(status),
-                                   .annotations = wish("clusters", "w1,w2").set(fakes::kOutcome, "succeed")});
-      EVENTUALLY(completed(s, other) && s.relay(s.w2).seen().size() > before);
+      const std::size_t before = s.proxy(s.w2).seen().size();
+      s.proxy(s.w2).set_rule([status](const http::Request&) { return proxy::Fault::answer(status); });
+      s.proxy(s.w2).cut_all_connections();
+      // The established client hears the nonsense first, and then a new one does.
+      EVENTUALLY(s.proxy(s.w2).seen().size() > before);
+      reconnect();
+      const Json other =
+          s.submit({.name = "other-" + std::to_string(status),
+                    .annotations = prefixed("clusters", "w1,w2").set(fakes::kOutcome, "succeed")});
+      EVENTUALLY(completed(s, other));
       CHECK(s.starts(other) == "w1");
     }
-    s.relay(s.w2).set_rule(nullptr);
+    s.proxy(s.w2).set_rule(nullptr);
+    reconnect();
     finish(s.w2, own);
     EVENTUALLY(completed(s, own));
     CHECK(s.starts(own) == "w2");
   }
 
   TEST_CASE("text from authors and workers stays text in logs, reasons and requests") {
-    Scenario s(ranked(
-        {.workers = {"w1"}, .relayed = {"manager", "w1"}, .run = {.flags = {"--log-level", "debug"}}}));
+    Scenario s({.workers = {"w1"}, .proxied = {"manager", "w1"}, .run = {.flags = {"--log-level", "debug"}}});
     const std::string text = "x\x1b[2J\r\nsmuggled: 1/../..?watch=1&a=%00";
     const auto is_text = [](const std::string& written) {
       return !contains(written, "\x1b") && !contains(written, "\r") && !contains(written, "\nsmuggled");
     };
     for (const char* key : {"clusters", "cluster-selector", "on-worker-lost", "keep-finished"}) {
-      const Json job = s.submit({.name = key, .annotations = wish(key, text)});
+      const Json job = s.submit({.name = key, .annotations = prefixed(key, text)});
       EVENTUALLY(told(s, job, "[2J"));
       CHECK(is_text(reason(s, job)));
     }
-    const Json job = s.submit({.annotations = wish("attempt", text).set("rayferry.io/past-attempts", text)});
+    const Json job =
+        s.submit({.annotations = prefixed("attempt", text).set("rayferry.io/past-attempts", text)});
     running(s, job);
     s.w1.edit_status(kueue::kWorkloads, kube::name(s.workload(job)), [&](Json& workload) {
       workload = kube::with_condition(workload, {"Evicted", true, "Preempted", text}, fleet::loop().wall());
@@ -144,7 +156,7 @@ TEST_SUITE("local") {
     for (const Json& event : s.manager.list(kube::kEvents)) CHECK(is_text(event["note"].str()));
     CHECK(is_text(s.rayferry.log()));
     for (const Cluster* cluster : {&s.manager, &s.w1}) {
-      for (const auto& [request, fault, status] : s.relay(*cluster).seen())
+      for (const auto& [request, fault, status] : s.proxy(*cluster).seen())
         REQUIRE_FALSE(contains(request.target + http::header(request.headers, "smuggled"), "smuggled"));
     }
   }

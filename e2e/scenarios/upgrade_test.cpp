@@ -8,10 +8,9 @@ namespace {
 
 TEST_SUITE("released") {
   TEST_CASE("jobs that the released binary has started are taken up") {
-    Scenario s(ranked(
-        {.workers = {"w1"}, .run = {.replace_multikueue = false, .binary = fleet::env("RELEASED_BIN")}}));
+    Scenario s({.workers = {"w1"}, .run = {.binary = fleet::env("RELEASED_BIN")}});
     const Json code = s.manager.create(fakes::object(kube::kConfigMaps, {"", "code"})
-                                           .set({"metadata", "labels"}, wish("copy", "true"))
+                                           .set({"metadata", "labels"}, prefixed("copy", "true"))
                                            .set({"data", "key"}, "old"));
     Json needy = s.job({.name = "needy"});
     needy =
@@ -20,7 +19,7 @@ TEST_SUITE("released") {
     const Json ending = s.submit({.name = "ending"});
     const Json finished = s.submit({.name = "finished"});
     const Json deleted = s.submit({.name = "deleted"});
-    for (const Json& job : {needy, ending, finished, deleted}) running(s, job);
+    for (const Json& job : {needy, ending, finished, deleted}) EVENTUALLY(runs_after(s, job, "w1"));
     REQUIRE(kube::label(on(s.w1, needy), "rayferry.io/manager") == "");
     annotate(s.w1, ending, fakes::kHold, "Suspending");
     set_check(s, ending, s.id, "Retry");

@@ -3,11 +3,11 @@
 #include "e2e/harness/steps.h"
 #include "kueue/names.h"
 
-// `explain` and `jobs`.
+// These test the commands `explain` and `jobs`.
 namespace rayferry::scenarios {
 namespace {
 
-// May read the scenario's namespace on the manager, and nothing else.
+// A user who may read the scenario's namespace on the manager, and nothing else.
 class User {
  public:
   explicit User(const Scenario& s,
@@ -41,7 +41,7 @@ class User {
   }
 
   // Waits until the job is in that state, for a reason that holds `text`.
-  Json story(const std::string& job, const std::string& state, const std::string& text = "") const {
+  Json explanation(const std::string& job, const std::string& state, const std::string& text = "") const {
     Json last;
     if (!eventually([&] {
           return (last = explain(job))["state"] == state && contains(last["reason"].str(), text);
@@ -63,12 +63,12 @@ std::string as_admin(const Scenario& s, std::vector<std::string> args) {
 
 TEST_SUITE("local") {
   TEST_CASE("explain follows a job from the manager's queue through two attempts to its end") {
-    const Scenario s(ranked({.manager = {.cpu = "4"}, .w1 = {.cpu = "4"}, .w2 = {.cpu = "2"}}));
+    const Scenario s({.manager = {.cpu = "4"}, .w1 = {.cpu = "4"}, .w2 = {.cpu = "2"}});
     const User user(s);
     const Json squatter = occupy(s, s.w1, "2");
     const Json job = s.submit({.name = "train", .cpu = "3"});
 
-    const Json waiting = user.story("rayjob/train", "Waiting", "w1: not enough free quota");
+    const Json waiting = user.explanation("rayjob/train", "Waiting", "w1: not enough free quota");
     CHECK(contains(waiting["clusters"].find("name", "w1")["reason"].str(), "cpu"));
     CHECK(contains(waiting["clusters"].find("name", "w2")["reason"].str(), "cpu"));
     const fleet::Outcome text = user.run({"explain", "train"});
@@ -78,27 +78,27 @@ TEST_SUITE("local") {
 
     s.submit({.name = "second", .cpu = "2"});
     s.submit({.name = "huge", .cpu = "5"});
-    CHECK(contains(user.story("second", "Queued", "insufficient unused quota for cpu")["next"].str(),
+    CHECK(contains(user.explanation("second", "Queued", "insufficient unused quota for cpu")["next"].str(),
                    "by itself"));
-    CHECK(contains(user.story("huge", "Queued", "maximum capacity")["next"].str(), "Ask for less"));
+    CHECK(contains(user.explanation("huge", "Queued", "maximum capacity")["next"].str(), "Ask for less"));
     s.manager.remove(adapter::kRayJobs, "second");
 
     finish(s.w1, squatter);
     running(s, job);
-    CHECK(user.story("train", "Running")["cluster"] == "w1");
+    CHECK(user.explanation("train", "Running")["cluster"] == "w1");
     s.w1.remove(adapter::kRayJobs, "train");
     EVENTUALLY(s.starts(job) == "w1 w1");
-    const Json again = user.story("train", "Running");
+    const Json again = user.explanation("train", "Running");
     REQUIRE(again["pastAttempts"].items().size() == 1);
     CHECK(contains(again["pastAttempts"].item(0)["reason"].str(), "deleted on w1"));
     CHECK(contains(user.run({"explain", "rayjob", "train"}).out, "Earlier:   w1   ended "));
 
     finish(s.w1, job, "fail");
-    CHECK(user.story("train", "Failed", "AppFailed")["cluster"] == "w1");
+    CHECK(user.explanation("train", "Failed", "AppFailed")["cluster"] == "w1");
   }
 
   TEST_CASE("explain names what keeps a job from ever being dispatched") {
-    const Scenario s(ranked());
+    const Scenario s;
     const User user(s);
     const auto unqueued = [](Json job) { return job.erase({"metadata", "labels"}); };
     s.manager.create(unqueued(s.local_job({.name = "plain"})));
@@ -107,19 +107,20 @@ TEST_SUITE("local") {
     s.manager.create(s.local_job({.name = "not-handed-over", .queue = kQueue}));
     s.submit({.name = "wrong-queue", .queue = kLocalQueue});
     s.submit({.name = "typo", .queue = "qeueu"});
-    s.submit({.name = "picky", .annotations = wish("clusters", "w9")});
+    s.submit({.name = "picky", .annotations = prefixed("clusters", "w9")});
 
-    CHECK(contains(user.story("plain", "Local")["next"].str(), "spec.managedBy: kueue.x-k8s.io/multikueue"));
-    CHECK(contains(user.story("no-label", "Stuck", "no queue")["next"].str(), fakes::kQueueLabel));
-    CHECK(user.story("at-home", "Running")["cluster"] == "(manager)");
-    user.story("not-handed-over", "Inactive", "expected spec.managedBy");
-    user.story("wrong-queue", "Stuck", "leads to no worker");
-    CHECK(contains(user.story("typo", "Stuck", "qeueu")["next"].str(), "localqueues"));
-    CHECK(contains(user.story("picky", "Waiting", "w9")["next"].str(), "annotations"));
+    CHECK(contains(user.explanation("plain", "Local")["next"].str(),
+                   "spec.managedBy: kueue.x-k8s.io/multikueue"));
+    CHECK(contains(user.explanation("no-label", "Stuck", "no queue")["next"].str(), fakes::kQueueLabel));
+    CHECK(user.explanation("at-home", "Running")["cluster"] == "(manager)");
+    user.explanation("not-handed-over", "Inactive", "expected spec.managedBy");
+    user.explanation("wrong-queue", "Stuck", "leads to no worker");
+    CHECK(contains(user.explanation("typo", "Stuck", "qeueu")["next"].str(), "localqueues"));
+    CHECK(contains(user.explanation("picky", "Waiting", "w9")["next"].str(), "annotations"));
   }
 
   TEST_CASE("explain names another admission check that the job waits for") {
-    const Cluster owner = Stage::get().site("manager").cluster().in("default");
+    const Cluster owner = Stage::get().observed("manager").cluster().in("default");
     const Json budget = owner.create(fakes::admission_check("budget", "example.com/budget"));
     owner.edit_status(kueue::kAdmissionChecks, "budget", [](Json& check) {
       check = kube::with_condition(check, {"Active", true, "Active", "ready"}, fleet::loop().wall());
@@ -127,10 +128,11 @@ TEST_SUITE("local") {
     const Handle removal([&] { owner.undo(); });
     const Scenario s({.manager = {.checks = {kube::name(budget)}}});
     s.submit();
-    User(s).story("job", "Waiting", "check budget is Pending");
+    User(s).explanation("job", "Waiting", "check budget is Pending");
   }
 
-  TEST_CASE("explain shows an admin what holds a copy back, with the controller down" * needs_stand_in()) {
+  TEST_CASE("explain shows an admin what holds a copy back, with the controller down" *
+            needs_fake_kuberay()) {
     Scenario s({.workers = {"w1"}});
     const User user(s);
     s.manager.create(fakes::object(kube::kConfigMaps, {"", "code"}));
@@ -140,10 +142,11 @@ TEST_SUITE("local") {
     s.placed(job = s.manager.create(job));
     // A copy that its operator sees suspended starts over, with a Ray cluster of another name.
     Json ray_cluster;
-    EVENTUALLY((ray_cluster = Json::array(s.w1.list(adapter::kRayClusters)).item(0))["status"]["state"] ==
-               "ready");
-    EVENTUALLY(on(s.manager, job)["status"]["rayClusterName"] == kube::name(ray_cluster));
-    CHECK(contains(user.story("job", "Starting", "coming up")["notes"].dump(),
+    EVENTUALLY(!fakes::is_suspended(on(s.w1, job)) && state(s.w1, job) == "Initializing" &&
+               (ray_cluster = Json::array(s.w1.list(adapter::kRayClusters)).item(0))["status"]["state"] ==
+                   "ready" &&
+               on(s.manager, job)["status"]["rayClusterName"] == kube::name(ray_cluster));
+    CHECK(contains(user.explanation("job", "Starting", "coming up")["notes"].dump(),
                    "ConfigMap code is not labelled rayferry.io/copy=true"));
     s.rayferry.stop();
 
@@ -158,8 +161,8 @@ TEST_SUITE("local") {
     CHECK(contains(live, "Pod head on w1: no GPU"));
     CHECK_FALSE(contains(live, "\33"));
     CHECK(contains(live, "Label what is missing"));
-    s.manager.patch(kube::kConfigMaps, "code", Json().set({"metadata", "labels"}, wish("copy", "true")));
-    CHECK(contains(as_admin(s, {"explain", "job"}), "It is labelled to travel"));
+    s.manager.patch(kube::kConfigMaps, "code", Json().set({"metadata", "labels"}, prefixed("copy", "true")));
+    CHECK(contains(as_admin(s, {"explain", "job"}), "It is labelled for copying"));
 
     s.w1.patch(adapter::kRayJobs, "job", Json().set({"metadata", "annotations", fakes::kPaused}, "true"));
     s.w1.patch_status(adapter::kRayJobs, "job",
@@ -170,7 +173,7 @@ TEST_SUITE("local") {
     // Nobody has written a reason for this one.
     s.submit({.name = "huge", .cpu = "100"});
     s.manager.remove(adapter::kRayJobs, "job");
-    CHECK(contains(user.story("huge", "Waiting", "has not answered")["next"].str(), "rayferry doctor"));
+    CHECK(contains(user.explanation("huge", "Waiting", "has not answered")["next"].str(), "rayferry doctor"));
     REQUIRE(s.cli({"cordon", "w1"}).status == 0);
     CHECK(contains(as_admin(s, {"explain", "huge"}), "Workers:   w1   cordoned"));
   }
@@ -181,8 +184,8 @@ TEST_SUITE("local") {
     CHECK(user.run({"jobs"}).err == "No jobs in the namespace " + s.id + ".\n");
     const Json job = s.submit({.name = "far"});
     s.manager.create(s.local_job({.name = "near"}));
-    user.story("far", "Running");
-    user.story("near", "Running");
+    user.explanation("far", "Running");
+    user.explanation("near", "Running");
 
     const auto lines = split(user.run({"jobs"}).out, '\n');
     REQUIRE(lines.size() == 3);
@@ -204,7 +207,7 @@ TEST_SUITE("local") {
   }
 }
 
-TEST_CASE("a batch user who asks for too much or for nothing gets one line") {
+TEST_CASE("a user who lacks a right or names no job gets an error of one line") {
   const Scenario s({.start = false});
   const User user(s);
   const std::tuple<std::vector<std::string>, int, const char*> cases[] = {

@@ -24,9 +24,9 @@ TEST_SUITE("local") {
   TEST_CASE("a worker that would prune a field is passed over until its CRD is upgraded") {
     const std::string config = fleet::write_file(
         fleet::scratch("skew.yaml"), "custom-kinds: [{api-version: example.com/v1, kind: Widget}]");
-    Scenario s({.workers = {"w1"},
-                .run = {.flags = {"--config", config, "--worker-lost-timeout", "8s"}},
-                .start = false});
+    Scenario s(with_widgets({.workers = {"w1"},
+                             .run = {.flags = {"--config", config, "--worker-lost-timeout", "8s"}},
+                             .start = false}));
     const auto keep_unknown_fields = [&](bool keep) {
       s.w1.edit(kCrds, "widgets.example.com", [&](Json& crd) {
         Json& spec = crd.edit({"spec", "versions"})
@@ -61,7 +61,7 @@ TEST_SUITE("upstream-crds") {
   TEST_CASE("workers with older KubeRays take the jobs that they can run as written, and no others") {
     Scenario s({.w2 = {.cpu = "0"},
                 .workers = {"v1-2", "v1-3", "w2"},
-                .relayed = {"v1-2", "v1-3"},
+                .proxied = {"v1-2", "v1-3"},
                 .own_clusters = {{.name = "v1-2", .crd_folders = {"kueue-v0.19.2", "kuberay-v1.2.2"}},
                                  {.name = "v1-3", .crd_folders = {"kueue-v0.19.2", "kuberay-v1.3.2"}}}});
     const Json modern =
@@ -80,7 +80,7 @@ TEST_SUITE("upstream-crds") {
       EVENTUALLY(runs_after(s, job, name) && runs_after(s, cluster, name));
       finish(worker, job);
       EVENTUALLY(succeeded(s, job) && gone_from(s, worker, job));
-      CHECK(std::ranges::none_of(s.relay(worker).seen(), [](const relay::Seen& seen) {
+      CHECK(std::ranges::none_of(s.proxy(worker).seen(), [](const proxy::Seen& seen) {
         return contains(seen.request.target, "dryRun");
       }));
     }
@@ -90,9 +90,10 @@ TEST_SUITE("upstream-crds") {
   }
 
   TEST_CASE("a cluster whose Kueue lacks v1beta2 is reported as too old") {
-    Scenario s({.workers = {"old", "w1"},
-                .own_clusters = {{.name = "old", .crd_folders = {"kueue-v0.14.8"}, .has_kueue = false}},
-                .start = false});
+    Scenario s(replacing_multikueue(
+        {.workers = {"old", "w1"},
+         .own_clusters = {{.name = "old", .crd_folders = {"kueue-v0.14.8"}, .has_kueue = false}},
+         .start = false}));
     s.rayferry.start();
     const auto active = [&] {
       return kube::condition(s.manager.get(kueue::kMultiKueueClusters, "old"), "Active");

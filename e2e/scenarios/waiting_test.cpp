@@ -8,7 +8,7 @@ namespace rayferry::scenarios {
 namespace {
 
 TEST_CASE("a waiting job says what stands in its way on each worker, and starts once that has gone") {
-  const Scenario s(ranked({.w2 = {.cpu = "1"}}));
+  const Scenario s({.w2 = {.cpu = "1"}});
   s.w1.remove(kueue::kLocalQueues, kQueue);
   s.settle();
   const Json job = s.submit({.cpu = "2"});
@@ -26,9 +26,9 @@ TEST_CASE("a waiting job says what stands in its way on each worker, and starts 
 }
 
 TEST_CASE("a worker that cannot be used gets no offer, and is named with the cause") {
-  const Scenario s(ranked({.w2 = {.cpu = "0"}}));
+  const Scenario s({.w2 = {.cpu = "0"}});
   s.manager.in(fleet::kKueueNamespace).remove(kube::kSecrets, s.secret_key(s.w1).name);
-  EVENTUALLY(!kube::is_true(entry(s, "w1"), "Active"));
+  EVENTUALLY(is_inactive(s, s.w1));
   const Json job = s.submit();
 
   EVENTUALLY(contains(reason(s, job), "w1: "));
@@ -38,21 +38,21 @@ TEST_CASE("a worker that cannot be used gets no offer, and is named with the cau
   CHECK(s.placed(job).name() == "w1");
 }
 
-TEST_CASE("a malformed wish or an unknown cluster holds a job back until it is mended") {
-  const Scenario s(ranked());
-  struct Mistake {
+TEST_CASE("a malformed annotation or an unknown cluster holds a job back until it is corrected") {
+  const Scenario s;
+  struct Typo {
     std::string key, value, named;
   };
-  const Mistake mistakes[] = {
+  const Typo typos[] = {
       {"clusters", "w1,w9", "w9"},
       {"cluster-selector", "region in (eu", "rayferry.io/cluster-selector"},
       {"on-worker-lost", "panic", "rayferry.io/on-worker-lost"},
       {"keep-finished", "1 day", "rayferry.io/keep-finished"},
   };
-  for (const auto& [key, value, named] : mistakes) {
+  for (const auto& [key, value, named] : typos) {
     const std::string text = named;
     INFO(text);
-    const Json job = s.submit({.name = key, .annotations = wish(key, value)});
+    const Json job = s.submit({.name = key, .annotations = prefixed(key, value)});
     EVENTUALLY(contains(reason(s, job), text));
     EVENTUALLY(told(s, job, text));
     CHECK(offers(s, s.w1, job) + offers(s, s.w2, job) == 0);
@@ -63,7 +63,7 @@ TEST_CASE("a malformed wish or an unknown cluster holds a job back until it is m
 }
 
 TEST_CASE("a malformed annotation on a worker or a config is a reason too") {
-  Scenario s(ranked({.start = false}));
+  Scenario s({.start = false});
   annotate(s, entry(s, "w1"), "tier", "first");
   annotate(s, entry(s, "w2"), "cordoned", "maybe");
   s.rayferry.start();
@@ -80,9 +80,12 @@ TEST_CASE("a malformed annotation on a worker or a config is a reason too") {
 
 TEST_SUITE("local") {
   TEST_CASE("a job that has waited for max-wait is rejected, and one that runs is not") {
-    const Scenario s(ranked({.w1 = {.cpu = "1"}, .workers = {"w1"}, .run = {.flags = {"--max-wait", "3s"}}}));
+    const Scenario s({.w1 = {.cpu = "1"}, .workers = {"w1"}});
     const Json first = s.submit({.name = "first"});
     running(s, first);
+    // The limit is set only now, because a busy machine may take longer than that to place the first job.
+    s.rayferry.options.flags = {"--max-wait", "3s"};
+    s.rayferry.restart();
     const Json second = s.submit({.name = "second"});
 
     EVENTUALLY(!s.workload(second)["spec"]["active"].boolean(true));
@@ -93,13 +96,13 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("a reason is written only when it changes") {
-    Scenario s(ranked({.w1 = {.cpu = "2"}, .relayed = {"manager"}}));
-    const Json large = s.submit({.name = "large", .cpu = "2", .annotations = wish("clusters", "w1")});
+    Scenario s({.w1 = {.cpu = "2"}, .proxied = {"manager"}});
+    const Json large = s.submit({.name = "large", .cpu = "2", .annotations = prefixed("clusters", "w1")});
     running(s, large);
-    const Json waiter = s.submit({.name = "waiter", .annotations = wish("clusters", "w1")});
+    const Json waiter = s.submit({.name = "waiter", .annotations = prefixed("clusters", "w1")});
     EVENTUALLY(contains(reason(s, waiter), "w1: ") && told(s, waiter, reason(s, waiter)));
     const auto written = [&] {
-      return std::ranges::count_if(s.relay(s.manager).seen(), [](const relay::Seen& seen) {
+      return std::ranges::count_if(s.proxy(s.manager).seen(), [](const proxy::Seen& seen) {
         return seen.request.method != "GET" && contains(seen.request.target + seen.request.body, "waiter");
       });
     };

@@ -25,40 +25,40 @@ struct Job {
   int cpus = 0;
   Duration length{};
   Duration arrival{};
-  std::string own_worker;  // Empty for a job that is dispatched.
+  std::string own_worker;  // It is empty for a job that is dispatched.
   std::optional<Duration> start;
 };
 
 std::string worker_name(std::size_t index) { return fmt::format("w{:02}", index + 1); }
 
-// Poisson arrivals. Nothing here depends on the placement.
-std::vector<Job> draw_jobs(const Trial& trial) {
-  Dice dice(trial.seed);
-  std::vector<Job> jobs(trial.jobs);
+// The jobs arrive as a Poisson process, and are the same under every placement.
+std::vector<Job> generate_jobs(const Experiment& experiment) {
+  Dice dice(experiment.seed);
+  std::vector<Job> jobs(experiment.jobs);
   Seconds work{};
   for (Job& job : jobs) {
     job.cpus = kJobCpus[dice.below(std::size(kJobCpus))];
     job.length = std::chrono::seconds(60 + dice.below(541));
     work += job.length * job.cpus;
-    if (std::cmp_greater_equal(dice.below(100), trial.own_percent)) continue;
+    if (std::cmp_greater_equal(dice.below(100), experiment.own_percent)) continue;
     while (job.own_worker.empty()) {
       const std::size_t index = dice.below(std::size(kWorkerCpus));
       if (kWorkerCpus[index] >= job.cpus) job.own_worker = worker_name(index);
     }
   }
-  const Seconds mean_gap = work / (kCapacity * trial.load * trial.jobs);
+  const Seconds mean_gap = work / (kCapacity * experiment.load * experiment.jobs);
   Duration time = 10s;
   for (Job& job : jobs) {
-    const double chance = static_cast<double>(1 + dice.below(1'000'000)) / 1e6;
-    job.arrival = time += std::chrono::round<std::chrono::milliseconds>(-std::log(chance) * mean_gap);
+    const double uniform = static_cast<double>(1 + dice.below(1'000'000)) / 1e6;
+    job.arrival = time += std::chrono::round<std::chrono::milliseconds>(-std::log(uniform) * mean_gap);
   }
   return jobs;
 }
 
 // As Kueue advises, the manager's quota is the sum of the workers'.
-Layout layout_for(const Trial& trial) {
-  Layout layout{.seed = trial.seed,
-                .options = {.placement = trial.placement},
+Layout layout_for(const Experiment& experiment) {
+  Layout layout{.seed = experiment.seed,
+                .options = {.placement = experiment.placement},
                 .queue = {.cpu = std::to_string(kCapacity)},
                 .kinds = {adapter::kRayJobs, adapter::kRayClusters}};
   layout.workers.clear();
@@ -89,11 +89,11 @@ void submit(World& world, std::size_t number, const Job& job) {
 }
 
 // Returns the totals of the writes, and fills in the jobs' starts.
-Figures play(const Trial& trial, std::vector<Job>& jobs) {
+Figures run(const Experiment& experiment, std::vector<Job>& jobs) {
   Figures figures;
   std::map<std::string, int> offers;
   std::size_t stopped = 0;
-  World world(layout_for(trial));
+  World world(layout_for(experiment));
   Process& process = world.start({.leader_elect = false});
   std::vector<Handle> observers;
   for (memory::ApiServer* cluster : world.clusters()) {
@@ -107,17 +107,17 @@ Figures play(const Trial& trial, std::vector<Job>& jobs) {
     observers.push_back(cluster->observe([&](const memory::Change& change) {
       if (change.resource != kueue::kWorkloads) return;
       if (!change.after)
-        offers[kube::name(change.before)] -= world.layout.options.owns(change.before) ? 1 : 0;
-      if (!change.before && world.layout.options.owns(change.after))
-        figures.most_offers = std::max(figures.most_offers, ++offers[kube::name(change.after)]);
+        offers[kube::name(change.before)] -= world.layout.options.has_our_origin(change.before) ? 1 : 0;
+      if (!change.before && world.layout.options.has_our_origin(change.after))
+        figures.max_offers = std::max(figures.max_offers, ++offers[kube::name(change.after)]);
     }));
   }
-  observers.push_back(world.on_run.add([&](const Run& run) {
-    Job& job = jobs.at(std::stoul(std::string(cut(kube::name(run.job), "-").second)));
-    if (run.stopped) {
+  observers.push_back(world.on_execution.add([&](const Execution& execution) {
+    Job& job = jobs.at(std::stoul(std::string(cut(kube::name(execution.job), "-").second)));
+    if (execution.stopped) {
       ++stopped;
     } else if (std::exchange(job.start, world.clock.elapsed())) {
-      throw std::runtime_error(kube::name(run.job) + " has started twice");
+      throw std::runtime_error(kube::name(execution.job) + " has started twice");
     }
   }));
 
@@ -137,9 +137,9 @@ double mean(const std::vector<double>& values) {
 
 }  // namespace
 
-Figures measure(const Trial& trial) {
-  std::vector<Job> jobs = draw_jobs(trial);
-  Figures figures = play(trial, jobs);
+Figures measure(const Experiment& experiment) {
+  std::vector<Job> jobs = generate_jobs(experiment);
+  Figures figures = run(experiment, jobs);
 
   const Duration end = jobs.back().arrival;
   std::vector<double> waits;

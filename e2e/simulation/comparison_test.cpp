@@ -8,12 +8,12 @@ namespace {
 using dispatcher::Placement;
 
 TEST_CASE("ranked waits no longer than the other placements, uses as much quota, and writes far less") {
-  Trial trial;
-  SUBCASE("at light load") { trial = {.jobs = 60, .load = 0.4}; }
-  SUBCASE("at saturating load") { trial = {.jobs = 200, .load = 1.2}; }
+  Experiment experiment;
+  SUBCASE("at light load") { experiment = {.jobs = 60, .load = 0.4}; }
+  SUBCASE("at saturating load") { experiment = {.jobs = 200, .load = 1.2}; }
   const auto under = [&](Placement placement) {
-    trial.placement = placement;
-    return measure(trial);
+    experiment.placement = placement;
+    return measure(experiment);
   };
   const Figures ranked = under(Placement::kRanked);
   const Figures all_at_once = under(Placement::kAllAtOnce);
@@ -25,13 +25,23 @@ TEST_CASE("ranked waits no longer than the other placements, uses as much quota,
   CHECK(ranked.placement_writes * 5 <= all_at_once.placement_writes);
   CHECK(ranked.worker_writes * 5 <= all_at_once.worker_writes);
   CHECK(ranked.all_writes * 4.5 <= all_at_once.all_writes);
-  CHECK(all_at_once.most_offers == 20);
+  CHECK(all_at_once.max_offers == 20);
+}
+
+// At this load the queue only grows, so waits depend on the order in which jobs happen to fit. With this seed
+// all-at-once waits less than ranked, so only the writes are bounded.
+TEST_CASE("ranked writes far less when twice the fleet's capacity is asked for") {
+  const Figures ranked = measure({.placement = Placement::kRanked, .jobs = 200, .load = 2});
+  const Figures all_at_once = measure({.placement = Placement::kAllAtOnce, .jobs = 200, .load = 2});
+  CHECK(ranked.placement_writes * 5 <= all_at_once.placement_writes);
+  CHECK(ranked.worker_writes * 5 <= all_at_once.worker_writes);
+  CHECK(ranked.all_writes * 4.5 <= all_at_once.all_writes);
 }
 
 TEST_CASE("ranked bounds a job's offers where the workers have users of their own") {
   const Figures figures = measure({.jobs = 200, .load = 2, .own_percent = 25});
-  CHECK(figures.most_offers > 1);
-  CHECK(figures.most_offers <= 8);
+  CHECK(figures.max_offers > 1);
+  CHECK(figures.max_offers <= 5);
   CHECK(figures.placement_writes < 8);
 }
 

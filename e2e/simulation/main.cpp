@@ -10,7 +10,7 @@
 #include <span>
 
 #include "base/text.h"
-#include "e2e/simulation/story.h"
+#include "e2e/simulation/trial.h"
 
 namespace rayferry::simulation {
 namespace {
@@ -26,10 +26,10 @@ struct Arguments {
   const Safeguard* without = nullptr;
 };
 
-// Shared by all processes, so that the seed of one that dies is known.
-struct Tally {
+// All processes share the totals, so that the seed of a process that dies is known.
+struct Totals {
   std::atomic<std::uint64_t> next, done, failed, steps, starts, first_failure;
-  std::atomic<std::uint64_t> playing[kMaxJobs];
+  std::atomic<std::uint64_t> current_seed[kMaxJobs];
 };
 
 Result<Arguments> parse(std::span<char*> words) {
@@ -57,47 +57,48 @@ Result<Arguments> parse(std::span<char*> words) {
 }
 
 bool replay(std::uint64_t seed, const Safeguard* without) {
-  const Outcome outcome = simulate(seed, without, [](const std::string& line) { fmt::print("{}\n", line); });
-  fmt::print("seed {}: {}\n", seed, outcome.failure.empty() ? "every promise is kept" : outcome.failure);
-  return outcome.failure.empty();
+  const TrialResult result =
+      run_trial(seed, without, [](const std::string& line) { fmt::print("{}\n", line); });
+  fmt::print("seed {}: {}\n", seed, result.failure.empty() ? "every promise is kept" : result.failure);
+  return result.failure.empty();
 }
 
-void record_failure(Tally& tally, std::uint64_t seed, std::string_view failure) {
-  if (tally.failed++ == 0) tally.first_failure = seed;
+void record_failure(Totals& totals, std::uint64_t seed, std::string_view failure) {
+  if (totals.failed++ == 0) totals.first_failure = seed;
   fmt::print("seed {}: {}\n", seed, failure);
   std::fflush(stdout);
 }
 
-void work(Tally& tally, std::size_t job, std::uint64_t end, const Safeguard* without) {
-  for (std::uint64_t seed = 0; (seed = tally.playing[job] = tally.next++) < end; ++tally.done) {
-    const Outcome outcome = simulate(seed, without);
-    tally.steps += outcome.steps;
-    tally.starts += outcome.starts;
-    if (!outcome.failure.empty()) record_failure(tally, seed, outcome.failure);
+void run_share(Totals& totals, std::size_t job, std::uint64_t end, const Safeguard* without) {
+  for (std::uint64_t seed = 0; (seed = totals.current_seed[job] = totals.next++) < end; ++totals.done) {
+    const TrialResult result = run_trial(seed, without);
+    totals.steps += result.steps;
+    totals.starts += result.starts;
+    if (!result.failure.empty()) record_failure(totals, seed, result.failure);
   }
 }
 
-// The end of the story, without the requests.
-void show_ending(std::uint64_t seed, const Safeguard* without) {
+// Prints the last lines of the trace, without the requests.
+void print_end_of_trace(std::uint64_t seed, const Safeguard* without) {
   constexpr std::size_t kLines = 60;
   std::vector<std::string> lines;
-  simulate(seed, without, [&](const std::string& line) {
+  run_trial(seed, without, [&](const std::string& line) {
     if (line.find(" -> ") == std::string::npos) lines.push_back(shorten(line, 240));
   });
   for (const std::string& line : std::span(lines).last(std::min(kLines, lines.size())))
     fmt::print("{}\n", line);
 }
 
-bool sweep(std::uint64_t from, std::uint64_t seeds, std::size_t jobs, const Safeguard* without) {
-  void* memory = mmap(nullptr, sizeof(Tally), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+bool run_seeds(std::uint64_t from, std::uint64_t seeds, std::size_t jobs, const Safeguard* without) {
+  void* memory = mmap(nullptr, sizeof(Totals), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED) return std::perror("mmap"), false;
-  Tally& tally = *new (memory) Tally{from};
+  Totals& totals = *new (memory) Totals{from};
   std::map<pid_t, std::size_t> children;
   for (std::size_t job = 0; job < jobs; ++job) {
     const pid_t child = fork();
     if (child < 0) return std::perror("fork"), false;
     if (child == 0) {
-      work(tally, job, from + seeds, without);
+      run_share(totals, job, from + seeds, without);
       return true;
     }
     children[child] = job;
@@ -107,11 +108,11 @@ bool sweep(std::uint64_t from, std::uint64_t seeds, std::size_t jobs, const Safe
     int status = 0;
     if (waitpid(child, &status, 0) == child && status == 0) continue;
     died = true;
-    record_failure(tally, tally.playing[job], "the process died");
+    record_failure(totals, totals.current_seed[job], "the process died");
   }
 
-  if (const std::uint64_t seed = tally.first_failure; seed != 0) {
-    if (!died) show_ending(seed, without);
+  if (const std::uint64_t seed = totals.first_failure; seed != 0) {
+    if (!died) print_end_of_trace(seed, without);
     fmt::print("The whole trace: hack/simulate --replay {}{}\n", seed,
                without != nullptr ? fmt::format(" --without {}", without->name) : "");
   }
@@ -119,9 +120,9 @@ bool sweep(std::uint64_t from, std::uint64_t seeds, std::size_t jobs, const Safe
   getrusage(RUSAGE_CHILDREN, &usage);
   const auto milliseconds = [](timeval time) { return time.tv_sec * 1000 + time.tv_usec / 1000; };
   fmt::print("{} of {} seeds played, {} failed: {} steps, {} starts of a job, {} ms of CPU\n",
-             tally.done.load(), seeds, tally.failed.load(), tally.steps.load(), tally.starts.load(),
+             totals.done.load(), seeds, totals.failed.load(), totals.steps.load(), totals.starts.load(),
              milliseconds(usage.ru_utime) + milliseconds(usage.ru_stime));
-  return tally.failed == 0;
+  return totals.failed == 0;
 }
 
 }  // namespace
@@ -136,5 +137,5 @@ int main(int argc, char** argv) {
   }
   auto& [numbers, without] = *arguments;
   if (numbers["--replay"] > 0) return replay(numbers["--replay"], without) ? 0 : 1;
-  return sweep(numbers["--from"], numbers["--seeds"], numbers["--jobs"], without) ? 0 : 1;
+  return run_seeds(numbers["--from"], numbers["--seeds"], numbers["--jobs"], without) ? 0 : 1;
 }

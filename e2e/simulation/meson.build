@@ -1,22 +1,24 @@
-world_lib = static_library('world', 'judge.cpp', 'judge_at_rest.cpp', 'process.cpp', 'world.cpp',
-                           dependencies: adapter_dep)
+world_lib = static_library(
+  'world', 'invariant_checker.cpp', 'invariant_checker_at_rest.cpp', 'process.cpp', 'world.cpp',
+  dependencies: adapter_dep,
+)
 world_dep = declare_dependency(
   link_with: world_lib,
   dependencies: [dispatcher_dep, fakes_dep, memory_dep],
 )
 
-story_lib = static_library(
-  'story', 'cast.cpp', 'mischief.cpp', 'mischief_of_machines.cpp', 'mischief_of_people.cpp', 'safeguards.cpp',
-  'story.cpp',
+trial_lib = static_library(
+  'trial', 'fault_injector.cpp', 'generator.cpp', 'infrastructure_faults.cpp', 'safeguards.cpp', 'trial.cpp',
+  'user_faults.cpp',
   dependencies: adapter_dep,
 )
-simulation_dep = declare_dependency(link_with: story_lib, dependencies: world_dep)
+simulation_dep = declare_dependency(link_with: trial_lib, dependencies: world_dep)
 executable('simulate', 'main.cpp', dependencies: simulation_dep)
 
 unit_tests += {'simulation': files(
-  'findings_test.cpp', 'kept_test.cpp', 'only_ours_test.cpp', 'outcome_test.cpp', 'partition_test.cpp',
-  'quirks_test.cpp', 'safeguards_test.cpp', 'shared_fate_test.cpp', 'story_test.cpp',
-  'teardown_test.cpp', 'world_test.cpp',
+  'kept_copies_test.cpp', 'only_ours_test.cpp', 'outcome_test.cpp', 'partition_test.cpp', 'quirks_test.cpp',
+  'regressions_test.cpp', 'safeguards_test.cpp', 'shared_fate_test.cpp', 'teardown_test.cpp', 'trial_test.cpp',
+  'world_test.cpp',
 )}
 
 comparison_dep = declare_dependency(

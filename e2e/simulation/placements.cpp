@@ -3,15 +3,16 @@
 #include "base/text.h"
 #include "e2e/simulation/comparison.h"
 
-// Prints the table of docs/placement.md.
+// This program prints the table of docs/placement.md.
 namespace rayferry::simulation {
 namespace {
 
 using dispatcher::Placement;
 
-void print_row(std::string_view load, std::string_view placement, Trial trial, int seeds) {
+void print_row(std::string_view load, std::string_view placement, Experiment experiment, int seeds) {
   std::vector<Figures> all;
-  for (trial.seed = 1; std::cmp_less_equal(trial.seed, seeds); ++trial.seed) all.push_back(measure(trial));
+  for (experiment.seed = 1; std::cmp_less_equal(experiment.seed, seeds); ++experiment.seed)
+    all.push_back(measure(experiment));
   const auto mean = [&](double Figures::*figure) {
     double sum = 0;
     for (const Figures& figures : all) sum += figures.*figure;
@@ -29,16 +30,16 @@ void print_table(int jobs, int seeds, std::string_view only) {
       "| load | placement | mean wait (s) | 95th percentile (s) | large jobs (s) | quota in use | placement "
       "writes "
       "| writes to workers | all writes |\n|---|---|--:|--:|--:|--:|--:|--:|--:|\n");
-  const std::pair<std::string_view, Trial> loads[] = {
+  const std::pair<std::string_view, Experiment> loads[] = {
       {"light", {.load = 0.4}}, {"saturating", {.load = 1.2}}, {"shared", {.load = 1.2, .own_percent = 25}}};
   const std::pair<std::string_view, Placement> placements[] = {{"ranked", Placement::kRanked},
                                                                {"all-at-once", Placement::kAllAtOnce},
                                                                {"incremental", Placement::kIncremental}};
-  for (auto [load, trial] : loads) {
-    trial.jobs = jobs;
+  for (auto [load, experiment] : loads) {
+    experiment.jobs = jobs;
     for (const auto& [name, placement] : placements) {
-      trial.placement = placement;
-      if (only.empty() || only == name) print_row(load, name, trial, seeds);
+      experiment.placement = placement;
+      if (only.empty() || only == name) print_row(load, name, experiment, seeds);
     }
   }
 }

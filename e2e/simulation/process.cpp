@@ -8,23 +8,23 @@
 namespace rayferry::simulation {
 namespace {
 
-// Holds callbacks back while it is shut, and then lets them through in order, one per step.
-class Gate {
+// The gate holds callbacks back while it is closed, and then lets them through in order, one per step.
+class PauseGate {
  public:
-  explicit Gate(Clock& clock) : clock_(clock) {}
+  explicit PauseGate(Clock& clock) : clock_(clock) {}
 
-  bool shut() const { return shut_; }
-  void set_shut(bool shut) {
-    shut_ = shut;
+  bool closed() const { return closed_; }
+  void set_closed(bool closed) {
+    closed_ = closed;
     release();
   }
 
-  // `callback`, to be run only while `wanted` lives.
+  // Wraps `callback` so that it waits at the gate, and is dropped if `wanted` expires meanwhile.
   template <typename... Args>
   std::function<void(Args...)> guard(std::weak_ptr<void> wanted, std::function<void(Args...)> callback) {
     if (!callback) return {};
     return [this, wanted = std::move(wanted), callback = std::move(callback)](Args... args) {
-      if (!shut_ && held_.empty()) return callback(std::move(args)...);
+      if (!closed_ && held_.empty()) return callback(std::move(args)...);
       held_.emplace_back([wanted, callback, ... args = kept(args)] {
         if (!wanted.expired()) callback(args...);
       });
@@ -36,9 +36,9 @@ class Gate {
   static http::Response kept(const http::Response& response) { return response; }
 
   void release() {
-    if (shut_ || held_.empty()) return;
+    if (closed_ || held_.empty()) return;
     timer_ = clock_.after({}, [this] {
-      if (shut_) return;
+      if (closed_) return;
       const auto next = std::move(held_.front());
       held_.pop_front();
       release();
@@ -47,20 +47,20 @@ class Gate {
   }
 
   Clock& clock_;
-  bool shut_ = false;
+  bool closed_ = false;
   std::deque<std::function<void()>> held_;
   Handle timer_;
 };
 
-// A handle that owns `inner`.
+// Returns a handle that owns `inner`.
 Handle keeping(std::shared_ptr<Handle> inner) {
   return Handle([inner = std::move(inner)] {});
 }
 
-class GatedClient : public http::Client {
+class PausableClient : public http::Client {
  public:
-  GatedClient(Gate& gate, std::unique_ptr<http::Client> client, Clock& clock,
-              std::optional<Instant>& watching)
+  PausableClient(PauseGate& gate, std::unique_ptr<http::Client> client, Clock& clock,
+                 std::optional<Instant>& watching)
       : gate_(gate), client_(std::move(client)), clock_(clock), watching_(watching) {}
 
   Handle send(http::Request request, std::function<void(http::Response)> done) override {
@@ -90,7 +90,7 @@ class GatedClient : public http::Client {
  private:
   using Exchanges = std::map<std::uint64_t, std::shared_ptr<Handle>>;
 
-  Gate& gate_;
+  PauseGate& gate_;
   std::unique_ptr<http::Client> client_;
   Clock& clock_;
   std::optional<Instant>& watching_;
@@ -118,7 +118,7 @@ class Process::Machine : public Clock, public http::Network {
     auto inner = network_.client(connection);
     if (!inner) return inner;
     return std::unique_ptr<http::Client>(
-        std::make_unique<GatedClient>(gate, std::move(*inner), clock_, watching_[connection.server.host]));
+        std::make_unique<PausableClient>(gate, std::move(*inner), clock_, watching_[connection.server.host]));
   }
 
   // A cluster that answers, but on which no watch of Workloads lasts, is like one whose storage has failed.
@@ -127,10 +127,11 @@ class Process::Machine : public Clock, public http::Network {
     return since != watching_.end() && since->second && *since->second + 1s < now();
   }
 
-  Gate gate;
+  PauseGate gate;
 
  private:
-  std::map<std::string, std::optional<Instant>> watching_;  // Since when, by host.
+  std::map<std::string, std::optional<Instant>>
+      watching_;  // This tells since when each host has been watched.
   Clock& clock_;
   http::Network& network_;
 };
@@ -149,7 +150,7 @@ Process::Process(memory::Fabric& fabric, dispatcher::Options options,
                    .manager = {.server = {"https", "manager", 443}},
                    .options = std::move(options),
                    .on_reply = [this](const std::string& cluster, std::string_view, int code) {
-                     if (code / 100 == 2 && machine_->sees_workloads_on(cluster)) on_heard.notify(cluster);
+                     if (code / 100 == 2 && machine_->sees_workloads_on(cluster)) on_contact.notify(cluster);
                    }} {
   auto created = dispatcher::Controller::create(environment_, std::move(controller));
   if (!created) throw std::runtime_error(created.error());
@@ -158,8 +159,8 @@ Process::Process(memory::Fabric& fabric, dispatcher::Options options,
 
 Process::~Process() = default;
 
-void Process::pause() { machine_->gate.set_shut(true); }
-void Process::resume() { machine_->gate.set_shut(false); }
-bool Process::paused() const { return machine_->gate.shut(); }
+void Process::pause() { machine_->gate.set_closed(true); }
+void Process::resume() { machine_->gate.set_closed(false); }
+bool Process::paused() const { return machine_->gate.closed(); }
 
 }  // namespace rayferry::simulation

@@ -8,23 +8,23 @@
 
 namespace rayferry::simulation {
 
-// One running rayferry, with links of its own. Destroying it is kill -9.
+// A Process is one running rayferry, with network links of its own. Destroying it is like kill -9.
 class Process {
  public:
-  // It writes under the name `controller.identity`. Throws std::runtime_error if it cannot start.
+  // The process writes under the name `controller.identity`. Throws std::runtime_error if it cannot start.
   Process(memory::Fabric& fabric, dispatcher::Options options, dispatcher::ControllerOptions controller);
   ~Process();
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;
 
-  // As SIGSTOP and SIGCONT do: time passes, and its timers and replies wait.
+  // These act like SIGSTOP and SIGCONT. Time passes, while the timers and replies of the process wait.
   void pause();
   void resume();
   bool paused() const;
 
   const std::string name;
   memory::Network network;
-  memory::Subscribers<const std::string&> on_heard;  // A request to that worker has succeeded.
+  memory::Subscribers<const std::string&> on_contact;  // A request to that worker has succeeded.
   dispatcher::Controller& controller() const { return *controller_; }
 
  private:

@@ -25,7 +25,7 @@ auto rewrite(std::function<Steps(Step)> edit) {
   };
 }
 
-// What would follow such a step is done without it, and a read that only guarded it goes too.
+// Skips each step with that action, and any read that only guarded it. The steps that follow it still run.
 auto skip(Action action) {
   return rewrite([action](Step step) {
     const bool guards_nothing = step.action == Action::kVerify && step.then.empty();
@@ -33,7 +33,7 @@ auto skip(Action action) {
   });
 }
 
-// Only the reads of one side.
+// Skips the reads of either the manager or the workers.
 auto skip_reads(bool of_manager) {
   return rewrite([of_manager](Step step) {
     return step.action == Action::kVerify && step.cluster.empty() == of_manager ? step.then : Steps{step};

@@ -8,11 +8,11 @@
 
 namespace rayferry::simulation {
 
-// Something that the dispatcher does only to keep a promise. Taking it out shows that the simulation can
-// fail.
+// A safeguard is something that the dispatcher does only to keep a promise. Disabling one shows that the
+// simulation can fail.
 struct Safeguard {
   std::string_view name;
-  std::function<void(dispatcher::Options&, dispatcher::ControllerOptions&)> take_out;
+  std::function<void(dispatcher::Options&, dispatcher::ControllerOptions&)> disable;
 };
 
 const std::vector<Safeguard>& safeguards();

@@ -56,8 +56,8 @@ std::string kubeconfig_for(const std::string& host) {
       host);
 }
 
-struct World::Site {
-  Site(World& world, memory::ApiServer& cluster)
+struct World::FakeControllers {
+  FakeControllers(World& world, memory::ApiServer& cluster)
       : admission(cluster.admit(
             [&world](memory::Change& change) { return world.restoring_ ? std::nullopt : webhooks(change); })),
         kueue_api(world.clock, world.kueue_links.client(cluster.name())),
@@ -69,20 +69,20 @@ struct World::Site {
                                  .on_stop = [&](const Json& job) { stopped(world, job); }}) {
     if (!world.layout.trace) return;
     tracing = cluster.observe([&](const memory::Change& change) {
-      if (change.resource != kube::kLeases) world.note(describe(cluster.name(), change));
+      if (change.resource != kube::kLeases) world.trace(describe(cluster.name(), change));
     });
   }
 
   static void started(World& world, const std::string& cluster, const Json& job) {
-    world.note(fmt::format("{}: {} STARTS", cluster, kube::name(job)));
-    world.on_run.notify(world.runs.emplace_back(Run{cluster, job}));
+    world.trace(fmt::format("{}: {} STARTS", cluster, kube::name(job)));
+    world.on_execution.notify(world.executions.emplace_back(Execution{cluster, job}));
   }
 
   static void stopped(World& world, const Json& job) {
-    for (Run& run : world.runs) {
-      if (kube::uid(run.job) != kube::uid(job) || std::exchange(run.stopped, true)) continue;
-      world.note(fmt::format("{}: {} STOPS", run.cluster, kube::name(job)));
-      return world.on_run.notify(run);
+    for (Execution& execution : world.executions) {
+      if (kube::uid(execution.job) != kube::uid(job) || std::exchange(execution.stopped, true)) continue;
+      world.trace(fmt::format("{}: {} STOPS", execution.cluster, kube::name(job)));
+      return world.on_execution.notify(execution);
     }
   }
 
@@ -95,12 +95,12 @@ struct World::Site {
 World::World(Layout chosen) : layout(std::move(chosen)), clock(layout.seed) {
   log::configure(layout.trace ? log::Level::kInfo : log::Level::kOff, log::Format::kText);
   if (layout.trace) {
-    log::redirect([this](std::string_view line) { note(fmt::format("log: {}", trim(line))); });
+    log::redirect([this](std::string_view line) { trace(fmt::format("log: {}", trim(line))); });
     fabric.trace = [this](const std::string& line) {
-      if (!line.starts_with("kueue ") && !line.starts_with("operator ")) note(line);
+      if (!line.starts_with("kueue ") && !line.starts_with("operator ")) trace(line);
     };
   }
-  add_site(kManager);
+  add_cluster(kManager);
   std::vector<std::string> names;
   for (const Worker& worker : layout.workers) {
     add_worker(worker);
@@ -121,9 +121,9 @@ World::~World() {
   log::configure(log::Level::kOff, log::Format::kText);
 }
 
-void World::add_site(const std::string& name) {
+void World::add_cluster(const std::string& name) {
   clusters_.push_back(&fabric.add({.name = name, .resources = served(layout.kinds)}));
-  sites_.push_back(std::make_unique<Site>(*this, *clusters_.back()));
+  controllers_.push_back(std::make_unique<FakeControllers>(*this, *clusters_.back()));
 }
 
 void World::add_worker(const Worker& worker) {
@@ -134,7 +134,7 @@ void World::add_worker(const Worker& worker) {
   if (const std::string& local = kube::annotation(entry, dispatcher::kManagerQueue); !local.empty()) {
     return add_queue(manager(), worker.queue, local);
   }
-  add_site(worker.name);
+  add_cluster(worker.name);
   add_queue(cluster(worker.name), worker.queue, kQueue);
   manager().put(kube::kSecrets, fakes::kubeconfig_secret({layout.options.kueue_namespace, worker.name},
                                                          kubeconfig_for(worker.name)));
@@ -142,14 +142,14 @@ void World::add_worker(const Worker& worker) {
 
 Process& World::start(dispatcher::ControllerOptions options) {
   if (options.identity.empty()) options.identity = fmt::format("rayferry-{}", ++started_);
-  note(options.identity + " starts");
+  trace(options.identity + " starts");
   Process& process = processes.emplace_back(fabric, layout.options, std::move(options));
   on_process.notify(process);
   return process;
 }
 
 void World::crash(const Process& process) {
-  note(process.name + " is gone");
+  trace(process.name + " is gone");
   processes.remove_if([gone = &process](const Process& each) { return &each == gone; });
 }
 
@@ -200,7 +200,7 @@ const kube::Resource& World::resource_of(const Json& object) const {
   throw std::invalid_argument("there is no kind named " + object["kind"].dump());
 }
 
-void World::note(std::string_view line) const {
+void World::trace(std::string_view line) const {
   if (!layout.trace) return;
   layout.trace(fmt::format("{:9.3f} {}", std::chrono::duration<double>(clock.elapsed()).count(), line));
 }

@@ -13,9 +13,9 @@ TEST_CASE("a job runs once on a worker, and its result reaches the manager") {
   world.submit({.annotations = Json().set(fakes::kRunFor, "5s")});
   world.clock.advance(1min);
 
-  REQUIRE(world.runs.size() == 1);
+  REQUIRE(world.executions.size() == 1);
   CHECK(world.job()["status"]["jobDeploymentStatus"] == "Complete");
-  CHECK_FALSE(world.workload(world.job(), world.runs[0].cluster));
+  CHECK_FALSE(world.workload(world.job(), world.executions[0].cluster));
 }
 
 TEST_CASE("a paused process does nothing until it is resumed") {
@@ -25,10 +25,10 @@ TEST_CASE("a paused process does nothing until it is resumed") {
   process.pause();
   world.submit();
   world.clock.advance(1min);
-  CHECK(world.runs.empty());
+  CHECK(world.executions.empty());
 
   process.resume();
-  CHECK(world.clock.run_until([&] { return world.runs.size() == 1; }, 1min));
+  CHECK(world.clock.run_until([&] { return world.executions.size() == 1; }, 1min));
 }
 
 }  // namespace

@@ -11,9 +11,9 @@
 namespace rayferry::scenarios {
 namespace {
 
-using relay::Fault;
+using proxy::Fault;
 
-constexpr int kMostUnfinished = 40;
+constexpr int kMaxUnfinished = 40;
 constexpr Duration kLongestStandstill = 5min;
 
 std::int64_t setting(const char* name, std::int64_t otherwise) {
@@ -21,19 +21,20 @@ std::int64_t setting(const char* name, std::int64_t otherwise) {
 }
 
 // Spoils one request in ten, and about once a second cuts a link or kills the controller.
-class Havoc {
+class FaultInjector {
  public:
-  Havoc(Scenario& s, Dice& dice)
-      : s_(s), dice_(dice), relays_{&s.relay(s.manager), &s.relay(s.w1), &s.relay(s.w2)} {
-    for (relay::Relay* relay : relays_) relay->set_rule([this](const http::Request&) { return fault(); });
+  FaultInjector(Scenario& s, Dice& dice)
+      : s_(s), dice_(dice), proxies_{&s.proxy(s.manager), &s.proxy(s.w1), &s.proxy(s.w2)} {
+    for (proxy::FaultProxy* proxy : proxies_)
+      proxy->set_rule([this](const http::Request&) { return fault(); });
     strike_later();
   }
-  Havoc(const Havoc&) = delete;
-  Havoc& operator=(const Havoc&) = delete;
-  ~Havoc() {
-    for (relay::Relay* relay : relays_) {
-      relay->set_rule(nullptr);
-      relay->up();
+  FaultInjector(const FaultInjector&) = delete;
+  FaultInjector& operator=(const FaultInjector&) = delete;
+  ~FaultInjector() {
+    for (proxy::FaultProxy* proxy : proxies_) {
+      proxy->set_rule(nullptr);
+      proxy->up();
     }
   }
 
@@ -55,15 +56,16 @@ class Havoc {
 
   void strike_later() {
     timer_ = fleet::loop().after(up_to(2s), [this] {
-      for (relay::Relay* relay : relays_) relay->up();
+      for (proxy::FaultProxy* proxy : proxies_) proxy->up();
       if (dice_.below(4) == 0) {
         ++kills_;
         s_.rayferry.kill();
+        lease_freeing_ = s_.manager.api().send(free_lease(), [](const kube::Reply&) {});
         s_.rayferry.start();
       } else {
         ++cuts_;
-        relay::Relay& relay = *relays_[dice_.below(relays_.size())];
-        dice_.below(3) == 0 ? relay.down() : relay.cut_all_connections();
+        proxy::FaultProxy& proxy = *proxies_[dice_.below(proxies_.size())];
+        dice_.below(3) == 0 ? proxy.down() : proxy.cut_all_connections();
       }
       strike_later();
     });
@@ -71,12 +73,12 @@ class Havoc {
 
   Scenario& s_;
   Dice& dice_;
-  std::vector<relay::Relay*> relays_;
-  Handle timer_;
+  std::vector<proxy::FaultProxy*> proxies_;
+  Handle timer_, lease_freeing_;
   int kills_ = 0, cuts_ = 0, spoiled_ = 0;
 };
 
-// One in four fails, and one in three deletes its own copy when it ends.
+// One job in four fails, and one in three deletes its own copy when it ends.
 fakes::JobSpec random_job(int number, Dice& dice) {
   return {
       .name = fmt::format("job-{}", number),
@@ -90,22 +92,22 @@ TEST_CASE(
     "under continual kills and link faults, each job starts once, ends with its result, and leaves nothing") {
   const auto total = setting("SOAK_JOBS", 500);
   Dice dice(setting("SOAK_SEED", 1));
-  // The window is longer than any delay that Havoc causes.
-  Scenario s(ranked({.w1 = {.cpu = "16"},
-                     .w2 = {.cpu = "32"},
-                     .relayed = {"manager", "w1", "w2"},
-                     .run = {.flags = {"--late-write-window", "10s", "--gc-interval", "5s"}}}));
+  // The window is longer than any delay that FaultInjector causes.
+  Scenario s({.w1 = {.cpu = "16"},
+              .w2 = {.cpu = "32"},
+              .proxied = {"manager", "w1", "w2"},
+              .run = {.flags = {"--late-write-window", "10s", "--gc-interval", "5s"}}});
   const Instant start = fleet::loop().now();
   const auto finished = [&] {
     return std::ranges::count_if(s.manager.list(kueue::kWorkloads),
                                  [](const Json& workload) { return kube::is_true(workload, "Finished"); });
   };
   {
-    Havoc havoc(s, dice);
+    FaultInjector injector(s, dice);
     int submitted = 0;
     for (std::int64_t done = 0; done < total;) {
-      while (submitted < std::min(total, done + kMostUnfinished)) s.submit(random_job(submitted++, dice));
-      const auto goal = std::min(total, done + kMostUnfinished / 4);
+      while (submitted < std::min(total, done + kMaxUnfinished)) s.submit(random_job(submitted++, dice));
+      const auto goal = std::min(total, done + kMaxUnfinished / 4);
       fleet::await(
           "more jobs to finish",
           [&] {
@@ -113,7 +115,7 @@ TEST_CASE(
             return (done = finished()) >= goal;
           },
           kLongestStandstill);
-      fmt::print("{} of {} finished; {}\n", done, total, havoc.summary());
+      fmt::print("{} of {} finished; {}\n", done, total, injector.summary());
       std::fflush(stdout);
     }
   }

@@ -1,4 +1,4 @@
-// Lists, page by page.
+// This file holds the part of Api that fetches lists, page by page.
 #include <fmt/core.h>
 
 #include "kube/client/api.h"
@@ -11,23 +11,25 @@ constexpr int kPageSize = 500;
 constexpr int kMaxPages = 2000;
 constexpr int kMaxRestarts = 2;
 
-struct Pager : std::enable_shared_from_this<Pager> {
+// Its callbacks may destroy the Handle, so it holds on to itself while they run.
+struct Pager {
   Api* api = nullptr;
   std::weak_ptr<void> api_alive;
   Request request;
-  Json::Omit omit;
+  JsonParseOptions parse_options;
   std::function<void(Json)> on_item;
   std::function<void(Reply)> done;
   std::string token;
   int pages = 0;
   bool cancelled = false;
+  std::weak_ptr<Pager> self;
   Handle pending;
 
   void ask() {
     Request next = request;
     next.query.emplace_back("limit", std::to_string(kPageSize));
     if (!token.empty()) next.query.emplace_back("continue", token);
-    pending = api->send(std::move(next), [this](Reply reply) { shared_from_this()->take(std::move(reply)); });
+    pending = api->send(std::move(next), [this](Reply reply) { self.lock()->take(std::move(reply)); });
   }
 
   bool abandoned() const { return cancelled || api_alive.expired(); }
@@ -35,7 +37,7 @@ struct Pager : std::enable_shared_from_this<Pager> {
   void take(Reply reply) {
     if (!reply.ok()) return done(std::move(reply));
     bool nameless = false;
-    const auto page = Json::parse_items(reply.body.str(), "items", omit, [&](Json item) {
+    const auto page = Json::parse_items(reply.body.str(), "items", parse_options, [&](Json item) {
       nameless = nameless || name(item).empty();
       if (nameless || abandoned()) return;
       fill_type(item, request.resource);
@@ -55,20 +57,21 @@ struct Pager : std::enable_shared_from_this<Pager> {
   }
 };
 
-struct Collector : std::enable_shared_from_this<Collector> {
+struct Collector {
   Api* api = nullptr;
   Resource resource;
   Selection selection;
   std::function<void(Reply)> done;
   std::vector<Json> items;
   int restarts = 0;
+  std::weak_ptr<Collector> self;
   Handle pending;
 
   void start() {
     items.clear();
     pending = api->list_each(
         resource, selection, [this](Json item) { items.push_back(std::move(item)); },
-        [this](Reply reply) { shared_from_this()->finish(std::move(reply)); });
+        [this](Reply reply) { self.lock()->finish(std::move(reply)); });
   }
 
   void finish(Reply reply) {
@@ -82,15 +85,12 @@ struct Collector : std::enable_shared_from_this<Collector> {
 
 Handle Api::list_each(const Resource& resource, const Selection& selection, std::function<void(Json)> on_item,
                       std::function<void(Reply)> done) {
-  const auto pager = std::make_shared<Pager>();
-  pager->api = this;
-  pager->api_alive = state_;
-  pager->request = get_selected(resource, selection);
-  pager->request.timeout = 60s;
-  pager->request.unparsed = true;
-  pager->omit = omit();
-  pager->on_item = std::move(on_item);
-  pager->done = std::move(done);
+  Request request = get_selected(resource, selection);
+  request.timeout = 60s;
+  request.unparsed = true;
+  const auto pager = std::make_shared<Pager>(
+      Pager{this, state_, request, parse_options(), std::move(on_item), std::move(done)});
+  pager->self = pager;
   pager->ask();
   return Handle([pager] {
     pager->cancelled = true;
@@ -99,11 +99,8 @@ Handle Api::list_each(const Resource& resource, const Selection& selection, std:
 }
 
 Handle Api::list(const Resource& resource, const Selection& selection, std::function<void(Reply)> done) {
-  const auto collector = std::make_shared<Collector>();
-  collector->api = this;
-  collector->resource = resource;
-  collector->selection = selection;
-  collector->done = std::move(done);
+  const auto collector = std::make_shared<Collector>(Collector{this, resource, selection, std::move(done)});
+  collector->self = collector;
   collector->start();
   return Handle([collector] { collector->pending = {}; });
 }

@@ -79,7 +79,7 @@ TEST_CASE("urgent requests overtake, and one that waited is not sent late") {
   Request urgent = get_job("urgent");
   urgent.urgent = true;
   for (const Request& request : {get_job("first"), get_job("late"), urgent}) calls.send(request);
-  CHECK(calls.api->load() == 3);
+  CHECK(calls.exchanges.size() == 1);
   calls.clock.advance(10s);
   calls.next().answer(200, Json::object());
   Exchange& second = calls.next();

@@ -21,75 +21,70 @@ void Cache::begin_list() {
 
 void Cache::listed(const Json& object) {
   const Key at = key(object);
-  // A list shows every write that was answered before it began. Trusting it over those also gets us past a
-  // server that was restored from a backup.
-  if (behind(at, object) && leads_.at(at).list == list_) return;
-  leads_.erase(at);
+  // A list includes every write that was answered before the list began. Trusting the list over such writes
+  // also lets the cache recover when the server is restored from a backup.
+  if (is_stale(at, object) && assumed_.at(at).list == list_) return;
+  assumed_.erase(at);
   put(at, object);
-  // Its memory is then used for the next item while still in the processor's cache.
+  // The parsed form is freed now, so that the next item reuses its memory while that is still in the CPU
+  // cache.
   if (const auto entry = entries_.find(at); entry != entries_.end()) entry->second.object.shed();
 }
 
 void Cache::end_list(std::string list_version) {
   position_ = std::move(list_version);
-  std::erase_if(leads_, [&](const auto& item) {
-    const Lead& lead = item.second;
-    return lead.list != list_ || (lead.removed_uid.empty() && !newer(lead.version, position_));
+  std::erase_if(assumed_, [&](const auto& item) {
+    const AssumedWrite& write = item.second;
+    return write.list != list_ || (write.removed_uid.empty() && !newer(write.version, position_));
   });
   std::vector<Key> vanished;
   for (const auto& [key, entry] : entries_) {
-    if (entry.list != list_ && !leads_.contains(key)) vanished.push_back(key);
+    if (entry.list != list_ && !assumed_.contains(key)) vanished.push_back(key);
   }
   for (const Key& key : vanished) erase(key, nullptr);
 }
 
-void Cache::changed(const Json& object) {
-  if (const Key at = key(object); catch_up(at, object, false)) put(at, object);
-}
-
-void Cache::deleted(const Json& object) {
-  if (const Key at = key(object); catch_up(at, object, true)) erase(at, object);
-}
-
-void Cache::wrote(const Json& object) {
+void Cache::assume(const Json& object) {
   const Key at = key(object);
-  if (!newer(version(object), position_) || behind(at, object) || !newer(version(object), version(get(at))))
+  if (!newer(version(object), position_) || is_stale(at, object) || !newer(version(object), version(get(at))))
     return;
-  leads_[at] = {list_, version(object)};
+  assumed_[at] = {list_, version(object)};
   put(at, object);
 }
 
-void Cache::left(const Json& object) {
+void Cache::assume_unselected(const Json& object) {
   const Key at = key(object);
   const Json cached = get(at);
   if (uid(cached) != uid(object) || !newer(version(object), version(cached))) return;
-  leads_[at] = {list_, version(object)};
+  assumed_[at] = {list_, version(object)};
   erase(at, nullptr);
 }
 
-void Cache::removed(const Key& key, const std::string& uid, const Json& last) {
+void Cache::assume_deleted(const Key& key, const std::string& uid, const Json& last) {
   const Json cached = get(key);
   if (uid.empty() || kube::uid(cached) != uid) return;
-  leads_[key] = {list_, version(cached), uid};
+  assumed_[key] = {list_, version(cached), uid};
   erase(key, last);
 }
 
-bool Cache::behind(const Key& key, const Json& object) const {
-  const auto found = leads_.find(key);
-  if (found == leads_.end()) return false;
-  const Lead& lead = found->second;
-  return newer(lead.version, version(object)) ||
-         (!lead.removed_uid.empty() && lead.removed_uid == uid(object));
+bool Cache::is_stale(const Key& key, const Json& object) const {
+  const auto found = assumed_.find(key);
+  if (found == assumed_.end()) return false;
+  const AssumedWrite& write = found->second;
+  return newer(write.version, version(object)) ||
+         (!write.removed_uid.empty() && write.removed_uid == uid(object));
 }
 
-// Moves the position to an event, and tells whether the event is news.
-bool Cache::catch_up(const Key& key, const Json& object, bool deletion) {
+// An event that is older than an assumed write only moves the position.
+void Cache::apply_event(const Json& object, bool deletion) {
+  const Key at = key(object);
   position_ = version(object);
-  const auto lead = leads_.find(key);
-  if (lead == leads_.end()) return true;
-  const bool news = !behind(key, object);
-  if (news || (deletion && lead->second.removed_uid == uid(object))) leads_.erase(lead);
-  return news;
+  if (!is_stale(at, object)) {
+    assumed_.erase(at);
+    deletion ? erase(at, object) : put(at, object);
+  } else if (deletion && assumed_.at(at).removed_uid == uid(object)) {
+    assumed_.erase(at);
+  }
 }
 
 Json Cache::trimmed(const Json& object) const {
@@ -107,8 +102,8 @@ void Cache::put(const Key& key, const Json& object) {
   PackedJson packed(after);
   auto entry = entries_.find(key);
   const bool known = entry != entries_.end();
-  // An object that only an own write has shown must not pass for listed.
-  const std::uint64_t list = !leads_.contains(key) ? list_ : known ? entry->second.list : 0;
+  // An object that is known only from an assumed write must not count as listed.
+  const std::uint64_t list = !assumed_.contains(key) ? list_ : known ? entry->second.list : 0;
   if (known) entry->second.list = list;
   if (known && entry->second.object.text() == packed.text()) return;
 

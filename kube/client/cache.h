@@ -1,10 +1,6 @@
 #pragma once
 
-#include <functional>
 #include <map>
-#include <memory>
-#include <string>
-#include <vector>
 
 #include "kube/meta/object.h"
 #include "kube/meta/packed_json.h"
@@ -17,8 +13,8 @@ struct CacheOptions {
   std::shared_ptr<std::size_t> budget;
 };
 
-// The objects of one resource, merged from three sources that race each other: lists, the watch and the
-// replies to one's own writes. No object ever goes back to an older state. It does no I/O.
+// A Cache holds the objects of one resource. It merges three sources that race each other: lists, the watch,
+// and the replies to this process's own writes. No object ever goes back to an older state. It does no I/O.
 class Cache {
  public:
   explicit Cache(CacheOptions options) : options_(std::move(options)) {}
@@ -29,41 +25,43 @@ class Cache {
   Json get(const Key& key) const;
   std::vector<Key> keys() const;
   std::size_t size() const { return entries_.size(); }
-  // The resourceVersion up to which list and watch have been applied.
+  // Returns the resourceVersion up to which the list and the watch have been applied.
   const std::string& position() const { return position_; }
-  // An object was left out for lack of room, since the last list began.
+  // Returns true if an object has been left out for lack of room since the last list began.
   bool overflowed() const { return overflowed_; }
 
-  // Call it before asking for a consistent list. Items count at once, so that no second copy of the cache is
-  // needed; what the list lacks goes only at its end.
+  // Call begin_list before asking for a consistent list. Each item takes effect at once, so that no second
+  // copy of the cache is needed. Objects that the list lacks are removed only by end_list.
   void begin_list();
   void listed(const Json& object);
   void end_list(std::string list_version);
 
-  void changed(const Json& object);
-  void deleted(const Json& object);
+  void changed(const Json& object) { apply_event(object, false); }
+  void deleted(const Json& object) { apply_event(object, true); }
   void bookmark(std::string version) { position_ = std::move(version); }
 
-  void wrote(const Json& object);
-  // The write has taken it out of the selection. Unlike one that was removed, it may come back.
-  void left(const Json& object);
+  // These three apply the result of a successful write before the watch reports it.
+  void assume(const Json& object);
+  // The write has taken the object out of the selection. Unlike a deleted object, it may come back.
+  void assume_unselected(const Json& object);
   // `last` is the object's final content, if known.
-  void removed(const Key& key, const std::string& uid, const Json& last);
+  void assume_deleted(const Key& key, const std::string& uid, const Json& last);
 
  private:
   struct Entry {
     PackedJson object;
-    std::uint64_t list;  // The last list that held the object, or that the watch showed it after.
+    // This numbers the last list that held the object, or after which the watch showed it.
+    std::uint64_t list;
   };
-  // What own writes have shown of a key, and the watch has not yet.
-  struct Lead {
-    std::uint64_t list;  // The last list that began before the reply came.
+  // An AssumedWrite is what the reply to a write has shown about a key, and the watch has not shown yet.
+  struct AssumedWrite {
+    std::uint64_t list;  // This numbers the last list that began before the reply arrived.
     std::string version;
     std::string removed_uid;
   };
 
-  bool behind(const Key& key, const Json& object) const;
-  bool catch_up(const Key& key, const Json& object, bool deletion);
+  bool is_stale(const Key& key, const Json& object) const;
+  void apply_event(const Json& object, bool deletion);
   Json trimmed(const Json& object) const;
   void put(const Key& key, const Json& object);
   void recount(std::size_t bytes);
@@ -72,7 +70,7 @@ class Cache {
 
   CacheOptions options_;
   std::map<Key, Entry> entries_;
-  std::map<Key, Lead> leads_;
+  std::map<Key, AssumedWrite> assumed_;
   std::string position_;
   std::uint64_t list_ = 0;
   std::size_t bytes_ = 0;

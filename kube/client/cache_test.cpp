@@ -17,7 +17,7 @@ struct Observed {
     for (const Json& item : items) cache.listed(item);
     cache.end_list(std::to_string(version));
   }
-  // Since the last call, as versions: ">2 2>3 3>" is a creation, a change and a deletion.
+  // Returns the changes since the last call, as versions: ">2 2>3 3>" is a creation, a change and a deletion.
   std::string changes() { return join(std::exchange(seen, {}), " "); }
 
   std::vector<std::string> seen;
@@ -49,7 +49,7 @@ TEST_CASE_FIXTURE(Observed, "a deletion reports the object's final content") {
 }
 
 TEST_CASE_FIXTURE(Observed, "late events neither undo nor repeat an own write") {
-  cache.wrote(object_at("a", 3));
+  cache.assume(object_at("a", 3));
   for (const int version : {2, 3, 4}) cache.changed(object_at("a", version));
   CHECK(changes() == ">3 3>4");
 }
@@ -57,39 +57,39 @@ TEST_CASE_FIXTURE(Observed, "late events neither undo nor repeat an own write") 
 TEST_CASE_FIXTURE(Observed, "a late reply does not bring back what the watch has deleted") {
   cache.changed(object_at("a", 2));
   cache.deleted(object_at("a", 3));
-  cache.wrote(object_at("a", 2));
+  cache.assume(object_at("a", 2));
   CHECK(changes() == ">2 3>");
 }
 
 TEST_CASE_FIXTURE(Observed, "an own deletion holds against the old object, but not against a new one") {
   cache.changed(object_at("a", 2));
-  cache.removed(kFirst, "u1", nullptr);
+  cache.assume_deleted(kFirst, "u1", nullptr);
   cache.changed(object_at("a", 3));
-  cache.wrote(object_at("a", 4));
+  cache.assume(object_at("a", 4));
   cache.deleted(object_at("a", 5));
   cache.changed(object_at("a", 6, "u2"));
-  cache.removed(kFirst, "u1", nullptr);
+  cache.assume_deleted(kFirst, "u1", nullptr);
   CHECK(changes() == ">2 2> >6");
 }
 
 TEST_CASE_FIXTURE(Observed, "an object that an own write took out of the selection can come back") {
   cache.changed(object_at("a", 2));
   cache.begin_list();
-  cache.left(object_at("a", 4));
+  cache.assume_unselected(object_at("a", 4));
   cache.listed(object_at("a", 3));
   cache.end_list("4");
   cache.changed(object_at("a", 5));
-  cache.left(object_at("a", 4));
+  cache.assume_unselected(object_at("a", 4));
   CHECK(changes() == ">2 2> >5");
 }
 
 TEST_CASE_FIXTURE(Observed, "a list under way does not undo own writes") {
   list({object_at("a", 2), object_at("b", 3)}, 3);
   cache.begin_list();
-  cache.wrote(object_at("a", 6));
-  cache.removed({"team", "b"}, "u1", nullptr);
-  cache.wrote(object_at("c", 7));
-  cache.wrote(object_at("deleted-before-the-list", 4));
+  cache.assume(object_at("a", 6));
+  cache.assume_deleted({"team", "b"}, "u1", nullptr);
+  cache.assume(object_at("c", 7));
+  cache.assume(object_at("deleted-before-the-list", 4));
   changes();
   cache.listed(object_at("a", 2));
   cache.listed(object_at("b", 3));
@@ -98,16 +98,16 @@ TEST_CASE_FIXTURE(Observed, "a list under way does not undo own writes") {
 }
 
 TEST_CASE_FIXTURE(Observed, "a late reply during a list does not undo an earlier own deletion") {
-  cache.wrote(object_at("a", 3));
-  cache.removed(kFirst, "u1", nullptr);
+  cache.assume(object_at("a", 3));
+  cache.assume_deleted(kFirst, "u1", nullptr);
   cache.begin_list();
-  cache.wrote(object_at("a", 2));
+  cache.assume(object_at("a", 2));
   cache.end_list("4");
   CHECK(changes() == ">3 3>");
 }
 
 TEST_CASE_FIXTURE(Observed, "a server restored from a backup is believed") {
-  cache.wrote(object_at("a", 900));
+  cache.assume(object_at("a", 900));
   list({object_at("a", 5)}, 5);
   cache.changed(object_at("a", 6));
   CHECK(changes() == ">900 900>5 5>6");
@@ -142,8 +142,8 @@ TEST_CASE_FIXTURE(Observed, "objects read the same once they are no longer kept 
   }
 }
 
-// One name that is created, changed and deleted over and over, while its events, the replies to its writes
-// and lists of it reach the cache in any order that a network allows.
+// In this model one name is created, changed and deleted over and over. Its events, the replies to its writes
+// and its lists reach the cache in any order that a network allows.
 class Race {
  public:
   explicit Race(unsigned seed) : random_(seed) { start_list(); }
@@ -185,8 +185,8 @@ class Race {
     std::swap(unanswered_[random_() % unanswered_.size()], unanswered_.back());
     const int at = unanswered_.back();
     unanswered_.pop_back();
-    if (history_[at]) return cache_.wrote(history_[at]);
-    cache_.removed(kFirst, uid(history_[at - 1]), nullptr);
+    if (history_[at]) return cache_.assume(history_[at]);
+    cache_.assume_deleted(kFirst, uid(history_[at - 1]), nullptr);
   }
 
   void start_list() {
@@ -212,7 +212,8 @@ class Race {
   }
 
   std::mt19937 random_;
-  std::vector<Json> history_{Json()};  // By version; null while the object is absent.
+  // The index is the version. An entry is null while the object is absent.
+  std::vector<Json> history_{Json()};
   std::vector<int> unanswered_;
   int watched_ = 0;
   bool listing_ = false;

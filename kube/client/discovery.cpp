@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <optional>
-
 #include "base/url.h"
 #include "kube/client/wire.h"
 
@@ -13,16 +11,18 @@ namespace {
 constexpr Duration kFallbackInterval = 1min;
 constexpr Duration kSettleTime = 2s;
 constexpr std::size_t kMaxDocumentBytes = std::size_t{64} << 20;
+constexpr const char* kNotKubernetes = "the answer is not from a Kubernetes API server";
 
-// What is wanted from one group and version, and what the last look at it found.
+// A Group holds what is wanted from one API group and version, and what was last found there.
 struct Group {
-  std::map<Resource, bool> wanted;  // Whether the schema is wanted too.
+  std::map<Resource, bool> wanted;  // The value says whether the schema is wanted too.
   Served served;
-  std::string hash;  // Of its OpenAPI document; empty if the index has none.
-  std::optional<Instant> looked_at;
-  Instant look_again_at = Instant::min();  // Even if the hash stays the same.
+  std::string hash;  // This is the hash of the group's OpenAPI document, or empty if the index has none.
+  std::optional<Instant> fetched_at;
+  // At this time the group is fetched again, even if its hash is unchanged.
+  Instant refetch_at = Instant::min();
 };
-using Groups = std::map<std::string, Group>;  // By path: "/apis/ray.io/v1".
+using Groups = std::map<std::string, Group>;  // The key is a path such as "/apis/ray.io/v1".
 
 std::string hash_in(const Json& index, std::string_view group_path) {
   return split_target(index["paths"][group_path.substr(1)]["serverRelativeURL"].str()).query["hash"];
@@ -37,12 +37,12 @@ bool is_unreachable(int code) { return code == 0 || code == 401; }
 }  // namespace
 
 struct Discovery::State {
-  // One refresh. It works on a copy, so that a failure changes nothing.
-  struct Pass {
+  // A Refresh works on a copy of the groups, so that a failure changes nothing.
+  struct Refresh {
     std::function<void(const Reply&)> done;
     Duration timeout{};
     Groups groups;
-    std::vector<std::string> stale;  // The last is the one being looked at.
+    std::vector<std::string> stale;  // The last of these groups is the one that is being fetched.
     std::string document;
   };
 
@@ -50,7 +50,7 @@ struct Discovery::State {
   SchemaCache& schemas;
   Groups groups;
   Served served;
-  Pass pass;
+  Refresh pass;
   Handle pending;
 
   Instant now() const { return api.clock().now(); }
@@ -64,35 +64,34 @@ struct Discovery::State {
   }
 
   void on_index(const Reply& reply) {
-    // A proxy whose server is gone answers the same, so ask for something that every API server has.
+    // A proxy whose server is gone gives these codes too, so ask for a path that every API server has.
     if (reply.code == 403 || reply.code == 404 || reply.code == 503) {
       return ask("/api", pass.timeout, &State::on_no_index);
     }
     if (!reply.ok()) return finish(reply);
-    if (!reply.body["paths"].is_object())
-      return finish({.error = "the answer is not from a Kubernetes API server"});
+    if (!reply.body["paths"].is_object()) return finish({.error = kNotKubernetes});
     for (auto& [path, group] : pass.groups) {
       std::string hash = hash_in(reply.body, path);
-      if (hash == group.hash && now() < group.look_again_at) continue;
-      // The list of resources can lag behind the index, so a change gets a second look.
-      group.look_again_at = group.looked_at && hash != group.hash ? now() + kSettleTime : Instant::max();
+      if (hash == group.hash && now() < group.refetch_at) continue;
+      // The list of resources can lag behind the index, so a changed group is fetched a second time.
+      group.refetch_at = group.fetched_at && hash != group.hash ? now() + kSettleTime : Instant::max();
       group.hash = std::move(hash);
       pass.stale.push_back(path);
     }
-    look_at_next();
+    fetch_next_group();
   }
 
   void on_no_index(const Reply& reply) {
     if (!reply.ok()) return finish(reply);
     for (auto& [path, group] : pass.groups) {
-      if (group.looked_at && now() < *group.looked_at + kFallbackInterval) continue;
+      if (group.fetched_at && now() < *group.fetched_at + kFallbackInterval) continue;
       group.hash.clear();
       pass.stale.push_back(path);
     }
-    look_at_next();
+    fetch_next_group();
   }
 
-  void look_at_next() {
+  void fetch_next_group() {
     if (!pass.stale.empty()) return ask(pass.stale.back(), 30s, &State::on_resources);
     groups = std::move(pass.groups);
     served.clear();
@@ -102,8 +101,7 @@ struct Discovery::State {
 
   void on_resources(const Reply& reply) {
     if (!reply.ok() && reply.code != 404) return finish(reply);
-    if (reply.ok() && !reply.body.is_object())
-      return finish({.error = "the answer is not from a Kubernetes API server"});
+    if (reply.ok() && !reply.body.is_object()) return finish({.error = kNotKubernetes});
     Group& group = current();
     for (const auto& [resource, with_schema] : group.wanted) {
       if (reply.body["resources"].find("name", resource.plural)) {
@@ -112,16 +110,17 @@ struct Discovery::State {
         group.served.erase(resource);
       }
     }
-    if (reply.ok() == group.hash.empty()) look_again_within(kFallbackInterval);  // The two disagree.
-    if (!group.looked_at && !group.hash.empty() && group.served.size() < group.wanted.size()) {
-      look_again_within(kSettleTime);
+    // The index and the list of resources disagree about whether the group exists.
+    if (reply.ok() == group.hash.empty()) refetch_within(kFallbackInterval);
+    if (!group.fetched_at && !group.hash.empty() && group.served.size() < group.wanted.size()) {
+      refetch_within(kSettleTime);
     }
-    group.looked_at = now();
+    group.fetched_at = now();
     if (take_shared_schemas()) return group_done();
     download();
   }
 
-  // True if no schema is left to be read from the document.
+  // Fills in schemas from the shared cache, and returns true if none is left to be read from the document.
   bool take_shared_schemas() {
     Group& group = current();
     bool complete = true;
@@ -137,7 +136,8 @@ struct Discovery::State {
     return complete;
   }
 
-  // As bytes: when many like clusters connect at once, only the first to finish has to parse them.
+  // The document is fetched as bytes, so that when many similar clusters connect at once, only the first to
+  // finish has to parse it.
   void download() {
     Request request = get_path("/openapi/v3" + pass.stale.back());
     if (!current().hash.empty()) request.query.emplace_back("hash", current().hash);
@@ -165,20 +165,20 @@ struct Discovery::State {
         schema = std::move(found);
         if (!group.hash.empty()) schemas.try_emplace(cache_key(group, resource), schema);
       } else {
-        look_again_within(kFallbackInterval);  // Until then, the last known schema is the best there is.
+        refetch_within(kFallbackInterval);  // Until then, the last known schema stays in use.
       }
     }
     group_done();
   }
 
-  void look_again_within(Duration delay) {
-    Instant& when = current().look_again_at;
+  void refetch_within(Duration delay) {
+    Instant& when = current().refetch_at;
     when = when > now() ? std::min(when, now() + delay) : now() + delay;
   }
 
   void group_done() {
     pass.stale.pop_back();
-    look_at_next();
+    fetch_next_group();
   }
 
   void finish(const Reply& reply) {

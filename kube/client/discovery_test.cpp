@@ -19,7 +19,7 @@ struct Discovering : ScriptedServer {
     pages["/api"] = Json::object();
   }
 
-  // The RayJob CRD, whose spec has that one field.
+  // Publishes a RayJob CRD whose spec has only the given field.
   void install(const std::string& field) {
     pages[kIndex].set({"paths", "apis/ray.io/v1", "serverRelativeURL"}, kDocument + "?hash=" + field);
     pages[kGroup] = R"({"resources":[{"name":"rayjobs"}]})"_json;
@@ -39,7 +39,7 @@ struct Discovering : ScriptedServer {
     exchange.end({.status = 200});
   }
 
-  // Gives the paths that it asked for.
+  // Returns the paths that the refresh asked for.
   std::vector<std::string> refresh() {
     result.reset();
     discovery.refresh(5s, [this](const Reply& reply) { result = reply; });

@@ -8,14 +8,15 @@ namespace {
 
 constexpr int kLeaseSeconds = 15;
 constexpr Duration kRenewDeadline = 10s;
-constexpr Duration kRetry = 2s;
-// A leader renews more often, so a standby reads the Lease only when the leader or the watch has stopped.
-constexpr Duration kMaxSilence = 3s;
+constexpr Duration kRetryPeriod = 2s;
+// A leader renews more often than this, so a standby reads the Lease only if the leader or the watch has
+// stopped.
+constexpr Duration kStandbyReadInterval = 3s;
 constexpr Duration kResignTimeout = 1900ms;
 
 const std::string& holder(const Json& lease) { return lease["spec"]["holderIdentity"].str(); }
 
-Duration term(const Json& lease) {
+Duration lease_duration(const Json& lease) {
   if (holder(lease).empty()) return 0s;
   const std::int64_t seconds = lease["spec"]["leaseDurationSeconds"].integer(kLeaseSeconds);
   return std::chrono::seconds(std::clamp<std::int64_t>(seconds, 1, INT32_MAX));
@@ -75,7 +76,7 @@ struct Election::State {
   void read() {
     send(get(kLeases, options.lease), [this, known = lease, sent = clock.now()](const Reply& reply) {
       if (!reply.ok() && reply.code != 404) return failed(reply, sent);
-      // What the watch has brought meanwhile may be newer than the reply.
+      // A Lease that the watch has delivered in the meantime may be newer than the reply.
       if (lease == known) observe(reply.ok() ? reply.body : Json());
       if (!resigned) act();
     });
@@ -83,24 +84,24 @@ struct Election::State {
 
   void act() {
     if (may_claim()) return write();
-    schedule(std::min(free_at, clock.now() + kMaxSilence), &State::read);
+    schedule(std::min(free_at, clock.now() + kStandbyReadInterval), &State::read);
   }
 
   void write() {
     send(claim(lease, options, clock.wall()), [this, sent = clock.now()](const Reply& reply) {
       if (!reply.ok()) return failed(reply, sent);
-      problem.clear();
-      schedule(sent + kRetry, &State::act);
+      last_error.clear();
+      schedule(sent + kRetryPeriod, &State::act);
       if (!newer(version(lease), version(reply.body))) observe(reply.body);
       if (holder(lease) == options.identity) lead_until(sent + kRenewDeadline);
     });
   }
 
   void failed(const Reply& reply, Instant sent) {
-    if (reply.code != 409 && std::exchange(problem, reply.error) != reply.error) {
+    if (reply.code != 409 && std::exchange(last_error, reply.error) != reply.error) {
       log::warn("cannot use the Lease", {{"lease", options.lease.str()}, {"reason", reply.error}});
     }
-    schedule(sent + kRetry, &State::read);
+    schedule(sent + kRetryPeriod, &State::read);
   }
 
   void watched(const Json& before, const Json& after) {
@@ -110,8 +111,8 @@ struct Election::State {
   }
 
   void observe(const Json& seen) {
-    // The holder of a deleted Lease may not know yet, and still lead.
-    if (seen["spec"] != lease["spec"]) free_at = clock.now() + term(seen ? seen : lease);
+    // The holder of a deleted Lease may not know of the deletion yet, and may still be leading.
+    if (seen["spec"] != lease["spec"]) free_at = clock.now() + lease_duration(seen ? seen : lease);
     lease = seen;
     if (lease && holder(lease) != options.identity) announce(false);
   }
@@ -128,11 +129,12 @@ struct Election::State {
     if (std::exchange(announced, leads) != leads && options.on_change) options.on_change(leads);
   }
 
-  // Reads first, since a renewal may have been under way.
-  void give_back() {
+  // The Lease is read first, because a renewal may have been under way.
+  void release_lease() {
     send(get(kLeases, options.lease), [this](const Reply& found) {
       if (holder(found.body) != options.identity) return finish();
-      send(release(found.body), [this](const Reply& reply) { reply.conflict() ? give_back() : finish(); });
+      send(release(found.body),
+           [this](const Reply& reply) { reply.conflict() ? release_lease() : finish(); });
     });
   }
 
@@ -151,9 +153,9 @@ struct Election::State {
   bool announced = false;
   bool in_flight = false;
   bool resigned = false;
-  std::string problem;  // The last one logged.
+  std::string last_error;  // This is kept so that the same error is logged only once.
   std::vector<std::function<void()>> on_resigned;
-  Handle pending;  // The request in flight, or the wait for the next.
+  Handle pending;  // This is the request in flight, or the timer for the next one.
   Handle deadline;
   Informer watch;
 };
@@ -172,7 +174,7 @@ void Election::resign(std::function<void()> done) {
   state.on_resigned.push_back(std::move(done));
   if (state.on_resigned.size() > 1) return;
   state.deadline = state.clock.after(kResignTimeout, [&state] { state.finish(); });
-  state.give_back();
+  state.release_lease();
 }
 
 }  // namespace rayferry::kube

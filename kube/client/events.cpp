@@ -17,7 +17,7 @@ constexpr std::size_t kMaxRemembered = 1000;
 constexpr std::size_t kMaxNoteBytes = 1024;
 constexpr std::size_t kMaxFieldBytes = 128;
 constexpr std::size_t kMaxNamePrefix = 236;
-constexpr Duration kPause = 5s;  // Between two requests for one Event.
+constexpr Duration kPause = 5s;  // This is the least time between two requests for one Event.
 constexpr int kMaxFailures = 3;
 
 Json reference(const Json& object) {
@@ -34,14 +34,14 @@ std::string event_name(const Json& regarding, std::uint64_t stamp) {
   return fmt::format("{}.{:x}", prefix.substr(0, prefix.find_last_not_of(".-") + 1), stamp);
 }
 
-// One Event and its repeats.
+// A Series is one Event and its repeats.
 struct Series {
   Json event;
   int count = 0;
   WallTime last;
-  int delivered = 0;  // The count that the server knows.
+  int delivered = 0;  // This is the count that the server has stored.
   int failures = 0;
-  bool busy = false;  // Waiting, in flight or pausing.
+  bool busy = false;  // This is true while the series is waiting, in flight or pausing.
   Handle pause;
 
   Request request() const {
@@ -54,10 +54,7 @@ struct Series {
 }  // namespace
 
 struct EventRecorder::State {
-  struct Lane {
-    bool busy = false;
-    Handle exchange;
-  };
+  using Sender = std::optional<Handle>;  // This is the request in flight, if any.
 
   Api& api;
   std::string controller;
@@ -65,7 +62,8 @@ struct EventRecorder::State {
   std::map<std::string, std::shared_ptr<Series>> remembered;
   std::deque<decltype(remembered)::iterator> by_age;
   std::deque<std::shared_ptr<Series>> waiting;
-  std::array<Lane, 2> lanes;  // Few, so that Events leave the connections to real work.
+  // There are only two senders, so that Events leave most connections to real work.
+  std::array<Sender, 2> senders;
   std::uint64_t stamp = 0;
 
   Json first_of_series(const Event& event) {
@@ -105,20 +103,18 @@ struct EventRecorder::State {
     if (series->busy || waiting.size() >= kMaxWaiting) return;
     series->busy = true;
     waiting.push_back(series);
-    for (Lane& lane : lanes) send_next(lane);
+    for (Sender& sender : senders) send_next(sender);
   }
 
-  void send_next(Lane& lane) {
-    if (lane.busy || waiting.empty()) return;
-    lane.busy = true;
+  void send_next(Sender& sender) {
+    if (sender || waiting.empty()) return;
     const auto series = std::move(waiting.front());
     waiting.pop_front();
-    lane.exchange =
-        api.send(series->request(), [this, &lane, series, count = series->count](const Reply& reply) {
-          answered(series, count, reply);
-          lane.busy = false;
-          send_next(lane);
-        });
+    sender = api.send(series->request(), [this, &sender, series, count = series->count](const Reply& reply) {
+      answered(series, count, reply);
+      sender.reset();
+      send_next(sender);
+    });
   }
 
   void answered(const std::shared_ptr<Series>& series, int count, const Reply& reply) {
@@ -126,15 +122,15 @@ struct EventRecorder::State {
       series->delivered = reply.ok() ? count : 1;
       series->failures = 0;
     } else if (reply.code == 404 && series->delivered > 0) {
-      series->delivered = 0;  // The server has expired it.
+      series->delivered = 0;  // The Event has expired on the server.
     } else {
       series->failures = reply.refused() ? kMaxFailures : series->failures + 1;
       log::debug("an Event was not stored", {{"event", key(series->event).str()}, {"reason", reply.error}});
     }
     series->pause = api.clock().after(kPause, [this, weak = std::weak_ptr(series)] {
-      const auto rested = weak.lock();
-      rested->busy = false;
-      if (rested->delivered < rested->count && rested->failures < kMaxFailures) enqueue(rested);
+      const auto paused = weak.lock();
+      paused->busy = false;
+      if (paused->delivered < paused->count && paused->failures < kMaxFailures) enqueue(paused);
     });
   }
 };

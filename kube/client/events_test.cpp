@@ -49,7 +49,7 @@ TEST_CASE_FIXTURE(Recording, "an Event is given up after three failures") {
 
 TEST_CASE_FIXTURE(Recording, "a flood takes two connections, and its excess is dropped") {
   for (int i = 0; i < 3000; ++i) recorder.record({object_at(std::to_string(i), 1), false, "Sent"});
-  CHECK(api->load() == 2);
+  CHECK(exchanges.size() == 2);
   while (!quiet()) next().answer(201, Json::object());
   CHECK(exchanges.size() == 1002);
 }

@@ -74,6 +74,13 @@ TEST_CASE_FIXTURE(Watching, "an expired watch leads to a list, and is no failure
   CHECK(state_changes == 1);
 }
 
+TEST_CASE_FIXTURE(Watching, "a watch that has expired during an outage leads to a list at once") {
+  sync().end({.error = "reset"});
+  for (int i = 0; i < 6; ++i) next().end({.error = "connection refused"});
+  next().answer(410, Json::object());
+  CHECK(next(0s).query("watch").empty());
+}
+
 TEST_CASE_FIXTURE(Watching, "a forbidden list is tried for ever, at most 30 seconds apart") {
   for (int i = 0; i < 20; ++i) next(30s).answer(403, R"({"message":"forbidden"})"_json);
   CHECK(clock.elapsed() > 3min);
@@ -81,6 +88,17 @@ TEST_CASE_FIXTURE(Watching, "a forbidden list is tried for ever, at most 30 seco
   CHECK(state_changes == 1);
   sync();
   CHECK(informer.failure() == nullptr);
+}
+
+TEST_CASE_FIXTURE(Watching, "the delay before a failed watch is tried again doubles from half a second") {
+  sync().end({.error = "reset"});
+  next(0s).answer(503, Json::object());
+  for (const Duration least : {500ms, 1000ms, 2000ms, 4000ms, 8000ms, 15'000ms, 15'000ms}) {
+    const Duration failed_at = clock.elapsed();
+    next().answer(503, Json::object());
+    CHECK(clock.elapsed() - failed_at >= least);
+    CHECK(clock.elapsed() - failed_at < 2 * least);
+  }
 }
 
 TEST_CASE("junk in place of a list is a failure") {
@@ -144,18 +162,18 @@ TEST_CASE_FIXTURE(Watching, "a write shows at once, and so does an object's end"
   const Json cached = informer.get(kA);
   const Json ending = object_at("a", 6).set({"metadata", "deletionTimestamp"}, "2026-01-01T00:00:00Z");
   SUBCASE("by a delete") {
-    informer.absorb(remove(adapter::kRayJobs, cached), {200, R"({"kind":"Status"})"_json});
+    informer.assume(remove(adapter::kRayJobs, cached), {200, R"({"kind":"Status"})"_json});
   }
   SUBCASE("by the removal of its last finalizer") {
     const Json held = with_finalizer(ending, "f");
-    informer.absorb(remove(adapter::kRayJobs, cached), {200, held});
+    informer.assume(remove(adapter::kRayJobs, cached), {200, held});
     CHECK(informer.get(kA)["metadata"] == held["metadata"]);
-    informer.absorb(update(adapter::kRayJobs, held, ending), {200, ending});
+    informer.assume(update(adapter::kRayJobs, held, ending), {200, ending});
   }
   CHECK(informer.size() == 0);
 }
 
-TEST_CASE("only a real write to a watched object is absorbed") {
+TEST_CASE("only a real write to a watched object is assumed") {
   Watching watching({.ns = "team", .labels = "ours"});
   watching.sync({});
   const Json ours = object_at("a", 6).set({"metadata", "labels", "ours"}, "1");
@@ -163,14 +181,14 @@ TEST_CASE("only a real write to a watched object is absorbed") {
   Request dry_run = create(adapter::kRayJobs, ours);
   dry_run.query.emplace_back("dryRun", "All");
   Informer& informer = watching.informer;
-  informer.absorb(dry_run, {201, ours});
-  informer.absorb(create(adapter::kRayJobs, ours), {500, ours});
-  informer.absorb(create(kueue::kWorkloads, ours), {201, ours});
-  informer.absorb(create(adapter::kRayJobs, elsewhere), {201, elsewhere});
-  informer.absorb(create(adapter::kRayJobs, object_at("b", 6)), {201, ours});
-  informer.absorb(create(adapter::kRayJobs, ours), {201, object_at("a", 6)});
+  informer.assume(dry_run, {201, ours});
+  informer.assume(create(adapter::kRayJobs, ours), {500, ours});
+  informer.assume(create(kueue::kWorkloads, ours), {201, ours});
+  informer.assume(create(adapter::kRayJobs, elsewhere), {201, elsewhere});
+  informer.assume(create(adapter::kRayJobs, object_at("b", 6)), {201, ours});
+  informer.assume(create(adapter::kRayJobs, ours), {201, object_at("a", 6)});
   CHECK(informer.size() == 0);
-  informer.absorb(create(adapter::kRayJobs, ours), {201, ours});
+  informer.assume(create(adapter::kRayJobs, ours), {201, ours});
   CHECK(informer.size() == 1);
 }
 
@@ -179,7 +197,7 @@ TEST_CASE_FIXTURE(Watching, "an object has the kind that was asked for, whatever
   CHECK(informer.get(kA)["kind"] == "RayJob");
   watch.event("MODIFIED", object_at("a", 6).set("kind", "Workload"));
   CHECK(informer.get(kA)["kind"] == "RayJob");
-  informer.absorb(create(adapter::kRayJobs, object_at("b", 7)), {201, object_at("b", 7).set("kind", "Foo")});
+  informer.assume(create(adapter::kRayJobs, object_at("b", 7)), {201, object_at("b", 7).set("kind", "Foo")});
   CHECK(informer.get({"team", "b"})["kind"] == "RayJob");
 }
 

@@ -1,7 +1,5 @@
 #include "kube/client/watch_framer.h"
 
-#include <utility>
-
 #include "base/text.h"
 
 namespace rayferry::kube {

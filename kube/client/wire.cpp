@@ -17,22 +17,12 @@ struct Form {
 };
 
 Form form(Verb verb) {
-  switch (verb) {
-    case Verb::kGet:
-      break;
-    case Verb::kCreate:
-      return {"POST", "application/json"};
-    case Verb::kReplace:
-      return {"PUT", "application/json"};
-    case Verb::kMergePatch:
-      return {"PATCH", "application/merge-patch+json"};
-    case Verb::kJsonPatch:
-      return {"PATCH", "application/json-patch+json"};
-    case Verb::kApply:
-      return {"PATCH", "application/apply-patch+yaml"};
-    case Verb::kDelete:
-      return {"DELETE", "application/json"};
-  }
+  if (verb == Verb::kCreate) return {"POST", "application/json"};
+  if (verb == Verb::kReplace) return {"PUT", "application/json"};
+  if (verb == Verb::kMergePatch) return {"PATCH", "application/merge-patch+json"};
+  if (verb == Verb::kJsonPatch) return {"PATCH", "application/json-patch+json"};
+  if (verb == Verb::kApply) return {"PATCH", "application/apply-patch+yaml"};
+  if (verb == Verb::kDelete) return {"DELETE", "application/json"};
   return {"GET", ""};
 }
 
@@ -48,7 +38,7 @@ std::vector<std::string> segments(const Request& request) {
   path.push_back(resource.version);
   if (!request.key.ns.empty()) path.insert(path.end(), {"namespaces", request.key.ns});
   path.push_back(resource.plural);
-  // Any other request needs its name: a delete without one would empty the collection.
+  // Any other request needs a name, because a delete without one would empty the collection.
   const bool collection =
       request.verb == Verb::kCreate || (request.verb == Verb::kGet && request.key.name.empty());
   if (!collection || !request.subresource.empty()) path.push_back(request.key.name);
@@ -77,12 +67,9 @@ Result<http::Request> to_http(const Request& request, std::string_view field_man
     out.target +=
         fmt::format("{}{}={}", std::exchange(separator, '&'), percent_encode(name), percent_encode(value));
   };
-  bool needs_manager = request.verb != Verb::kGet && request.verb != Verb::kDelete;
-  for (const auto& [name, value] : request.query) {
-    add_query(name, value);
-    if (name == "fieldManager") needs_manager = false;
-  }
-  if (needs_manager) add_query("fieldManager", field_manager);
+  for (const auto& [name, value] : request.query) add_query(name, value);
+  const bool writes_fields = request.verb != Verb::kGet && request.verb != Verb::kDelete;
+  if (writes_fields && !request.has_parameter("fieldManager")) add_query("fieldManager", field_manager);
 
   if (http::header(out.headers, "Accept").empty())
     out.headers.emplace_back("Accept", "application/json, */*");
@@ -93,19 +80,19 @@ Result<http::Request> to_http(const Request& request, std::string_view field_man
   return out;
 }
 
-Reply to_reply(const Request& request, http::Response response, Json::Omit omit) {
+Reply to_reply(const Request& request, http::Response response, JsonParseOptions parse_options) {
   if (response.status == 0)
-    return {.error = response.error.empty() ? "no answer" : printable(response.error)};
+    return {.error = response.error.empty() ? "the server did not answer" : printable(response.error)};
   Reply reply{.code = response.status};
   if (reply.ok() && request.unparsed) return {.code = reply.code, .body = std::move(response.body)};
-  auto parsed = Json::parse(response.body, omit);
+  auto parsed = Json::parse(response.body, parse_options);
   if (parsed && parsed->is_object()) reply.body = std::move(*parsed);
 
   if (reply.ok()) {
     if (reply.body) return reply;
     if (!request.path.empty() || request.subresource == "log")
       return {.code = reply.code, .body = response.body};
-    // Not quoted, since it may be a damaged Secret.
+    // The body is not quoted, because it may be a damaged Secret.
     return {.error = fmt::format("the server's answer (HTTP {}) is not a JSON object", reply.code)};
   }
   if (!reply.body) {
@@ -113,7 +100,7 @@ Reply to_reply(const Request& request, http::Response response, Json::Omit omit)
     reply.error = fmt::format("HTTP {}{}{}", reply.code, page.empty() ? "" : ": ", page);
     return reply;
   }
-  // Here the missing namespace is the object itself, which Reply::absent cannot know.
+  // Here the missing namespace is the requested object itself, which Reply::absent could not tell.
   if (request.resource == kNamespaces) reply.body.erase({"details", "kind"});
   return failure_reply(reply.code, std::move(reply.body));
 }

@@ -4,12 +4,6 @@
 
 namespace rayferry::kube {
 
-const std::string& name(const Json& object) { return object["metadata"]["name"].str(); }
-const std::string& ns(const Json& object) { return object["metadata"]["namespace"].str(); }
-const std::string& uid(const Json& object) { return object["metadata"]["uid"].str(); }
-const std::string& version(const Json& object) { return object["metadata"]["resourceVersion"].str(); }
-Key key(const Json& object) { return {ns(object), name(object)}; }
-
 const std::string& label(const Json& object, std::string_view key) {
   return object["metadata"]["labels"][key].str();
 }

@@ -7,7 +7,7 @@ namespace rayferry::kube {
 
 struct PackedJson::Parsed {
   Json document;
-  std::size_t bytes = 0;  // Of its text.
+  std::size_t bytes = 0;  // This is the size of the text.
   std::list<std::shared_ptr<Parsed>>::iterator place;
 };
 
@@ -20,9 +20,9 @@ class PackedJson::Recent {
   }
 
   std::weak_ptr<Parsed> add(Json document, std::size_t bytes) {
-    while (!all_.empty() && bytes_ + bytes > kMostBytes) drop(*all_.front());
+    while (!all_.empty() && bytes_ + bytes > kMaxBytes) drop(*all_.front());
     bytes_ += bytes;
-    // Not make_shared, whose memory would stay for as long as the weak pointer does.
+    // With make_shared, the memory would stay allocated for as long as the weak pointer exists.
     const auto place = all_.emplace(all_.end(), new Parsed{std::move(document), bytes});
     (*place)->place = place;
     return *place;
@@ -34,8 +34,8 @@ class PackedJson::Recent {
   }
 
  private:
-  // The objects of about a thousand jobs that are on their way.
-  static constexpr std::size_t kMostBytes = 4 << 20;
+  // This is enough for the objects of about a thousand active jobs.
+  static constexpr std::size_t kMaxBytes = 4 << 20;
   std::list<std::shared_ptr<Parsed>> all_;
   std::size_t bytes_ = 0;
 };
@@ -43,13 +43,9 @@ class PackedJson::Recent {
 PackedJson::PackedJson(const Json& document)
     : text_(document.dump()), parsed_(Recent::of_thread().add(document, text_.size())) {}
 
-PackedJson::~PackedJson() { shed(); }
-
 void PackedJson::shed() {
   if (const auto parsed = std::exchange(parsed_, {}).lock()) Recent::of_thread().drop(*parsed);
 }
-
-PackedJson::PackedJson(PackedJson&& other) noexcept = default;
 
 PackedJson& PackedJson::operator=(PackedJson&& other) noexcept {
   text_.swap(other.text_);

@@ -1,19 +1,16 @@
 #pragma once
 
-#include <memory>
-#include <string>
-
 #include "base/json.h"
 
 namespace rayferry::kube {
 
-// A document kept as text, which takes a tenth of the memory. Those that this thread has used last
-// stay parsed as well, so the objects that are being worked on cost nothing to read.
+// A PackedJson keeps a document as text, which takes a tenth of the memory. The documents that this thread
+// has used most recently also stay parsed, so the objects that are being worked on cost nothing to read.
 class PackedJson {
  public:
   explicit PackedJson(const Json& document);
-  ~PackedJson();
-  PackedJson(PackedJson&& other) noexcept;
+  ~PackedJson() { shed(); }
+  PackedJson(PackedJson&& other) noexcept = default;
   PackedJson& operator=(PackedJson&& other) noexcept;
 
   Json unpack() const;

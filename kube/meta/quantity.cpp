@@ -13,13 +13,13 @@ namespace {
 
 constexpr Quantity kLargest = kOne * std::numeric_limits<std::int64_t>::max();
 
-// Each is 1000 times the one before, starting at 10^-9.
+// Each suffix is 1000 times the one before, starting at 10^-9.
 constexpr std::array<std::string_view, 10> kDecimalSuffixes = {"n", "u", "m", "",  "k",
                                                                "M", "G", "T", "P", "E"};
-// Each is 1024 times the one before, starting at 1.
+// Each suffix is 1024 times the one before, starting at 1.
 constexpr std::array<std::string_view, 7> kBinarySuffixes = {"", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"};
 
-// Powers of 10 and of 1024.
+// A Scale holds an exponent of 10 and an exponent of 1024.
 struct Scale {
   std::int64_t decimal = 0;
   std::int64_t binary = 0;
@@ -39,7 +39,7 @@ std::optional<Scale> scale_of(std::string_view suffix) {
   return Scale{.decimal = *exponent};
 }
 
-// On the digits themselves, which may be more than any integer type holds.
+// This works on the digits themselves, because there may be more of them than any integer type holds.
 void multiply_by_1024(std::string& digits) {
   int carry = 0;
   for (auto digit = digits.rbegin(); digit != digits.rend(); ++digit) {
@@ -50,7 +50,7 @@ void multiply_by_1024(std::string& digits) {
   digits.insert(0, std::to_string(carry));
 }
 
-// `digits` times 10^`exponent`, rounded up and capped.
+// Returns `digits` times 10^`exponent`, rounded up and capped.
 Quantity scaled(std::string_view digits, std::int64_t exponent) {
   const auto size = std::ssize(digits);
   const auto whole = static_cast<std::size_t>(std::clamp<std::int64_t>(size + exponent, 0, size));

@@ -1,12 +1,9 @@
 #include "kube/meta/request.h"
 
+#include <algorithm>
+
 namespace rayferry::kube {
 namespace {
-
-Json typed(const Resource& resource, Json object) {
-  object.set("apiVersion", resource.api_version()).set("kind", resource.kind);
-  return object;
-}
 
 Request guarded_patch(const Resource& resource, const Json& before, Json patch) {
   patch.set({"metadata", "resourceVersion"}, version(before));
@@ -15,6 +12,10 @@ Request guarded_patch(const Resource& resource, const Json& before, Json patch) 
 }
 
 }  // namespace
+
+bool Request::has_parameter(std::string_view name) const {
+  return std::ranges::any_of(query, [&](const auto& parameter) { return parameter.first == name; });
+}
 
 Request get(const Resource& resource, Key key) { return {.resource = resource, .key = std::move(key)}; }
 
@@ -36,10 +37,8 @@ bool is_list(const Json& body) {
 Request get_path(std::string path) { return {.path = std::move(path)}; }
 
 Request create(const Resource& resource, Json object) {
-  return {.verb = Verb::kCreate,
-          .resource = resource,
-          .key = key(object),
-          .body = typed(resource, std::move(object))};
+  object.set("apiVersion", resource.api_version()).set("kind", resource.kind);
+  return {.verb = Verb::kCreate, .resource = resource, .key = key(object), .body = std::move(object)};
 }
 
 Request apply(const Resource& resource, Json object) {
@@ -81,10 +80,6 @@ bool Reply::absent() const {
   const Json& details = body["details"];
   return code == 404 && !details["name"].str().empty() && details["kind"].str() != kNamespaces.plural;
 }
-
-bool Reply::already_exists() const { return code == 409 && body["reason"].str() == "AlreadyExists"; }
-
-bool Reply::conflict() const { return code == 409 && !already_exists(); }
 
 bool Reply::refused() const {
   return code == 400 || code == 403 || code == 404 || code == 405 || code == 413 || code == 415 ||

@@ -14,9 +14,9 @@ struct Schema::Node {
     std::shared_ptr<const Node> node;
     Json default_value;
   };
-  std::vector<Field> fields;  // Sorted by name.
+  std::vector<Field> fields;  // The fields are sorted by name.
   bool keeps_others = false;
-  std::shared_ptr<const Node> others;  // For the items of an array and the values of a map.
+  std::shared_ptr<const Node> others;  // This describes the items of an array or the values of a map.
 };
 
 namespace {
@@ -43,7 +43,7 @@ const Node* member_of(const Node* node, std::string_view name) {
   return field != nullptr ? field->node.get() : item_of(node);
 }
 
-// Equal subtrees become one node: a RayJob holds the same pod template three times.
+// Equal subtrees become one node, because a RayJob holds the same pod template three times.
 class Builder {
  public:
   explicit Builder(const Json& definitions) : definitions_(definitions) {}
@@ -120,15 +120,15 @@ bool describes(const Json& schema, const Resource& resource) {
   });
 }
 
-// Whether a member says nothing that its author asked for. `source` is the node of its parent.
-bool is_forgiven(const Json::Member& member, const Node* source) {
+// `source` is the node of the object that holds `member`.
+bool is_empty_or_default(const Json::Member& member, const Node* source) {
   const auto& [name, value] = member;
   const Node::Field* field = field_of(source, name);
   if (!value || (field != nullptr && field->default_value == value)) return true;
   if (value.is_string()) return value.str().empty();
   if (value.is_array()) return value.items().empty();
   return value.is_object() && std::ranges::all_of(value.members(), [&](const Json::Member& inner) {
-           return is_forgiven(inner, member_of(source, name));
+           return is_empty_or_default(inner, member_of(source, name));
          });
 }
 
@@ -141,7 +141,7 @@ void find_pruned(const Json& value, const Node* node, const Node* source, const 
   for (const Json::Member& member : value.members()) {
     const auto inner = [&] { return path.empty() ? member.key : path + "." + member.key; };
     if (!keeps_member(node, member.key)) {
-      if (!is_forgiven(member, source)) found.push_back(inner());
+      if (!is_empty_or_default(member, source)) found.push_back(inner());
     } else if (member.value.is_object() || member.value.is_array()) {
       find_pruned(member.value, member_of(node, member.key), member_of(source, member.key), inner(), found);
     }

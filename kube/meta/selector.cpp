@@ -10,12 +10,12 @@
 namespace rayferry::kube {
 namespace {
 
-// Alphanumeric at both ends, with nothing but `punctuation` besides.
+// A word is alphanumeric at both ends, and holds only alphanumeric characters and `punctuation`.
 bool is_word(std::string_view text, std::string_view punctuation) {
   const auto alphanumeric = [](char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0; };
   return !text.empty() && alphanumeric(text.front()) && alphanumeric(text.back()) &&
-         std::all_of(text.begin(), text.end(), [&](char c) {
-           return alphanumeric(c) || punctuation.find(c) != std::string_view::npos;
+         std::ranges::all_of(text, [&](char c) {
+           return alphanumeric(c) || contains(punctuation, {&c, 1});
          });
 }
 
@@ -100,9 +100,7 @@ class Selector::Parser {
 Result<Selector> Selector::parse(std::string_view text) { return Parser(text).selector(); }
 
 bool Selector::matches(const Json& labels) const {
-  return std::all_of(requirements_.begin(), requirements_.end(), [&](const Requirement& requirement) {
-    return requirement.met_by(labels[requirement.key]);
-  });
+  return std::ranges::all_of(requirements_, [&](const auto& one) { return one.met_by(labels[one.key]); });
 }
 
 bool Selector::Requirement::met_by(const Json& label) const {

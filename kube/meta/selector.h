@@ -1,15 +1,11 @@
 #pragma once
 
-#include <string>
-#include <string_view>
-#include <vector>
-
 #include "base/json.h"
-#include "base/result.h"
 
 namespace rayferry::kube {
 
-// A label selector as kubectl takes it: "a=b,c!=d,e in (f,g),h notin (i),j,!k,l>1". Empty matches all.
+// A Selector is a label selector in kubectl's syntax, such as "a=b,c!=d,e in (f,g),h notin (i),j,!k,l>1". An
+// empty one matches everything.
 class Selector {
  public:
   static Result<Selector> parse(std::string_view text);
@@ -29,7 +25,7 @@ class Selector {
 };
 
 bool is_label_value(std::string_view text);
-// Lower-case letters, digits, "-" and ".", alphanumeric at both ends, 253 at most.
+// A name has at most 253 lower-case letters, digits, "-" and ".", and is alphanumeric at both ends.
 bool is_object_name(std::string_view text);
 
 }  // namespace rayferry::kube

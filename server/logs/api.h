@@ -1,15 +1,13 @@
 #pragma once
 
-#include <memory>
-
 #include "dispatcher/fleet/fleet.h"
 #include "http/server.h"
 #include "kube/client/informer.h"
 
-namespace rayferry::cli {
+namespace rayferry::server {
 
-// The aggregated API of log_protocol.h. The manager authenticates the user and its RBAC decides; the worker
-// is asked with our credentials, which the user never sees. The fleet must outlive it.
+// This is the aggregated API of protocol.h. The manager authenticates the user, and its RBAC decides. The
+// worker is asked with our credentials, which the user never sees. The fleet must outlive this object.
 class LogApi {
  public:
   explicit LogApi(const dispatcher::Fleet& fleet);
@@ -21,4 +19,4 @@ class LogApi {
   kube::Informer front_proxy_;
 };
 
-}  // namespace rayferry::cli
+}  // namespace rayferry::server

@@ -3,12 +3,12 @@
 #include "adapter/ray/resources.h"
 #include "base/log.h"
 
-namespace rayferry::cli {
+namespace rayferry::server {
 namespace {
 
 // Copies expire, and another replica may have led meanwhile.
 constexpr Duration kTimeToTrustSum = 1h;
-constexpr Duration kLongestRecount = 10min;
+constexpr Duration kMaxRecountTime = 10min;
 constexpr Duration kPauseAfterFailedRecount = 1min;
 
 }  // namespace
@@ -17,7 +17,7 @@ void TailBudget::charge(kube::Api& api, std::size_t cost) {
   used_ += cost;
   const Instant now = api.clock().now();
   if (now < busy_until_ || (used_ <= bytes_ && now < trusted_until_)) return;
-  busy_until_ = now + kLongestRecount;
+  busy_until_ = now + kMaxRecountTime;
   trusted_until_ = now;
   used_ = 0;
   tails_.clear();
@@ -58,4 +58,4 @@ void TailBudget::give_up(const kube::Api& api, const kube::Reply& reply) {
   busy_until_ = api.clock().now() + kPauseAfterFailedRecount;
 }
 
-}  // namespace rayferry::cli
+}  // namespace rayferry::server

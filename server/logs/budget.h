@@ -1,15 +1,12 @@
 #pragma once
 
-#include <functional>
-#include <vector>
-
 #include "kube/client/api.h"
 #include "server/logs/tail.h"
 
-namespace rayferry::cli {
+namespace rayferry::server {
 
-// Holds the tails on one worker to their budget. It remembers only a sum, and lists the copies when that is
-// too high or too old to be trusted.
+// Keeps the total size of the log tails on one worker within a budget. It remembers only that total, and
+// lists the copies again when the total is over the budget or out of date.
 class TailBudget {
  public:
   explicit TailBudget(std::function<bool(const Json& copy)> is_ours, std::size_t bytes = kTailBudgetBytes)
@@ -17,7 +14,7 @@ class TailBudget {
   TailBudget(const TailBudget&) = delete;
   TailBudget& operator=(const TailBudget&) = delete;
 
-  // A tail has been saved there.
+  // Counts a tail that has just been saved on that worker.
   void charge(kube::Api& api, std::size_t cost);
 
  private:
@@ -29,10 +26,10 @@ class TailBudget {
   std::size_t bytes_;
   std::size_t used_ = 0;
   Instant trusted_until_ = Instant::min();
-  // A time rather than a flag, since no answer comes once the worker's client has been replaced.
+  // This is a time and not a flag, since no answer comes once the worker's client has been replaced.
   Instant busy_until_ = Instant::min();
-  std::vector<TailEntry> tails_;  // Those listed so far, and then those left to drop, last first.
+  std::vector<TailEntry> tails_;  // These are the tails listed so far, and later those left to drop.
   Handle request_;
 };
 
-}  // namespace rayferry::cli
+}  // namespace rayferry::server

@@ -2,7 +2,7 @@
 
 #include "base/url.h"
 
-namespace rayferry::cli {
+namespace rayferry::server {
 
 Json proxied_user(const Json& config_map, const http::Responder& peer, const http::Headers& headers) {
   const Json& data = config_map["data"];
@@ -11,8 +11,8 @@ Json proxied_user(const Json& config_map, const http::Responder& peer, const htt
     return list ? list->items() : std::vector<Json>();
   };
 
-  const std::string& authority = data["requestheader-client-ca-file"].str();
-  const std::string caller = authority.empty() ? "" : peer.verified_peer(authority);
+  const std::string& ca_bundle = data["requestheader-client-ca-file"].str();
+  const std::string caller = ca_bundle.empty() ? "" : peer.verified_peer(ca_bundle);
   const std::string& names = data["requestheader-allowed-names"].str();
   const bool any_name = names.empty() || names == "[]" || names == "null";
   if (caller.empty() || (!any_name && std::ranges::count(setting("allowed-names"), Json(caller)) == 0))
@@ -41,4 +41,4 @@ Json proxied_user(const Json& config_map, const http::Responder& peer, const htt
   return user;
 }
 
-}  // namespace rayferry::cli
+}  // namespace rayferry::server

@@ -5,13 +5,13 @@
 #include "kube/meta/object.h"
 
 // An aggregated API learns who is calling from the manager's API server, which has authenticated them.
-namespace rayferry::cli {
+namespace rayferry::server {
 
-// The ConfigMap in which the API server tells how to know it.
+// In this ConfigMap the API server says how it can be recognised.
 inline const kube::Key kFrontProxyConfig{"kube-system", "extension-apiserver-authentication"};
 
-// The user, groups, uid and extra of a SubjectAccessReview's spec. Null unless the peer is the API server,
-// since anybody can send the headers.
+// Returns the user, groups, uid and extra for a SubjectAccessReview. The result is null unless the peer is
+// the API server, since anybody can send the headers.
 Json proxied_user(const Json& config_map, const http::Responder& peer, const http::Headers& headers);
 
-}  // namespace rayferry::cli
+}  // namespace rayferry::server

@@ -1,23 +1,23 @@
 #include "server/logs/keeper.h"
 
-#include "adapter/ray/resources.h"
+#include "adapter/ray/job.h"
 #include "base/log.h"
-#include "dispatcher/model/attempt.h"
+#include "dispatcher/model/record.h"
 #include "dispatcher/model/retention.h"
 #include "server/logs/search.h"
 
-namespace rayferry::cli {
+namespace rayferry::server {
 namespace {
 
-// For each worker. Jobs that are ending have more room, since their Ray cluster is about to go.
-constexpr std::size_t kMostRoutineReads = 3;
-constexpr std::size_t kMostReads = 8;
-// For the tails of all jobs that still run.
-constexpr std::size_t kMostHeldBytes = 64 << 20;
-constexpr std::int64_t kMostPodLines = 5000;
-constexpr int kMostSaves = 10;
+// These limits apply to each worker. Jobs that are ending get more, since their Ray cluster is about to go.
+constexpr std::size_t kMaxRoutineReads = 3;
+constexpr std::size_t kMaxReads = 8;
+// This limit applies to the tails of all running jobs together.
+constexpr std::size_t kMaxHeldBytes = 64 << 20;
+constexpr std::int64_t kMaxPodLines = 5000;
+constexpr int kMaxSaves = 10;
 // No answer comes once the worker's client has been replaced, so each request has a timer too.
-constexpr Duration kLongestTailRequest = 1min;
+constexpr Duration kMaxTailRequestTime = 1min;
 
 Json identity_of(const Json& copy) {
   Json identity;
@@ -26,35 +26,33 @@ Json identity_of(const Json& copy) {
   return identity;
 }
 
-// Unset unless the copy's program has started, and its log will be missed.
-std::optional<LogSource> source_to_keep(const Json& job, const Json& copy,
-                                        const dispatcher::Options& options) {
-  const auto source = log_source(copy);
-  // A sidecar that could not submit the job has output too.
-  const bool submitted = !copy["status"]["jobStatus"].str().empty() || copy["status"]["endTime"];
-  const bool wanted = source && source->goes_with_cluster && source->started() && submitted &&
-                      !kube::deleting(copy) && keep_time(job, options) > 0s;
+// The result is unset unless the copy's program has started, and its log would otherwise be lost.
+std::optional<adapter::LogSource> source_to_keep(const Json& job, const Json& copy,
+                                                 const dispatcher::Options& options) {
+  const auto source = adapter::log_source(copy);
+  const bool wanted = source && source->goes_with_cluster && source->started() &&
+                      adapter::was_submitted(copy) && !kube::deleting(copy) && keep_time(job, options) > 0s;
   return wanted ? std::optional(*source) : std::nullopt;
 }
 
 }  // namespace
 
-void TailKeeper::notice(const dispatcher::Situation& situation) {
-  if (situation.kind == nullptr || situation.kind->resource != adapter::kRayJobs) return;
-  const adapter::Kind& kind = *situation.kind;
-  const kube::Key& key = situation.subject.key;
+void TailKeeper::notice(const dispatcher::Observed& observed) {
+  if (observed.kind == nullptr || observed.kind->resource != adapter::kRayJobs) return;
+  const adapter::Kind& kind = *observed.kind;
+  const kube::Key& key = observed.ref.key;
   const auto known = jobs_.find(key);
-  // Once the result has been mirrored, only a tail that is on its way is left to see to.
-  if (kind.is_over(situation.job) && (known == jobs_.end() || known->second.stage == Stage::kOver)) return;
+  // After the result has been mirrored, the only work left is to finish saving a tail that is being read.
+  if (kind.is_over(observed.job) && (known == jobs_.end() || known->second.stage == Stage::kOver)) return;
 
-  const dispatcher::Copy* copy = current_copy(situation.job, situation.copies);
+  const dispatcher::Copy* copy = current_copy(observed.job, observed.copies);
   if (copy == nullptr) {
-    const auto attempt = dispatcher::attempt_of(situation.job);
-    const bool out_of_sight = attempt && !situation.cluster(attempt->cluster)->knows(kind.name());
-    if (!out_of_sight || kind.is_over(situation.job)) forget(key);
+    const auto attempt = dispatcher::attempt_of(observed.job);
+    const bool unseen = attempt && !observed.cluster(attempt->cluster)->has_synced(kind.name());
+    if (!unseen || kind.is_over(observed.job)) forget(key);
     return;
   }
-  const auto source = source_to_keep(situation.job, copy->object, options_);
+  const auto source = source_to_keep(observed.job, copy->object, options_);
   if (!source || (known != jobs_.end() && known->second.source.run != source->run)) forget(key);
   if (!source) return;
 
@@ -66,8 +64,8 @@ void TailKeeper::notice(const dispatcher::Situation& situation) {
                                                       : Stage::kRunning;
   if (!is_new && stage <= job.stage) return;
   job.stage = stage;
-  job.succeeded = copy->object["status"]["jobStatus"] == "SUCCEEDED";
-  // A read under way has the better chance to come before the Ray cluster's end, so the next one follows it.
+  job.succeeded = adapter::program_succeeded(copy->object);
+  // A read that is under way is not restarted, because the Ray cluster may be deleted at any moment.
   if (job.activity == Activity::kReading) return;
   enqueue(job);
   start_reads(job.worker);
@@ -76,18 +74,18 @@ void TailKeeper::notice(const dispatcher::Situation& situation) {
 void TailKeeper::enqueue(Job& job) {
   job.timer = {};
   job.activity = Activity::kQueued;
-  std::deque<kube::Key>& queue = lane(job.worker).queue;
+  std::deque<kube::Key>& queue = queue_of(job.worker).queue;
   job.stage == Stage::kRunning ? queue.push_back(job.key) : queue.push_front(job.key);
 }
 
 void TailKeeper::start_reads(const std::string& worker) {
-  for (Lane& line = lane(worker); !line.queue.empty(); line.queue.pop_front()) {
-    const auto found = jobs_.find(line.queue.front());
+  for (WorkerQueue& jobs = queue_of(worker); !jobs.queue.empty(); jobs.queue.pop_front()) {
+    const auto found = jobs_.find(jobs.queue.front());
     if (found == jobs_.end()) continue;
     Job& job = found->second;
     if (job.activity != Activity::kQueued || job.worker != worker) continue;
-    if (line.reading.size() >= (job.stage == Stage::kRunning ? kMostRoutineReads : kMostReads)) return;
-    line.reading.insert(job.key);
+    if (jobs.reading.size() >= (job.stage == Stage::kRunning ? kMaxRoutineReads : kMaxReads)) return;
+    jobs.reading.insert(job.key);
     read(job);
   }
 }
@@ -97,7 +95,7 @@ void TailKeeper::read(Job& job) {
   job.stage_of_read = job.stage;
   job.incoming = {.run = job.source.run, .early = job.stage == Stage::kRunning};
   kube::Api* api = hooks_.leading() ? hooks_.api_of(job.worker) : nullptr;
-  job.timer = clock_.after(api == nullptr ? 0s : kLongestTailRequest, [this, &job] { end_read(job, false); });
+  job.timer = clock_.after(api == nullptr ? 0s : kMaxTailRequestTime, [this, &job] { end_read(job, false); });
   if (api == nullptr) return;
   const auto fail = [this, &job](const std::string& why) {
     log::debug("could not read the log", {{"job", job.key.str()}, {"cluster", job.worker}, {"reason", why}});
@@ -113,12 +111,12 @@ void TailKeeper::read(Job& job) {
 
 void TailKeeper::read_pod(Job& job, kube::Api& api, const Json& pod) {
   kube::Request request = log_request(kube::key(pod), container_to_read(pod, job.source));
-  request.query.emplace_back("tailLines", std::to_string(kMostPodLines));
-  request.timeout = kWorkerAnswerTime;
+  request.query.emplace_back("tailLines", std::to_string(kMaxPodLines));
+  request.timeout = kWorkerTimeout;
   const auto on_data = [&job](std::string_view piece) { job.incoming.append(piece); };
   const auto on_end = [this, &job](const http::Response& response) {
     // The last line may lack its newline.
-    if (std::ranges::count(job.incoming.text, '\n') + 1 >= kMostPodLines) job.incoming.cut = true;
+    if (std::ranges::count(job.incoming.text, '\n') + 1 >= kMaxPodLines) job.incoming.cut = true;
     end_read(job, response.status / 100 == 2);
   };
   job.request = api.stream(request, {nullptr, on_data, on_end});
@@ -128,7 +126,7 @@ void TailKeeper::end_read(Job& job, bool succeeded) {
   const std::string worker = job.worker;
   job.request = {};
   job.activity = Activity::kResting;
-  lane(worker).reading.erase(job.key);
+  queue_of(worker).reading.erase(job.key);
   LogTail tail = std::exchange(job.incoming, {});
   const Duration pause = pause_between_reads(job.reads++, tail.size);
   if (succeeded) hold(job, std::move(tail));
@@ -152,25 +150,25 @@ void TailKeeper::hold(Job& job, LogTail tail) {
   const bool ending = !tail.early;
   std::string packed = pack_tail(std::move(tail));
   const std::size_t held = held_bytes_ - job.packed.size() + packed.size();
-  if (held > kMostHeldBytes && !ending) return;
+  if (held > kMaxHeldBytes && !ending) return;
   held_bytes_ = held;
   job.packed = std::move(packed);
 }
 
 void TailKeeper::save(Job& job) {
-  if (job.packed.empty() || !hooks_.leading() || job.saves == kMostSaves) return forget(job.key);
+  if (job.packed.empty() || !hooks_.leading() || job.saves == kMaxSaves) return forget(job.key);
   job.activity = Activity::kSaving;
   job.request = {};
   const auto again = [this, &job] { save(job); };
   const Duration pause = backoff(job.saves++, 1s, 1min);
-  job.timer = clock_.after(kLongestTailRequest, again);
+  job.timer = clock_.after(kMaxTailRequestTime, again);
   kube::Api* api = hooks_.api_of(job.worker);
   if (api == nullptr) return;
   const auto done = [this, &job, api, again, pause](const kube::Reply& reply) {
     if (reply.ok()) {
-      lane(job.worker).budget.charge(*api, tail_cost(job.packed));
+      queue_of(job.worker).budget.charge(*api, tail_cost(job.packed));
     } else if (!reply.absent() && !reply.conflict()) {
-      // A refusal may quote the log, so only its code is told.
+      // A refusal may quote the log, so only its status code is logged.
       log::warn("could not save the log",
                 {{"job", job.key.str()}, {"cluster", job.worker}, {"status", std::to_string(reply.code)}});
       job.timer = clock_.after(pause, again);
@@ -186,7 +184,7 @@ void TailKeeper::forget(const kube::Key& key) {
   if (!entry) return;
   const Job& job = entry.mapped();
   held_bytes_ -= job.packed.size();
-  if (lane(job.worker).reading.erase(job.key) > 0) start_reads(job.worker);
+  if (queue_of(job.worker).reading.erase(job.key) > 0) start_reads(job.worker);
 }
 
-}  // namespace rayferry::cli
+}  // namespace rayferry::server

@@ -1,22 +1,19 @@
 #pragma once
 
 #include <deque>
-#include <functional>
-#include <map>
-#include <set>
-#include <string>
 
 #include "server/logs/budget.h"
 #include "server/logs/source.h"
 
-namespace rayferry::cli {
+namespace rayferry::server {
 
 // Reads the tails of logs that go with their Ray cluster while it can, and saves each on its copy once that
 // has finished. It remembers nothing of a job after that.
 class TailKeeper {
  public:
   struct Hooks {
-    std::function<kube::Api*(const std::string& worker)> api_of;  // Null if it cannot be asked.
+    std::function<kube::Api*(const std::string& worker)>
+        api_of;  // It returns null if there is no connection.
     std::function<bool()> leading;
     std::function<bool(const Json& copy)> is_ours;
   };
@@ -26,9 +23,9 @@ class TailKeeper {
   TailKeeper(const TailKeeper&) = delete;
   TailKeeper& operator=(const TailKeeper&) = delete;
 
-  // To be told of each decision about a job.
-  void notice(const dispatcher::Situation& situation);
-  // How many jobs it remembers.
+  // Call this for each decision about a job.
+  void notice(const dispatcher::Observed& observed);
+  // Returns how many jobs are remembered.
   std::size_t size() const { return jobs_.size(); }
 
  private:
@@ -37,8 +34,8 @@ class TailKeeper {
   struct Job {
     kube::Key key;
     std::string worker;
-    Json copy;  // Only what identifies it.
-    LogSource source;
+    Json copy;  // This holds only the fields that identify the copy.
+    adapter::LogSource source;
     Stage stage = Stage::kRunning;
     bool succeeded = false;
 
@@ -47,19 +44,21 @@ class TailKeeper {
     int reads = 0;
     int saves = 0;
     LogTail incoming;
-    std::string packed;  // The best tail so far; empty if there is none.
+    std::string packed;  // This is the best tail so far, if there is one.
     Handle request;
     Handle timer;
   };
-  // Each worker has its own, so that a slow one holds up no other.
-  struct Lane {
-    explicit Lane(const Hooks& hooks) : budget(hooks.is_ours) {}
+  // Each worker has its own queue, so that a slow worker holds up no other.
+  struct WorkerQueue {
+    explicit WorkerQueue(const Hooks& hooks) : budget(hooks.is_ours) {}
     std::deque<kube::Key> queue;  // It may also name jobs that are no longer queued.
     std::set<kube::Key> reading;
     TailBudget budget;
   };
 
-  Lane& lane(const std::string& worker) { return lanes_.try_emplace(worker, hooks_).first->second; }
+  WorkerQueue& queue_of(const std::string& worker) {
+    return queues_.try_emplace(worker, hooks_).first->second;
+  }
   void enqueue(Job& job);
   void start_reads(const std::string& worker);
   void read(Job& job);
@@ -72,9 +71,9 @@ class TailKeeper {
   Clock& clock_;
   const dispatcher::Options& options_;
   Hooks hooks_;
-  std::map<std::string, Lane> lanes_;
+  std::map<std::string, WorkerQueue> queues_;
   std::map<kube::Key, Job> jobs_;
   std::size_t held_bytes_ = 0;
 };
 
-}  // namespace rayferry::cli
+}  // namespace rayferry::server

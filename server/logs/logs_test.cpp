@@ -1,13 +1,13 @@
 #include <doctest/doctest.h>
 
-#include "base/lines.h"
-#include "cli/support/terminal_text.h"
-#include "dispatcher/model/attempt.h"
+#include "adapter/ray/dashboard.h"
+#include "base/text.h"
+#include "dispatcher/model/record.h"
 #include "server/logs/front_proxy.h"
 #include "server/logs/resume.h"
 #include "server/logs/source.h"
 
-namespace rayferry::cli {
+namespace rayferry::server {
 namespace {
 
 struct Peer : http::Responder {
@@ -79,32 +79,34 @@ TEST_CASE("only the copy of that very job, on the worker of its attempt, is read
 
 TEST_CASE("each submission mode has its output in its own place") {
   const auto in = [](const char* mode) { return Json(kJob).set({"spec", "submissionMode"}, mode); };
-  CHECK(log_source(kJob)->pod_labels == "batch.kubernetes.io/job-name=j");
-  CHECK(log_source(in("K8sJobMode"))->pod_labels == "batch.kubernetes.io/job-name=j");
-  CHECK(log_source(in("SidecarMode"))->pod_labels == "ray.io/node-type=head,ray.io/cluster=j-c");
-  CHECK(log_source(in("SidecarMode").erase("status"))->pod_labels.empty());
+  CHECK(adapter::log_source(kJob)->pod_labels == "batch.kubernetes.io/job-name=j");
+  CHECK(adapter::log_source(in("K8sJobMode"))->pod_labels == "batch.kubernetes.io/job-name=j");
+  CHECK(adapter::log_source(in("SidecarMode"))->pod_labels == "ray.io/node-type=head,ray.io/cluster=j-c");
+  CHECK(adapter::log_source(in("SidecarMode").erase("status"))->pod_labels.empty());
   for (const char* mode : {"HTTPMode", "InteractiveMode", "UserMode"}) {
-    CHECK(log_source(in(mode))->dashboard ==
+    CHECK(adapter::log_source(in(mode))->dashboard ==
           "/api/v1/namespaces/n/services/j-c-head-svc:dashboard/proxy/api/jobs/j-1/logs");
-    CHECK(log_source(in(mode).erase({"status", "jobId"}))->dashboard.empty());
-    CHECK(log_source(in(mode).set({"status", "jobId"}, "j-2"))->run != log_source(in(mode))->run);
-    CHECK_FALSE(log_source(in(mode).set({"status", "jobId"}, "a/b")));
+    CHECK(adapter::log_source(in(mode).erase({"status", "jobId"}))->dashboard.empty());
+    CHECK(adapter::log_source(in(mode).set({"status", "jobId"}, "j-2"))->run !=
+          adapter::log_source(in(mode))->run);
+    CHECK_FALSE(adapter::log_source(in(mode).set({"status", "jobId"}, "a/b")));
   }
 }
 
 TEST_CASE("a dashboard's token is in the Secret that the cluster names, or else in that of its own name") {
   Json cluster = Json().set({"metadata", "name"}, "abc-" + std::string(49, 'x'));
-  CHECK(token_secret(cluster).empty());
-  CHECK(token_secret(cluster.set({"spec", "authOptions", "mode"}, "token")) == "r" + std::string(49, 'x'));
-  CHECK(token_secret(cluster.set({"spec", "authOptions", "secretName"}, "mine")) == "mine");
+  CHECK(adapter::token_secret(cluster).empty());
+  CHECK(adapter::token_secret(cluster.set({"spec", "authOptions", "mode"}, "token")) ==
+        "r" + std::string(49, 'x'));
+  CHECK(adapter::token_secret(cluster.set({"spec", "authOptions", "secretName"}, "mine")) == "mine");
 }
 
 TEST_CASE("a RayService shows the head of its active cluster, or else of its pending one") {
   Json service =
       R"({"kind": "RayService", "status": {"pendingServiceStatus": {"rayClusterName": "new"}}})"_json;
-  CHECK(log_source(service)->pod_labels.ends_with("cluster=new"));
+  CHECK(adapter::log_source(service)->pod_labels.ends_with("cluster=new"));
   service.set({"status", "activeServiceStatus", "rayClusterName"}, "old");
-  CHECK(log_source(service)->pod_labels.ends_with("cluster=old"));
+  CHECK(adapter::log_source(service)->pod_labels.ends_with("cluster=old"));
 }
 
 TEST_CASE("the newest pod that has started is read, and never one of an earlier job") {
@@ -156,17 +158,5 @@ TEST_CASE("the last lines are counted as tail counts them") {
   CHECK(last_lines("a\n", 0).empty());
 }
 
-TEST_CASE("a program's output stays text on a terminal, wherever it is cut") {
-  const std::string_view output =
-      "\x1b[1;36mcolour\x1b[0m\tcafé\r\n\n50%\r100%\n\x1b]0;title\x07\x1b[2J\xc2\x9b\xff\x1b[3";
-  for (std::size_t cut = 0; cut <= output.size(); ++cut) {
-    TerminalText text;
-    std::string shown = text.feed(output.substr(0, cut));
-    shown += text.feed(output.substr(cut));
-    shown += text.finish();
-    CHECK(shown == "colour\tcafé\n\n50%\n100%\n\\x1b]0;title\\x07\\x1b[2J\\xc2\\x9b\\xff\\x1b[3\n");
-  }
-}
-
 }  // namespace
-}  // namespace rayferry::cli
+}  // namespace rayferry::server

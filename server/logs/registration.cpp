@@ -4,15 +4,13 @@
 #include "base/log.h"
 #include "server/logs/protocol.h"
 
-namespace rayferry::cli {
+namespace rayferry::server {
 namespace {
 
-const kube::Resource kRegistrations{"apiregistration.k8s.io", "v1", "APIService", "apiservices"};
-const kube::Resource kOwnerRoles{"rbac.authorization.k8s.io", "v1", "ClusterRole", "clusterroles"};
-// The chart's names for the Deployment and its Service, and for the ClusterRole.
+// These are the chart's names for the Deployment and its Service, and for the ClusterRole.
 constexpr const char* kAppName = "rayferry";
 constexpr const char* kOwnerName = "rayferry-log-api";
-// Below the 1000 of CRDs, so that "rayjobs" goes on meaning ray.io's.
+// This is below the 1000 of CRDs, so that "rayjobs" goes on meaning those of ray.io.
 constexpr int kGroupPriority = 100;
 // No watch tells of a new certificate, or of a change in this process.
 constexpr Duration kRegistrationPause = 1s;
@@ -22,8 +20,8 @@ std::string registration_name() { return kLogApi.version + "." + kLogApi.group; 
 bool is_going(const std::optional<Json>& object) { return object && (!*object || kube::deleting(*object)); }
 
 Json registration(const RegistrationFacts& facts) {
-  const Json owner = Json::object({{"apiVersion", kOwnerRoles.api_version()},
-                                   {"kind", kOwnerRoles.kind},
+  const Json owner = Json::object({{"apiVersion", kube::kClusterRoles.api_version()},
+                                   {"kind", kube::kClusterRoles.kind},
                                    {"name", kOwnerName},
                                    {"uid", kube::uid(*facts.role)}});
   const Json metadata = Json::object({{"name", registration_name()},
@@ -36,9 +34,9 @@ Json registration(const RegistrationFacts& facts) {
                             {"groupPriorityMinimum", kGroupPriority},
                             {"versionPriority", kGroupPriority},
                             {"service", service}});
-  if (!facts.authority.empty()) spec.set("caBundle", to_base64(facts.authority));
-  return Json::object({{"apiVersion", kRegistrations.api_version()},
-                       {"kind", kRegistrations.kind},
+  if (!facts.ca_bundle.empty()) spec.set("caBundle", to_base64(facts.ca_bundle));
+  return Json::object({{"apiVersion", kube::kApiServices.api_version()},
+                       {"kind", kube::kApiServices.kind},
                        {"metadata", metadata},
                        {"spec", spec}});
 }
@@ -56,24 +54,24 @@ std::optional<kube::Request> next_registration_write(const RegistrationFacts& fa
   if (is_going(facts.home) || is_going(facts.deployment) ||
       (facts.deployment && (*facts.deployment)["spec"]["replicas"] == 0)) {
     if (!present || kube::deleting(present)) return {};
-    return kube::remove(kRegistrations, present);
+    return kube::remove(kube::kApiServices, present);
   }
   if (!facts.serving || !facts.home || !facts.deployment || !facts.role || is_going(facts.role)) return {};
   const Json wanted = registration(facts);
   // Replicas get a new certificate at different times, and would undo each other's writes.
   if (present && (!facts.leading || merge_patched(present, wanted) == present)) return {};
   // Unlike a create, an apply names its object, so RBAC can allow this APIService alone.
-  return kube::apply(kRegistrations, wanted);
+  return kube::apply(kube::kApiServices, wanted);
 }
 
 LogRegistration::LogRegistration(kube::Api& manager, const std::string& ns,
                                  std::function<void(RegistrationFacts&)> describe)
     : manager_(manager),
       describe_(std::move(describe)),
-      api_service_(manager, kRegistrations, only({"", registration_name()})),
+      api_service_(manager, kube::kApiServices, only({"", registration_name()})),
       home_(manager, kube::kNamespaces, only({"", ns})),
       deployment_(manager, kube::kDeployments, only({ns, kAppName})),
-      role_(manager, kOwnerRoles, only({"", kOwnerName})) {}
+      role_(manager, kube::kClusterRoles, only({"", kOwnerName})) {}
 
 kube::InformerOptions LogRegistration::only(const kube::Key& key) {
   return {.selection = {.ns = key.ns, .fields = "metadata.name=" + key.name},
@@ -102,9 +100,9 @@ void LogRegistration::look() {
     } else if (!reply.absent() && !reply.conflict() && std::exchange(problem_, reply.error) != reply.error) {
       log::warn("cannot change the log API's APIService", {{"error", reply.error}});
     }
-    api_service_.absorb(request, reply);
+    api_service_.assume(request, reply);
     look_after(kRegistrationPause);
   });
 }
 
-}  // namespace rayferry::cli
+}  // namespace rayferry::server

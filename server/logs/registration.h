@@ -1,28 +1,25 @@
 #pragma once
 
-#include <functional>
-#include <optional>
-#include <string>
-
 #include "kube/client/informer.h"
 
-// Kubernetes finishes deleting no namespace while any APIService is unavailable. So the log API's is not the
-// chart's: the controller makes it once it can answer, and deletes it when no replica is going to.
-namespace rayferry::cli {
+// Kubernetes finishes deleting no namespace while any APIService is unavailable. That is why the chart does
+// not create the log API's APIService. The controller creates it once it can serve the API, and deletes it
+// when the last replica stops.
+namespace rayferry::server {
 
 // Each object is null if there is none, and unset while that is unknown.
 struct RegistrationFacts {
   std::optional<Json> api_service;
-  std::optional<Json> home;  // The Namespace of the Deployment.
+  std::optional<Json> home;  // This is the Namespace of the Deployment.
   std::optional<Json> deployment;
-  std::optional<Json> role;  // The chart's ClusterRole for all this, which takes the APIService with it.
+  std::optional<Json> role;  // This ClusterRole of the chart's owns the APIService.
   int port = 0;
-  std::string authority;  // In PEM; empty for the API server's own roots.
+  std::string ca_bundle;  // It is in PEM, or empty for the API server's own roots.
   bool serving = false;
   bool leading = false;
 };
 
-// The write that is due, if any.
+// Returns the write that is due, if any.
 std::optional<kube::Request> next_registration_write(const RegistrationFacts& facts);
 
 // Watches the objects above, and makes those writes. The Api must outlive it.
@@ -40,9 +37,9 @@ class LogRegistration {
   kube::Api& manager_;
   std::function<void(RegistrationFacts&)> describe_;
   bool writing_ = false;
-  std::string problem_;  // The last one logged.
-  Handle pending_;       // The write under way, or the wait for the next look.
+  std::string problem_;  // This is the last error that was logged.
+  Handle pending_;       // This is the write under way, or the timer for the next check.
   kube::Informer api_service_, home_, deployment_, role_;
 };
 
-}  // namespace rayferry::cli
+}  // namespace rayferry::server

@@ -4,7 +4,7 @@
 
 #include "base/base64.h"
 
-namespace rayferry::cli {
+namespace rayferry::server {
 namespace {
 
 // A standby that is ready, on a manager that has no APIService yet.
@@ -14,7 +14,7 @@ RegistrationFacts unregistered() {
           .deployment = R"({"spec": {"replicas": 2}})"_json,
           .role = R"({"metadata": {"uid": "role-uid"}})"_json,
           .port = 9443,
-          .authority = "first",
+          .ca_bundle = "first",
           .serving = true};
 }
 
@@ -44,11 +44,11 @@ TEST_CASE("any replica that serves registers the log API, once it knows that it 
   CHECK(!next_registration_write(switched_off));
 }
 
-TEST_CASE("only the leader gives the log API's APIService a new authority") {
+TEST_CASE("only the leader gives the log API's APIService a new CA bundle") {
   RegistrationFacts facts = registered();
   facts.leading = true;
   CHECK(!next_registration_write(facts));
-  facts.authority = "second";
+  facts.ca_bundle = "second";
   CHECK(next_registration_write(facts).value().body["spec"]["caBundle"] == to_base64("second"));
   facts.leading = false;
   CHECK(!next_registration_write(facts));
@@ -75,4 +75,4 @@ TEST_CASE("a replica that stops unregisters the log API only if no other is to f
 }
 
 }  // namespace
-}  // namespace rayferry::cli
+}  // namespace rayferry::server

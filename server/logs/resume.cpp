@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <utility>
 
-namespace rayferry::cli {
+namespace rayferry::server {
 
 std::string LogResume::feed(std::string_view piece) {
-  constexpr std::size_t kLongestStamp = 40;
+  constexpr std::size_t kMaxStampBytes = 40;
   std::string fresh;
   const auto pass = [&](std::string_view text) {
     if (place_ == kOldLine) return;
@@ -21,7 +21,7 @@ std::string LogResume::feed(std::string_view piece) {
       pass(line);
       piece.remove_prefix(line.size());
       if (line.ends_with('\n')) place_ = kStamp;
-    } else if (stamp_.size() < kLongestStamp && piece.substr(0, 1).find_first_of("0123456789-+:.TZ") == 0) {
+    } else if (stamp_.size() < kMaxStampBytes && piece.substr(0, 1).find_first_of("0123456789-+:.TZ") == 0) {
       stamp_ += piece.front();
       piece.remove_prefix(1);
     } else if (const auto time = parse_time(stamp_); time && piece.front() == ' ') {
@@ -53,4 +53,4 @@ void LogResume::restart() {
   place_ = kStamp;
 }
 
-}  // namespace rayferry::cli
+}  // namespace rayferry::server

@@ -1,23 +1,19 @@
 #include "server/logs/search.h"
 
-#include <fmt/core.h>
-
-#include "adapter/ray/resources.h"
-#include "base/base64.h"
+#include "adapter/ray/dashboard.h"
 #include "kube/client/wire.h"
-#include "server/logs/dashboard.h"
 
-namespace rayferry::cli {
+namespace rayferry::server {
 namespace {
 
-// It is owned by the callbacks of its one request under way.
+// A search is owned by the callbacks of its one request under way.
 struct OutputSearch : std::enable_shared_from_this<OutputSearch> {
   kube::Api* api = nullptr;
   std::string worker;
   Json copy;
-  LogSource source;
+  adapter::LogSource source;
   SearchCallbacks tell;
-  DashboardAnswer answer;
+  adapter::DashboardAnswer answer;
   bool cancelled = false;
   Handle pending;
 
@@ -38,9 +34,9 @@ struct OutputSearch : std::enable_shared_from_this<OutputSearch> {
   void on_ray_cluster(const kube::Reply& reply) {
     if (reply.code == 404) return tell.on_missing("has no Ray cluster on " + worker);
     // After any other failure the dashboard is tried all the same, since most need no token.
-    const std::string secret = token_secret(reply.body);
+    const std::string secret = adapter::token_secret(reply.body);
     if (secret.empty()) return ask_dashboard({});
-    // A list, since that is all that copying Secrets has us allowed.
+    // This is a list, because the right to copy Secrets includes no get.
     ask(kube::get_selected(kube::kSecrets, {.ns = kube::ns(copy), .fields = "metadata.name=" + secret}),
         &OutputSearch::on_token);
   }
@@ -53,17 +49,16 @@ struct OutputSearch : std::enable_shared_from_this<OutputSearch> {
                       worker));
     }
     if (!reply.ok()) return tell.on_failure(reply.error);
-    const std::string token =
-        from_base64(reply.body["items"].item(0)["data"]["auth_token"].str()).value_or("");
-    if (token.empty()) return tell.on_missing("has no token for Ray's dashboard on " + worker);
-    ask_dashboard({{"X-Ray-Authorization", fmt::format("Bearer {}", trim(token))}});
+    const auto header = adapter::token_header(reply.body["items"].item(0));
+    if (!header) return tell.on_missing("has no token for Ray's dashboard on " + worker);
+    ask_dashboard({*header});
   }
 
-  // As a stream, so that a dashboard that hangs takes none of the request slots that dispatching needs.
+  // This is a stream, so that a dashboard that hangs takes none of the request slots that dispatching needs.
   void ask_dashboard(http::Headers headers) {
     kube::Request request = kube::get_path(source.dashboard);
     request.headers = std::move(headers);
-    request.timeout = kWorkerAnswerTime;
+    request.timeout = kWorkerTimeout;
     const auto self = shared_from_this();
     const auto on_data = [self](std::string_view piece) { self->pass_on(self->answer.feed(piece)); };
     const auto on_end = [self, request](http::Response response) {
@@ -83,15 +78,15 @@ struct OutputSearch : std::enable_shared_from_this<OutputSearch> {
     if (!cancelled) tell.on_text_end();
   }
 
-  void pass_on(const std::optional<std::string>& text) {
+  void pass_on(const Result<std::string>& text) {
     const auto self = shared_from_this();
     if (text) return tell.on_text(*text);
     cancel();
-    tell.on_failure("the answer is not that of a Ray dashboard");
+    tell.on_failure(text.error());
   }
 
   void ask(kube::Request request, void (OutputSearch::*next)(const kube::Reply&)) {
-    request.timeout = kWorkerAnswerTime;
+    request.timeout = kWorkerTimeout;
     pending = api->send(std::move(request), std::bind_front(next, shared_from_this()));
   }
 
@@ -103,8 +98,8 @@ struct OutputSearch : std::enable_shared_from_this<OutputSearch> {
 
 }  // namespace
 
-Handle search_output(kube::Api& api, const std::string& worker, const Json& copy, const LogSource& source,
-                     SearchCallbacks callbacks) {
+Handle search_output(kube::Api& api, const std::string& worker, const Json& copy,
+                     const adapter::LogSource& source, SearchCallbacks callbacks) {
   const auto search = std::make_shared<OutputSearch>();
   search->api = &api;
   search->worker = worker;
@@ -117,4 +112,4 @@ Handle search_output(kube::Api& api, const std::string& worker, const Json& copy
   });
 }
 
-}  // namespace rayferry::cli
+}  // namespace rayferry::server

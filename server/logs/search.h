@@ -1,14 +1,11 @@
 #pragma once
 
-#include <functional>
-#include <string>
-
 #include "kube/client/api.h"
 #include "server/logs/source.h"
 
-namespace rayferry::cli {
+namespace rayferry::server {
 
-inline constexpr Duration kWorkerAnswerTime = 15s;
+inline constexpr Duration kWorkerTimeout = 15s;
 
 // A search ends with one call of any of these but `on_text`.
 struct SearchCallbacks {
@@ -20,7 +17,7 @@ struct SearchCallbacks {
 };
 
 // Looks on the worker for the output of a copy that has started. The callbacks go when the Api does.
-Handle search_output(kube::Api& api, const std::string& worker, const Json& copy, const LogSource& source,
-                     SearchCallbacks callbacks);
+Handle search_output(kube::Api& api, const std::string& worker, const Json& copy,
+                     const adapter::LogSource& source, SearchCallbacks callbacks);
 
-}  // namespace rayferry::cli
+}  // namespace rayferry::server

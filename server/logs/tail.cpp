@@ -7,17 +7,14 @@
 #include "adapter/ray/resources.h"
 #include "base/base64.h"
 #include "base/clock.h"
-#include "base/lines.h"
 #include "base/text.h"
 
-namespace rayferry::cli {
+namespace rayferry::server {
 namespace {
 
 // A small tail is charged this much, which bounds the number of copies that the budget has to list.
-constexpr std::size_t kLeastTailCost = 4 << 10;
+constexpr std::size_t kMinTailCost = 4 << 10;
 constexpr std::size_t kBytesPerSecondOfPause = 64 << 10;
-// Ray gives ten. The limit bounds the work that an odd status can cause.
-constexpr std::int64_t kMostStatusLines = 100;
 
 std::string deflated(std::string_view text) {
   uLongf size = compressBound(text.size());
@@ -29,7 +26,7 @@ std::string deflated(std::string_view text) {
 }
 
 std::optional<std::string> inflated(std::string_view bytes) {
-  uLongf size = kMostTailBytes;
+  uLongf size = kMaxTailBytes;
   std::string text(size, '\0');
   const int result = uncompress(reinterpret_cast<Bytef*>(text.data()), &size,
                                 reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
@@ -39,15 +36,15 @@ std::optional<std::string> inflated(std::string_view bytes) {
 }
 
 // The rest begins with a whole line, unless that would cost more than half of it.
-void cut_tail(LogTail& tail, std::size_t most) {
-  if (tail.text.size() <= most) return;
-  const std::size_t first = tail.text.size() - most;
+void cut_tail(LogTail& tail, std::size_t max) {
+  if (tail.text.size() <= max) return;
+  const std::size_t first = tail.text.size() - max;
   const std::size_t newline = tail.text.find('\n', first - 1);
-  tail.text.erase(0, newline < first + most / 2 ? newline + 1 : first);
+  tail.text.erase(0, newline < first + max / 2 ? newline + 1 : first);
   tail.cut = true;
 }
 
-// How much of the beginning of `lines` the text ends with, in whole lines.
+// Returns how many bytes of whole lines the end of `text` shares with the beginning of `lines`.
 std::size_t shared_lines(std::string_view text, std::string_view lines) {
   while (!lines.empty() &&
          last_lines(text, std::ranges::count(lines, '\n') + !lines.ends_with('\n')) != lines)
@@ -72,7 +69,7 @@ kube::Request mark_tail(const kube::Key& key, const std::string& uid, const char
 void LogTail::append(std::string_view piece) {
   text += piece;
   size += piece.size();
-  if (text.size() > 2 * kMostTailBytes) cut_tail(*this, kMostTailBytes);
+  if (text.size() > 2 * kMaxTailBytes) cut_tail(*this, kMaxTailBytes);
 }
 
 Duration pause_between_reads(int earlier_reads, std::size_t bytes) {
@@ -80,17 +77,17 @@ Duration pause_between_reads(int earlier_reads, std::size_t bytes) {
 }
 
 std::string pack_tail(LogTail tail) {
-  for (std::size_t most = kMostTailBytes;;) {
-    cut_tail(tail, most);
+  for (std::size_t max = kMaxTailBytes;;) {
+    cut_tail(tail, max);
     std::string packed = Json::object({{"run", tail.run},
                                        {"zlib", to_base64(deflated(tail.text))},
                                        {"size", static_cast<std::int64_t>(tail.size)},
                                        {"cut", tail.cut},
                                        {"early", tail.early}})
                              .dump();
-    if (packed.size() <= kMostPackedTailBytes) return packed;
+    if (packed.size() <= kMaxPackedTailBytes) return packed;
     // It aims a little low, so that one more round is usually enough.
-    most = tail.text.size() * kMostPackedTailBytes / packed.size() * 19 / 20;
+    max = tail.text.size() * kMaxPackedTailBytes / packed.size() * 19 / 20;
   }
 }
 
@@ -108,11 +105,6 @@ bool tail_was_dropped(const Json& copy) { return kube::label(copy, kTailMark) ==
 
 kube::Request save_tail(const Json& copy, const std::string& packed, bool succeeded) {
   return mark_tail(kube::key(copy), kube::uid(copy), succeeded ? "succeeded" : "failed", packed);
-}
-
-std::string_view lines_in_status(const Json& job) {
-  const std::string_view after = cut(job["status"]["message"].str(), "last available logs").second;
-  return last_lines(cut(after, "\n").second, kMostStatusLines);
 }
 
 std::string show_tail(const std::optional<LogTail>& tail, std::string_view status_lines,
@@ -142,7 +134,7 @@ TailEntry TailEntry::of(const Json& copy) {
 }
 
 std::size_t tail_cost(std::string_view packed) {
-  return std::clamp(packed.size(), kLeastTailCost, kMostPackedTailBytes);
+  return std::clamp(packed.size(), kMinTailCost, kMaxPackedTailBytes);
 }
 
 std::vector<TailEntry> tails_to_drop(std::vector<TailEntry> tails, std::size_t budget) {
@@ -158,4 +150,4 @@ std::vector<TailEntry> tails_to_drop(std::vector<TailEntry> tails, std::size_t b
 
 kube::Request drop_tail(const TailEntry& tail) { return mark_tail(tail.key, tail.uid, "dropped", nullptr); }
 
-}  // namespace rayferry::cli
+}  // namespace rayferry::server

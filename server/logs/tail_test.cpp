@@ -2,13 +2,14 @@
 
 #include <doctest/doctest.h>
 
-#include "dispatcher/model/attempt.h"
+#include "adapter/ray/dashboard.h"
+#include "adapter/ray/job.h"
+#include "dispatcher/model/record.h"
 #include "kueue/names.h"
-#include "server/logs/dashboard.h"
 #include "server/logs/keeper.h"
 #include "testing/scripted_server.h"
 
-namespace rayferry::cli {
+namespace rayferry::server {
 namespace {
 
 Json holding(const std::string& packed) { return Json().set({"metadata", "annotations", kTailMark}, packed); }
@@ -27,16 +28,16 @@ TEST_CASE("a tail is cut at a line until it fits, and is read back only for its 
     tail.append(text);
     all += text;
   }
-  CHECK(tail.text.size() <= 2 * kMostTailBytes);
+  CHECK(tail.text.size() <= 2 * kMaxTailBytes);
   const std::string packed = pack_tail(tail);
-  CHECK(packed.size() <= kMostPackedTailBytes);
-  CHECK(packed.size() > kMostPackedTailBytes * 3 / 4);
+  CHECK(packed.size() <= kMaxPackedTailBytes);
+  CHECK(packed.size() > kMaxPackedTailBytes * 3 / 4);
   const LogTail saved = saved_tail(holding(packed), "r").value_or(LogTail{});
   CHECK((saved.cut && saved.size == all.size() && saved.text.starts_with("line ") &&
          all.ends_with(saved.text)));
 
   const std::string one_line = pack_tail({"r", std::string(1 << 20, 'x') + "\n", (1 << 20) + 1});
-  CHECK(saved_tail(holding(one_line), "r").value_or(LogTail{}).text.size() == kMostTailBytes);
+  CHECK(saved_tail(holding(one_line), "r").value_or(LogTail{}).text.size() == kMaxTailBytes);
 }
 
 TEST_CASE("a reader is told where a tail lacks something, and the status makes up for its end") {
@@ -48,9 +49,9 @@ TEST_CASE("a reader is told where a tail lacks something, and the status makes u
   const LogTail shortened{.text = "a\nb\n", .cut = true};
   CHECK(show_tail(shortened, "b\n", {}) == "[rayferry: earlier output was not saved]\na\nb\n");
   CHECK(show_tail(shortened, "", 1) == "b\n");
-  CHECK(lines_in_status(Json().set({"status", "message"}, "failed, last available logs (cut):\na\nb")) ==
-        "a\nb");
-  CHECK(lines_in_status(Json().set({"status", "message"}, "failed\nbadly")).empty());
+  CHECK(adapter::lines_in_status(
+            Json().set({"status", "message"}, "failed, last available logs (cut):\na\nb")) == "a\nb");
+  CHECK(adapter::lines_in_status(Json().set({"status", "message"}, "failed\nbadly")).empty());
 }
 
 TEST_CASE("a dashboard's answer gives the same log wherever it is split") {
@@ -62,13 +63,13 @@ TEST_CASE("a dashboard's answer gives the same log wherever it is split") {
   }
   answer += "\"}\n";
   for (std::size_t at = answer.size() - 60; at <= answer.size(); ++at) {
-    DashboardAnswer reader;
+    adapter::DashboardAnswer reader;
     std::string text = reader.feed(answer.substr(0, at)).value_or("?");
     CHECK(!text.empty());
     text += reader.feed(answer.substr(at)).value_or("?");
     CHECK((text + reader.finish().value_or("?") == log));
   }
-  CHECK(!DashboardAnswer().feed(std::string(1 << 20, '<')));
+  CHECK(!adapter::DashboardAnswer().feed(std::string(1 << 20, '<')));
 }
 
 Json copy_with_tail(const std::string& name, const char* outcome, int ended) {
@@ -81,7 +82,7 @@ TEST_CASE("the budget drops the oldest successes and then the oldest failures, a
   kube::ScriptedServer server;
   const dispatcher::Options options;
   const std::size_t cost = tail_cost("");
-  TailBudget budget([&](const Json& copy) { return options.owns(copy); }, 2 * cost);
+  TailBudget budget([&](const Json& copy) { return options.has_our_origin(copy); }, 2 * cost);
   std::vector copies{copy_with_tail("old-failure", "failed", 1)};
   budget.charge(*server.api, cost);
   server.next().answer(200, kube::page_of(copies, 1));
@@ -114,11 +115,11 @@ struct KeeperRig : kube::ScriptedServer {
     Json copy = Json(job).set({"metadata", "annotations", dispatcher::kJobUidAnnotation}, name);
     copy.edit("status").set("jobDeploymentStatus", state).set("jobStatus", outcome).set("jobId", "id");
     copy.edit("status").set("rayClusterName", name).set({"rayClusterStatus", "head", "serviceName"}, "head");
-    keeper.notice({.subject = {"RayJob", kube::key(job)},
+    keeper.notice({.ref = {"RayJob", kube::key(job)},
                    .kind = adapter::find_kind(options.kinds, "RayJob"),
                    .job = dispatcher::with_attempt(job, {.cluster = "w1", .id = "a"}),
                    .copies = {{&worker, copy}}});
-    run = log_source(copy)->run;
+    run = adapter::log_source(copy)->run;
   }
 
   void serve(const std::string& log) {
@@ -173,4 +174,4 @@ TEST_CASE("the keeper reads few logs at once, an ending job's first, and none th
 }
 
 }  // namespace
-}  // namespace rayferry::cli
+}  // namespace rayferry::server

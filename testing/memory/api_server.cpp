@@ -25,7 +25,7 @@ struct Route {
   std::string subresource;
 };
 
-// /api/VERSION or /apis/GROUP/VERSION, then [/namespaces/NS]/PLURAL[/NAME[/SUBRESOURCE]].
+// A path is /api/VERSION or /apis/GROUP/VERSION, followed by [/namespaces/NS]/PLURAL[/NAME[/SUBRESOURCE]].
 std::optional<Route> parse_route(std::string_view path) {
   std::vector<std::string> parts = split(path, '/');
   if (parts.size() < 3 || (parts[0] != "api" && parts[0] != "apis")) return std::nullopt;
@@ -57,7 +57,7 @@ std::optional<Verb> parse_verb(const http::Request& request) {
   return std::nullopt;
 }
 
-// 0 if it is none.
+// Returns 0 if the text is not a number.
 std::uint64_t number(std::string_view text) {
   std::uint64_t value = 0;
   std::from_chars(text.data(), text.data() + text.size(), value);

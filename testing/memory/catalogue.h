@@ -7,7 +7,7 @@
 
 namespace rayferry::memory {
 
-// The documents by which a cluster describes itself, by path: /version, discovery and OpenAPI.
+// Returns the documents by which a cluster describes itself (/version, discovery and OpenAPI), by path.
 std::map<std::string, std::string> catalogue(const Cluster& cluster);
 
 }  // namespace rayferry::memory

@@ -13,21 +13,21 @@
 
 namespace rayferry::memory {
 
-// Every resource that kube/meta/resource.h names.
+// Returns the resources that Kubernetes, Kueue and KubeRay serve and that rayferry uses.
 std::vector<ServedResource> standard_resources();
 
 struct ClusterOptions {
   std::string name = "cluster";  // Clusters with different names give different UIDs.
   std::vector<ServedResource> resources = standard_resources();
   std::vector<std::string> namespaces = {"default", "kube-system", "kueue-system"};
-  std::size_t history = 1000;  // Changes per resource that a watch can resume from.
+  std::size_t history = 1000;  // A watch can resume from this many changes to a resource.
   Duration garbage_collection_delay = 100ms;
 };
 
 struct Change {
   kube::Resource resource;
-  Json before;  // Null for a creation.
-  Json after;   // Null for a deletion.
+  Json before;  // This is null for a creation.
+  Json after;   // This is null for a deletion.
   std::string writer;
   std::string subresource;
 };
@@ -44,11 +44,11 @@ class Cluster {
   Cluster(const Cluster&) = delete;
   Cluster& operator=(const Cluster&) = delete;
 
-  // A request for one object, answered at once.
+  // Answers a request for one object at once.
   kube::Reply perform(const kube::Request& request, const std::string& writer = "test");
 
   Json get(const kube::Resource& resource, const kube::Key& key) const;
-  std::vector<Json> list(const kube::Resource& resource) const;  // Sorted by key.
+  std::vector<Json> list(const kube::Resource& resource) const;  // The objects are sorted by key.
   // Creates or overwrites, status included, and returns the result. Throws std::runtime_error if refused.
   Json put(const kube::Resource& resource, Json object, const std::string& writer = "test");
 
@@ -58,13 +58,13 @@ class Cluster {
   // Sees each write before it is validated, and may edit `after` or return a refusal. It must not write.
   using Admission = std::function<std::optional<kube::Reply>(Change& change)>;
   Handle admit(Admission admission);
-  // Called after each commit. A write that changes nothing is no commit.
+  // The observer is called after each commit. A write that changes nothing is not a commit.
   Handle observe(std::function<void(const Change&)> observer);
 
-  // As when a CRD is installed or changed, and when it is removed with all its objects.
+  // These act as if a CRD were installed or changed, or removed with all its objects.
   void serve(ServedResource served);
   void withdraw(const kube::Resource& resource);
-  // As when the API server restarts: watches end, and cannot resume from an earlier version.
+  // Acts as if the API server restarted: watches end, and cannot resume from an earlier version.
   void restart();
 
   Clock& clock() const { return clock_; }
@@ -90,7 +90,7 @@ class Cluster {
   std::uint64_t version_ = 1;
   std::uint64_t objects_created_ = 0;
   int layout_version_ = 0;
-  std::map<std::string, Json> configurations_;  // Last applied: by UID, then by manager and subresource.
+  std::map<std::string, Json> configurations_;  // What was last applied, by UID and then by manager.
   Subscribers<Change&, std::optional<kube::Reply>&> admissions_;
   Subscribers<const Change&> observers_;
   std::unique_ptr<GarbageCollector> garbage_collector_;

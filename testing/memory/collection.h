@@ -17,9 +17,10 @@ namespace rayferry::memory {
 struct ServedResource {
   kube::Resource resource;
   bool namespaced = true;
-  bool has_status = true;  // As a subresource.
-  bool custom = true;      // From a CRD, not built in.
-  // Published under /openapi/v3, but not enforced. Null publishes one that keeps every field.
+  bool has_status = true;  // The resource has the subresource status.
+  bool custom = true;      // The resource comes from a CRD, and is not built in.
+  // The schema is published under /openapi/v3, but not enforced. If it is null, one that keeps every field
+  // is.
   Json schema;
 };
 
@@ -41,8 +42,8 @@ using RevisionPtr = std::shared_ptr<const Revision>;
 
 struct Commit {
   std::uint64_t version = 0;
-  RevisionPtr before;  // Null for a creation.
-  RevisionPtr after;   // Null for a deletion.
+  RevisionPtr before;  // This is null for a creation.
+  RevisionPtr after;   // This is null for a deletion.
 };
 
 // The stored objects of one resource, and their recent past.
@@ -52,7 +53,7 @@ struct Collection {
   std::deque<Commit> history;
   std::uint64_t forgotten_up_to = 0;  // A watch from an earlier version has expired.
   Subscribers<const Commit&> watchers;
-  Subscribers<> on_hang_up;  // Its watches must end.
+  Subscribers<> on_hang_up;  // This tells the collection's watches to end.
 };
 
 }  // namespace rayferry::memory

@@ -6,7 +6,7 @@
 namespace rayferry::memory {
 namespace {
 
-constexpr Duration kPatience = 2min;
+constexpr Duration kTimeout = 2min;
 
 }  // namespace
 
@@ -57,7 +57,7 @@ kube::Request ContractSession::list(Query query, const kube::Resource& resource)
 
 kube::Reply ContractSession::repeat_until(const kube::Request& request,
                                           const std::function<bool(const kube::Reply&)>& done) {
-  const Instant deadline = api_.clock().now() + kPatience;
+  const Instant deadline = api_.clock().now() + kTimeout;
   while (api_.clock().now() < deadline) {
     if (kube::Reply reply = send(request); done(reply)) return reply;
     bool rested = false;
@@ -70,7 +70,7 @@ kube::Reply ContractSession::repeat_until(const kube::Request& request,
 void ContractSession::watch(Query query) {
   query.emplace_back("watch", "true");
   kube::Request request = list(std::move(query));
-  request.timeout = 2 * kPatience;
+  request.timeout = 2 * kTimeout;
   unread_.clear();
   watch_ended_ = false;
   bool open = false;
@@ -91,7 +91,7 @@ Json ContractSession::next_event() {
 
 void ContractSession::wait(const std::function<bool()>& done) {
   bool late = false;
-  const Handle limit = api_.clock().after(kPatience, [&] { late = true; });
+  const Handle limit = api_.clock().after(kTimeout, [&] { late = true; });
   pump_([&] { return late || done(); });
   if (!done()) throw std::runtime_error("the API server did not answer in time");
 }

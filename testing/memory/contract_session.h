@@ -20,9 +20,9 @@ class ContractSession {
   Json object(const kube::Resource& resource, const std::string& name, const Json& content = {}) const;
 
   kube::Reply send(kube::Request request);
-  // Throws unless it succeeds.
+  // Throws unless the request succeeds.
   Json must(kube::Request request);
-  // "200", or "409 Conflict".
+  // Returns a text such as "200" or "409 Conflict".
   std::string outcome(kube::Request request);
   Json create(const std::string& name, const Json& content = {}, const kube::Resource& resource = kWidgets);
   kube::Request get(const std::string& name, const kube::Resource& resource = kWidgets) const;
@@ -32,7 +32,7 @@ class ContractSession {
 
   // Watches widgets, in place of any earlier watch.
   void watch(Query query);
-  // Null once the watch has ended.
+  // Returns null once the watch has ended.
   Json next_event();
 
  private:

@@ -166,7 +166,7 @@ void Exchange::on_break(Partition partition) {
   fail_after(link_->faults.latency, kReset);
 }
 
-// Unless it is due to fail sooner.
+// This has no effect if the exchange is due to fail sooner.
 void Exchange::fail_after(Duration delay, std::string error) {
   if (delay >= deadline_ - clock_.now()) return;
   deadline_ = clock_.now() + delay;

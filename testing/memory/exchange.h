@@ -9,7 +9,7 @@
 
 namespace rayferry::memory {
 
-// From one process to one host.
+// The link from one process to one host.
 struct Link {
   Fabric& fabric;
   std::string process;
@@ -54,7 +54,7 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
   std::shared_ptr<Link> link_;
   Clock& clock_;
   http::StreamCallbacks callbacks_;
-  std::string summary_;  // Only while tracing.
+  std::string summary_;  // This is set only while tracing.
   std::deque<Piece> inbox_;
   bool deaf_ = false;  // Nothing more from the server will be queued.
   Instant deadline_ = Instant::max();

@@ -12,14 +12,14 @@ namespace rayferry::memory {
 // What becomes of one request.
 enum class Fate {
   kServed,
-  kLostRequest,  // Never arrives. The caller sees a reset or a timeout.
-  kLostReply,    // Takes effect. The caller sees a reset or a timeout.
-  kLateWrite,    // Takes effect after the caller's timeout, even if the caller is gone by then.
+  kLostRequest,  // The request never arrives. The caller sees a reset or a timeout.
+  kLostReply,    // The request takes effect. The caller sees a reset or a timeout.
+  kLateWrite,    // The request takes effect after the caller's timeout, even if the caller has gone.
   kConflict,     // The writer "rival" touches the object first: 409 if the request has a resourceVersion.
-  kExpired,      // 410, for a watch or a later page of a list.
-  kThrottled,    // 429 with Retry-After, no effect.
-  kErrorBefore,  // 5xx, no effect.
-  kErrorAfter,   // 5xx, but it takes effect.
+  kExpired,      // A watch, or a later page of a list, gets 410.
+  kThrottled,    // The request gets 429 with Retry-After, and has no effect.
+  kErrorBefore,  // The request gets 5xx, and has no effect.
+  kErrorAfter,   // The request gets 5xx, but takes effect.
 };
 
 enum class Partition {
@@ -30,11 +30,11 @@ enum class Partition {
 
 // How one link misbehaves. The numbers are chances, from 0 to 1.
 struct Faults {
-  Duration latency = 1ms;  // Each way.
-  Duration jitter = 0ms;   // Up to this much more.
+  Duration latency = 1ms;  // This applies in each direction.
+  Duration jitter = 0ms;   // The latency may be longer by up to this much.
   Partition partition = Partition::kNone;
 
-  // For each request that it can befall; see Fate.
+  // Each of these is drawn for every request that it can befall; see Fate.
   double lost_request = 0;
   double lost_reply = 0;
   double late_write = 0;
@@ -47,21 +47,22 @@ struct Faults {
   Duration max_lateness = 1min;
   std::chrono::seconds retry_after = 1s;
 
-  // For each request, reply and watch event: it takes up to `max_slowness` longer.
+  // This is drawn for each request, reply and watch event, which then takes up to `max_slowness` longer.
   double slow = 0;
   Duration max_slowness = 10s;
 
-  // For each watch event.
-  double lagging_watch = 0;  // It comes up to `max_lag` late, and holds up those behind it.
+  // These are drawn for each watch event.
+  double lagging_watch = 0;  // The event comes up to `max_lag` late, and holds up those behind it.
   Duration max_lag = 10s;
-  double cut_watch = 0;  // The connection breaks in the middle of it.
+  double cut_watch = 0;  // The connection breaks in the middle of the event.
   double half_open = 0;  // From here on the watch is silent, until its own timeout.
 
-  // Decides a request's fate in place of chance, unless it returns nothing. For tests of one exact story.
+  // Decides a request's fate in place of chance, unless it returns nothing. Tests of one exact sequence use
+  // it.
   std::function<std::optional<Fate>(const http::Request&)> script;
 };
 
-// Every fault but partitions, each with that chance.
+// Returns every fault but partitions, each with that chance.
 Faults all_faults(double chance);
 
 // A chance of 0 draws no random number.

@@ -32,8 +32,8 @@ class GarbageCollector {
 
   Cluster& cluster_;
   Duration delay_;
-  std::unordered_map<std::string, Address> addresses_;             // By UID.
-  std::unordered_map<std::string, std::set<Address>> dependents_;  // By the owner's UID.
+  std::unordered_map<std::string, Address> addresses_;             // The key is the UID.
+  std::unordered_map<std::string, std::set<Address>> dependents_;  // The key is the owner's UID.
   std::deque<std::pair<Instant, Address>> due_;
   Handle timer_;
   Handle observer_;

@@ -20,7 +20,7 @@ class Fabric {
   Fabric(const Fabric&) = delete;
   Fabric& operator=(const Fabric&) = delete;
 
-  // A new cluster, whose host is its name. Throws std::invalid_argument if the name is taken.
+  // Adds a cluster, whose host is its name. Throws std::invalid_argument if the name is taken.
   ApiServer& add(ClusterOptions options);
   ApiServer* find(const std::string& host) const;
 
@@ -51,7 +51,7 @@ class Network : public http::Network {
   Result<std::unique_ptr<http::Client>> client(const kubeconfig::Connection& connection) override;
   std::unique_ptr<http::Client> client(const std::string& host);
 
-  // Takes hold at once, on open exchanges too.
+  // The faults apply at once, also to open exchanges.
   void set_faults(const std::string& host, Faults faults);
   // Resets every open connection to the host.
   void cut(const std::string& host);

@@ -155,7 +155,8 @@ TEST_CASE_FIXTURE(NetworkRig, "a cut watch ends in the middle of an event") {
   CHECK_FALSE(streamed.ends_with("\n"));
 }
 
-TEST_CASE_FIXTURE(NetworkRig, "a half-open watch is silent until its timeout, even once the link is well") {
+TEST_CASE_FIXTURE(NetworkRig,
+                  "a half-open watch is silent until its timeout, even once the link has recovered") {
   const Handle watch = open_watch();
   set({.half_open = 1});
   add("a");
@@ -190,7 +191,7 @@ TEST_CASE_FIXTURE(NetworkRig, "an unknown host refuses connections") {
   CHECK(response->error == "connection refused");
 }
 
-// An informer and a writer on a link with every fault, which then heals. Returns the trace.
+// Runs an informer and a writer on a link that has every fault and then heals. Returns the trace.
 std::string stormy_run(std::uint64_t seed) {
   NetworkRig rig(seed);
   std::string trace;
@@ -213,7 +214,7 @@ std::string stormy_run(std::uint64_t seed) {
   return trace;
 }
 
-TEST_CASE("a cache catches up after any storm") {
+TEST_CASE("a cache catches up after any mix of faults") {
   for (std::uint64_t seed = 1; seed <= 30; ++seed) {
     CAPTURE(seed);
     stormy_run(seed);

@@ -24,7 +24,7 @@ std::optional<Pointer> parse_pointer(std::string_view text) {
   return pointer;
 }
 
-// Below `limit`, or nothing.
+// Returns the index if it is below `limit`, and otherwise nothing.
 std::optional<std::ptrdiff_t> parse_index(const std::string& token, std::size_t limit) {
   std::size_t index = 0;
   const auto [end, error] = std::from_chars(token.data(), token.data() + token.size(), index);

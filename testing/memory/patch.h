@@ -5,7 +5,7 @@
 
 namespace rayferry::memory {
 
-// RFC 6902.
+// Applies a JSON Patch, as RFC 6902 defines it.
 Result<Json> json_patched(Json target, const Json& operations);
 
 // Server-side apply, simplified: it always forces, and arrays are replaced whole. A field that the same

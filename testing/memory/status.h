@@ -22,7 +22,7 @@ kube::Reply invalid(const kube::Resource& resource, const std::string& name, std
                     std::string_view why);
 kube::Reply expired();
 
-// One line of a watch.
+// Returns one line of a watch.
 std::string watch_event(std::string_view type, std::string_view object_text);
 
 }  // namespace rayferry::memory

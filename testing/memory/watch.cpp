@@ -62,7 +62,7 @@ Watch::Watch(Cluster& cluster, Collection& collection, WatchOptions options,
     end();
   });
   if (options_.bookmarks) schedule_bookmark();
-  // By way of a timer, since the peer may be found gone in the middle of a write.
+  // This goes through a timer, since the peer may be found gone in the middle of a write.
   responder_->on_abandoned([this, alive = std::weak_ptr(on_end_)] {
     if (!alive.expired()) timeout_ = cluster_.clock().after({}, [this] { end(); });
   });

@@ -14,7 +14,7 @@ namespace rayferry::memory {
 // Which objects a list or a watch is about.
 class Filter {
  public:
-  // Of fields, only a few that real API servers know can be selected.
+  // Only a few of the fields that real API servers know can be selected.
   static Result<Filter> parse(std::string ns, std::string_view labels, std::string_view fields);
   bool matches(const RevisionPtr& revision) const;
 
@@ -30,7 +30,7 @@ class Filter {
 
 struct WatchOptions {
   Filter filter;
-  std::uint64_t from = 0;  // 0: begin with the objects that exist.
+  std::uint64_t from = 0;  // If this is 0, the watch begins with the objects that exist.
   Duration timeout;
   bool bookmarks = false;
 };

@@ -9,7 +9,7 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end }}
 
-{{/* The metadata of an object in the release's namespace. A manager has one rayferry, so names are fixed. */}}
+{{/* This is the metadata of an object in the release's namespace. A manager has one rayferry, so names are fixed. */}}
 {{- define "rayferry.metadata" -}}
 name: rayferry
 namespace: {{ .Release.Namespace | quote }}
@@ -21,12 +21,12 @@ subjects:
 - {kind: ServiceAccount, name: rayferry, namespace: {{ .Release.Namespace | quote }}}
 {{- end }}
 
-{{/* Not empty if anything needs the TLS port. */}}
+{{/* The result is not empty if anything needs the TLS port. */}}
 {{- define "rayferry.tls" -}}
 {{ if or .Values.webhook.enabled .Values.logs.enabled }}true{{ end }}
 {{- end }}
 
-{{/* The kinds that the configuration serves, as a JSON list of {group, version, plural}. */}}
+{{/* This gives the kinds that the configuration serves, as a JSON list of {group, version, plural}. */}}
 {{- define "rayferry.kinds" -}}
 {{- $rows := dict }}
 {{- range concat (.Files.Get "kinds.yaml" | fromYaml).kinds (index .Values.config "custom-kinds" | default list) }}

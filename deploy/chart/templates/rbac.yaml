@@ -27,7 +27,7 @@ rules:
 {{- if .Values.rbac.managerAsWorker }}
 # A RayJob needs these even where RayClusters are not dispatched.
 - {apiGroups: [ray.io], resources: [rayclusters], verbs: [get, list, watch, delete]}
-# To see whether a copy's pods have gone, and why its operator has not started it.
+# These show whether a copy's pods have gone, and why its operator has not started it.
 - {apiGroups: [""], resources: [pods], verbs: [list]}
 - {apiGroups: [events.k8s.io], resources: [events], verbs: [list]}
 {{- end }}
@@ -60,12 +60,12 @@ metadata:
   namespace: {{ $kueue }}
   labels: {{- include "rayferry.labels" . | nindent 4 }}
 rules:
-# The workers' kubeconfigs.
+# The Secrets hold the workers' kubeconfigs.
 - {apiGroups: [""], resources: [secrets], verbs: [list, watch]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [rayferry], verbs: [get, list, watch, update]}
 {{- if index .Values.config "replace-multikueue" }}
-# To see that Kueue's own MultiKueue is off.
+# These show whether Kueue's own MultiKueue is off.
 - {apiGroups: [""], resources: [configmaps], verbs: [list]}
 - {apiGroups: [apps], resources: [deployments], verbs: [list]}
 {{- end }}
@@ -80,7 +80,7 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: rayferry}
 {{ include "rayferry.subjects" . }}
 {{- if .Values.logs.enabled }}
 ---
-# To tell the API server's requests to the log API from anybody else's.
+# With this role rayferry can tell the API server's requests to the log API from anybody else's.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:

@@ -1,4 +1,4 @@
-# For a RoleBinding in a batch user's namespace. Kueue's batch-user role lets them submit.
+# Bind this role in a batch user's namespace. Kueue's batch-user role lets them submit.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -10,7 +10,7 @@ rules:
 {{- end }}
 - {apiGroups: [kueue.x-k8s.io], resources: [localqueues, workloads], verbs: [get, list, watch]}
 - {apiGroups: ["", events.k8s.io], resources: [events], verbs: [get, list, watch]}
-# So that `explain` can tell of one that a job lacks.
+# With this rule `explain` can report an object that a job refers to and lacks.
 - {apiGroups: [""], resources: [configmaps], verbs: [get]}
 - {apiGroups: [logs.rayferry.io], resources: ["*/log"], verbs: [get]}
 ---

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "base/lines.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "base/url.h"
 #include "e2e/fakes/jobs.h"
 

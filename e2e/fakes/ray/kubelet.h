@@ -18,24 +18,24 @@ class ContainerLog {
   void write(std::string_view piece);
   // Ends the streams cleanly while the container runs on, as a kubelet's restart does.
   void end_streams();
-  // The container has ended.
+  // Ends the streams because the container has ended.
   void close();
   void serve(const http::Request& request, const std::shared_ptr<http::Responder>& reader);
 
  private:
   friend class Kubelet;
 
-  // The text from that offset on.
+  // Returns the text from that offset on.
   std::string from(std::size_t offset, bool stamped) const;
 
   std::string text_;
-  std::map<std::size_t, WallTime> line_times_;  // By the line's offset.
+  std::map<std::size_t, WallTime> line_times_;  // The key is the line's offset.
   bool closed_ = false;
   std::function<void()> on_close_;
-  std::map<std::shared_ptr<http::Responder>, bool> followers_;  // Whether each wants timestamps.
+  std::map<std::shared_ptr<http::Responder>, bool> followers_;  // The value says whether it wants timestamps.
 };
 
-// Stands in for a node's kubelet as far as logs go: the real API server fetches them from it.
+// A fake kubelet that serves only logs, which the real API server fetches from it.
 class Kubelet {
  public:
   explicit Kubelet(const fleet::ControlPlane& plane);
@@ -49,14 +49,14 @@ class Kubelet {
   void serve(const http::Request& request, const std::shared_ptr<http::Responder>& reader);
 
   kube::Api& api_;
-  std::map<std::string, std::shared_ptr<ContainerLog>> logs_;  // By the path at which they are asked for.
+  std::map<std::string, std::shared_ptr<ContainerLog>> logs_;  // The key is the path of the request.
   std::map<kube::Key, Handle> starts_;
   std::unique_ptr<http::Server> server_;
 };
 
-// A pod that goes with `owner`, in its namespace.
+// Returns a pod that is owned by `owner`, in its namespace.
 Json pod_of(const Json& owner, const Json& labels, const std::vector<std::string>& containers);
-// The pod in which KubeRay shows a running RayJob's output: the head in SidecarMode, or else the submitter.
+// Returns the pod that has a running RayJob's output: the head in SidecarMode, and otherwise the submitter.
 Json output_pod(const Json& ray_job);
 
 }  // namespace rayferry::ray

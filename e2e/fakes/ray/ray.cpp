@@ -31,8 +31,8 @@ finally:
             os.waitpid(child, 0)
 )";
 
-// The program `ray`, without the Ray Client server, which no flag turns off. No job here uses it, and on a
-// busy machine it tires of waiting for the node, and takes all of Ray with it.
+// This runs `ray` without the Ray Client server, which no flag turns off. No job here uses that server, and
+// on a busy machine it times out while waiting for the node, which ends all of Ray.
 constexpr const char* kRayProgram = R"(
 from ray._private.node import Node
 from ray.scripts.scripts import main
@@ -40,7 +40,7 @@ Node.start_ray_client_server = lambda _: None
 main()
 )";
 
-// Short, since Ray's sockets are deep inside, and their paths may have 107 bytes.
+// The path is short, since Ray's sockets are deep inside it and their paths may have only 107 bytes.
 std::string new_folder() {
   static int count = 0;
   std::string folder = fleet::scratch(fmt::format("r{}", ++count));
@@ -79,14 +79,15 @@ fleet::Command start_command(const std::string& program, const std::string& fold
           {{"HOME", folder},
            {"PATH", programs + ":" + fleet::env("PATH")},
            {"DASHBOARD_METRIC_PORT", std::to_string(fleet::reserve_port())},
-           // Or it would still report that its usage stats are off.
+           // Without this, Ray would still report that its usage stats are off.
            {"RAY_USAGE_STATS_REPORT_URL", "nowhere"},
            // Despite its name, this is what keeps Ray from trading 127.0.0.1 for the machine's address.
            {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0"},
-           // For a busy machine. Ray also has a limit of 30 s for its node to start, which cannot be raised.
+           // This allows for a busy machine. Ray also gives its node 30 s to start, and that cannot be
+           // raised.
            {"RAY_DASHBOARD_STARTUP_TIMEOUT_S", "180"},
            {"RAY_DASHBOARD_SUBPROCESS_MODULE_WAIT_READY_TIMEOUT", "180"},
-           // Only to spare every job a warning.
+           // This only spares every job a warning.
            {"RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO", "0"}}};
 }
 
@@ -97,7 +98,7 @@ Ray::Ray(const std::string& program)
       dashboard_(fleet::must(fleet::loop().client({.server = {"http", "127.0.0.1", dashboard_port_}}))),
       process_(start_command(program, folder_, dashboard_port_), folder_ + "/ray.log") {}
 
-// The keeper must be done before the Process kills it. That leaves it to the Process to be reaped.
+// The keeper must be done before the Process kills it. The Process then reaps it.
 Ray::~Ray() {
   if (!process_.running()) return;
   process_.signal(SIGTERM);

@@ -13,16 +13,16 @@ namespace rayferry::ray {
 // process does.
 class Ray {
  public:
-  // `program` is the path of `ray`. Does not wait for it to come up.
+  // `program` is the path of `ray`. This does not wait for Ray to come up.
   explicit Ray(const std::string& program);
   ~Ray();
   Ray(const Ray&) = delete;
   Ray& operator=(const Ray&) = delete;
 
-  // For its files, and those of its jobs.
+  // This folder holds Ray's files, and those of its jobs.
   const std::string& folder() const { return folder_; }
   http::Client& dashboard() { return *dashboard_; }
-  // The end of its output if it has ended; else empty.
+  // Returns the end of Ray's output if it has ended, and otherwise an empty text.
   std::string failure();
 
  private:

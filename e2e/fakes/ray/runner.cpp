@@ -14,7 +14,7 @@ constexpr Duration kPollInterval = 250ms;
 struct Mount {
   std::string config_map;
   std::string path;
-  Json items;  // Empty: every key, under its own name.
+  Json items;  // If this is empty, every key is mounted under its own name.
 };
 
 std::vector<Mount> config_map_mounts(const Json& job) {
@@ -126,7 +126,7 @@ class RealRunner::Submission {
   Json job_;
   std::string id_;
   std::string entrypoint_;
-  std::vector<Mount> mounts_;  // Still to be made.
+  std::vector<Mount> mounts_;  // These have yet to be made.
   std::shared_ptr<ContainerLog> log_;
   std::function<void(fakes::Exit)> done_;
   Handle step_;

@@ -60,7 +60,7 @@ std::vector<kube::Reply> Cluster::send_all(std::vector<kube::Request> requests) 
   std::vector<Handle> calls;
   std::size_t answered = 0;
   for (std::size_t i = 0; i < requests.size(); ++i) {
-    requests[i].timeout = std::max(requests[i].timeout, kPatience);
+    requests[i].timeout = std::max(requests[i].timeout, kTimeout);
     calls.push_back(api_->send(std::move(requests[i]), [&, i](kube::Reply reply) {
       replies[i] = std::move(reply);
       ++answered;
@@ -82,7 +82,7 @@ Json Cluster::call(const kube::Request& request) const {
   return body_of(send(request), request.resource, request.key.name + request.path);
 }
 
-// Null if it is not served. A miss is not remembered, since CRDs come and go.
+// Returns null if the resource is not served. A miss is not remembered, since CRDs come and go.
 const Json& Cluster::discover(const std::string& api_version, std::string_view field,
                               const std::string& value) const {
   Json& resources = (*discovered_)[api_version];
@@ -182,7 +182,7 @@ void Cluster::force_out(const Objects& objects) const {
   std::vector<kube::Request> removals;
   for (const auto& [resource, object] : objects) removals.push_back(kube::remove(resource, object));
   const auto replies = send_all(removals);
-  // Only now, because no controller can put a finalizer back on an object that is being deleted.
+  // Finalizers are removed only now, because no controller can add one to an object that is being deleted.
   std::vector<kube::Request> releases;
   for (std::size_t i = 0; i < replies.size(); ++i) {
     if (replies[i].body["metadata"]["finalizers"].items().empty()) continue;

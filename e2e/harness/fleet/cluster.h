@@ -10,7 +10,7 @@
 
 namespace rayferry::fleet {
 
-// A kubeconfig that needs no other file, as a Secret's must be. `user` is such as {"token": "..."}.
+// Returns a kubeconfig that needs no other file, as one in a Secret must. `user` is such as {"token": "..."}.
 Json make_kubeconfig(const std::string& name, const std::string& server, const std::string& ca_pem,
                      Json user);
 
@@ -19,7 +19,7 @@ class Cluster {
  public:
   // Objects are looked for in the namespace `ns`, and created there unless they name another.
   Cluster(std::string name, std::string kubeconfig_file, std::string ns = "default");
-  // The same cluster over the same connections, with nothing yet to `undo`.
+  // Returns the same cluster over the same connections, with nothing yet to `undo`.
   Cluster in(std::string ns) const;
 
   const std::string& name() const { return name_; }
@@ -29,18 +29,18 @@ class Cluster {
   std::string server() const;
   std::string ca_pem() const;
   kube::Api& api() const { return *api_; }
-  // With connections and limits of its own.
+  // The new Api has connections and limits of its own.
   std::unique_ptr<kube::Api> new_api(kube::ApiOptions options = {}) const;
 
   kube::Reply send(kube::Request request) const;
-  // At the same time; the replies are in the same order.
+  // Sends the requests at the same time, and returns the replies in the same order.
   std::vector<kube::Reply> send_all(std::vector<kube::Request> requests) const;
   Json call(const kube::Request& request) const;
 
   Json create(const Json& object) const;
-  // Server-side apply, with force.
+  // This is a server-side apply, with force.
   Json apply(const Json& object) const;
-  // Null if there is none.
+  // Returns null if there is no such object.
   Json get(const kube::Resource& resource, const std::string& name) const;
   std::vector<Json> list(const kube::Resource& resource, const std::string& labels = {}) const;
   Json patch(const kube::Resource& resource, const std::string& name, Json merge_patch) const;
@@ -51,21 +51,21 @@ class Cluster {
   Json edit_status(const kube::Resource& resource, const std::string& name, const Change& change) const;
   // Does not wait for finalizers. An object that is already gone is fine.
   void remove(const kube::Resource& resource, const std::string& name) const;
-  // Removes them all, whatever finalizers they have, and waits until they are gone.
+  // Removes all such objects, whatever finalizers they have, and waits until they are gone.
   void purge(const kube::Resource& resource, const std::string& labels = {}) const;
-  // Removes what `create` and `apply` have made, likewise.
+  // Removes what `create` and `apply` have made, whatever finalizers it has.
   void undo() const;
 
-  // The Events about objects of that name, as events.k8s.io/v1 shows them: `type`, `reason`, `note`.
+  // Returns the Events about objects of that name, in the form of events.k8s.io/v1.
   std::vector<Json> events(const std::string& name) const;
   bool serves(const kube::Resource& resource) const;
-  // Makes the ServiceAccount if need be. It can do nothing until it is given a role.
+  // Returns a new token. If the ServiceAccount does not exist, it is made, with no rights.
   std::string token(const std::string& service_account) const;
   Outcome kubectl(std::vector<std::string> args, std::string input = {}) const;
 
-  // The resource of an object, by discovery.
+  // Finds the resource of an object by discovery.
   kube::Resource resource_of(const Json& object) const;
-  // With our namespace, unless the resource has none.
+  // The key has this object's namespace, unless the resource is cluster-scoped.
   kube::Key key(const kube::Resource& resource, std::string name) const;
 
  private:

@@ -109,7 +109,7 @@ void ControlPlane::start_api_server() {
   if (!api_server_) spawn_api_server();
   http::Response answer;
   const auto client = must(loop().client(cluster_.connection()));
-  const bool ready = holds_within(3 * kPatience, [&] {
+  const bool ready = holds_within(3 * kTimeout, [&] {
     etcd().process.require_running();
     api_server_->require_running();
     bool answered = false;

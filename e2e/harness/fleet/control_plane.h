@@ -12,22 +12,23 @@ namespace rayferry::fleet {
 // aggregation. All control planes of a process share one etcd.
 class ControlPlane {
  public:
-  // Does not wait, so that several can start at once.
+  // This does not wait, so that several can start at once.
   explicit ControlPlane(const std::string& name);
 
   const Cluster& cluster() const { return cluster_; }
-  // Holds tls.crt and tls.key for loopback, signed by the cluster's authority.
+  // This folder holds tls.crt and tls.key for loopback, signed by the cluster's CA.
   std::string tls_dir() const { return file("tls"); }
-  // In the folder of this cluster's files and logs.
+  // Returns a path in the folder of this cluster's files and logs.
   std::string file(const std::string& name) const { return folder_ + "/" + name; }
-  // For a user of that name who may do anything. Returns the file.
+  // Writes a kubeconfig for a user of that name who may do anything, and returns the file.
   std::string write_kubeconfig(const std::string& user) const;
 
   // Starts the API server unless it runs, on the same port and data, and waits until it is ready.
   void start_api_server();
-  // As in a power cut.
+  // Kills the API server, as a power cut would.
   void stop_api_server() { api_server_.reset(); }
-  // Best started after the CRDs, since it looks for new ones only twice a minute.
+  // This is best called after the CRDs are installed, since the collector looks for new ones only twice a
+  // minute.
   void start_garbage_collector();
 
  private:
@@ -49,7 +50,7 @@ std::string write_identity(const std::string& folder, const pki::Identity& ident
 // Go programs start in far less time when they collect garbage less often.
 inline Command go_program(std::vector<std::string> args) { return {std::move(args), {{"GOGC", "300"}}}; }
 
-// A kube-controller-manager that runs only those controllers.
+// Returns the command for a kube-controller-manager that runs only those controllers.
 Command controller_manager(const std::string& kubeconfig, const std::string& controllers);
 
 }  // namespace rayferry::fleet

@@ -134,7 +134,7 @@ Json small_crd(const Row& row) {
                          {"versions", Json::array({version})}}));
 }
 
-// Only texts: a field that is named "description" has a schema there.
+// This drops only texts, because a field that is named "description" has its schema under that key.
 void drop_descriptions(Json& schema) {
   if (schema["description"].is_string()) schema.erase("description");
   for (const Json before = schema; const auto& [key, value] : before.members()) {
@@ -151,7 +151,7 @@ Json lightened(Json crd) {
   return crd;
 }
 
-// Kept, because the upstream files are megabytes long and every cluster wants them.
+// The result is cached, because the upstream files are megabytes long and every cluster needs them.
 const std::vector<Json>& crds_in(const std::string& folder) {
   static std::map<std::string, std::vector<Json>> read;
   auto& crds = read[folder];
@@ -192,9 +192,15 @@ kube::Resource stored_resource(const Json& crd) {
 
 }  // namespace
 
-std::vector<std::string> default_crd_folders() {
+std::vector<std::string> kueue_crd_folders() {
   if (env("CRD_DIR").empty()) return {};
-  return {"kueue-v0.19.2", kKubeRayCrds};
+  return {"kueue-v0.19.2"};
+}
+
+std::vector<std::string> default_crd_folders() {
+  auto folders = kueue_crd_folders();
+  if (!folders.empty()) folders.emplace_back(kKubeRayCrds);
+  return folders;
 }
 
 std::vector<kube::Resource> install_crds(const Cluster& cluster, const std::vector<std::string>& folders,
@@ -214,7 +220,7 @@ std::vector<kube::Resource> install_crds(const Cluster& cluster, const std::vect
 }
 
 void await_schemas(const Cluster& cluster, const std::vector<kube::Resource>& resources) {
-  Json document;  // One holds all the kinds of a group, and may be megabytes long.
+  Json document;  // One document holds all the kinds of a group, and may be megabytes long.
   for (const auto& resource : resources) {
     await(cluster.name() + " to publish the schema of " + resource.plural, [&] {
       if (kube::Schema::from_openapi(document, resource)) return true;

@@ -7,14 +7,17 @@
 
 namespace rayferry::fleet {
 
-// A job kind that only a configuration file can teach rayferry. It has no operator.
+// Only a configuration file can teach rayferry this job kind. It has no operator.
 inline const kube::Resource kWidgets{"example.com", "v1", "Widget", "widgets"};
 
-// The folder under CRD_DIR that goes with KUBERAY_BIN.
+// This folder under CRD_DIR goes with KUBERAY_BIN.
 inline constexpr const char* kKubeRayCrds = "kuberay-v1.7.0";
 
-// The current upstream releases if CRD_DIR is set; otherwise none.
+// Returns the folders of the current upstream releases if CRD_DIR is set, and otherwise none.
 std::vector<std::string> default_crd_folders();
+
+// Returns only Kueue's folder of those. KubeRay's CRDs are most of the time that a cluster takes to start.
+std::vector<std::string> kueue_crd_folders();
 
 // Installs the CRDs in `folders` (absolute, or under CRD_DIR), and small ones of our own for every API group
 // that they do not cover. Leaves out the kinds in `without`. Returns the others, once all are served.

@@ -8,14 +8,14 @@
 
 namespace rayferry::fleet {
 
-// Stands in for every Ray dashboard of one cluster, as far as KubeRay uses them.
+// A fake of every Ray dashboard of one cluster, as far as KubeRay uses them.
 struct Dashboard {
-  // For a request that is addressed to an HTTP proxy, so that its target names the dashboard.
+  // The request is addressed to an HTTP proxy, so its target names the dashboard.
   http::Response answer(const http::Request& request) const;
 
   Programs& programs;
   std::function<std::vector<Json>()> ray_jobs;
-  // Starts the job's program. False if its Ray cluster is not up.
+  // Starts the job's program. Returns false if its Ray cluster is not up.
   std::function<bool(const Json& ray_job)> submit;
 };
 

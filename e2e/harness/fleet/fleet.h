@@ -20,7 +20,7 @@ struct ClusterOptions {
   bool has_kueue = true;
   KueueOptions kueue;
   bool has_operators = true;
-  // A cluster without the current KubeRay's CRDs keeps the stand-in for it.
+  // A cluster without the current KubeRay's CRDs always has the fake KubeRay.
   Real real = default_real();
   std::optional<Duration> default_run_time;
 };
@@ -36,11 +36,11 @@ struct Run {
 // A cluster on this machine: a real control plane, Kueue, and the job operators.
 class LocalCluster : public ControlPlane {
  public:
-  // Only sets the API server going; `start` does the rest. Each start of a job is added to `runs`.
+  // This only launches the API server, and `start` does the rest. Each start of a job is added to `runs`.
   LocalCluster(ClusterOptions options, std::vector<Run>& runs);
   void start();
 
-  // Until it is started again, its webhooks refuse jobs and Workloads.
+  // Until Kueue is started again, its webhooks refuse jobs and Workloads.
   void stop_kueue() { kueue_.reset(); }
   void stop_api_server() {
     ControlPlane::stop_api_server();
@@ -49,8 +49,8 @@ class LocalCluster : public ControlPlane {
   void restart_kueue(const KueueOptions& options);
   // Undoes any stop or restart.
   void restore();
-  // With no job running. Without a `runner`, a job's annotations say what its program does. With one, KubeRay
-  // is the stand-in.
+  // Call this while no job runs. Without a `runner`, a job's annotations say what its program does. With one,
+  // the cluster has the fake KubeRay.
   void restart_operators(fakes::Runner* runner);
   // Throws if a real operator has ended.
   void require_operators() {
@@ -63,7 +63,7 @@ class LocalCluster : public ControlPlane {
   std::vector<kube::Resource> crds_;
   KueueOptions kueue_options_;
   std::unique_ptr<Kueue> kueue_;
-  bool was_stopped_ = false;  // The controllers' watches may then pause for many seconds, into the next test.
+  bool was_stopped_ = false;  // After a stop, the controllers' watches may back off into the next test.
   std::optional<Operators> operators_;
 };
 
@@ -72,10 +72,10 @@ class Fleet {
  public:
   explicit Fleet(const std::vector<ClusterOptions>& clusters);
 
-  // Null if there is none of that name.
+  // Returns null if there is no cluster of that name.
   LocalCluster* find(const std::string& name);
   std::list<LocalCluster>& clusters() { return clusters_; }
-  // Returns once they are ready. Each hides any earlier one of its name, until `remove_last`.
+  // Returns once the clusters are ready. Each hides any earlier one of its name, until `remove_last`.
   void add(const std::vector<ClusterOptions>& clusters);
   void remove_last() { clusters_.pop_back(); }
   const std::vector<Run>& runs() const { return runs_; }
@@ -85,7 +85,7 @@ class Fleet {
   std::list<LocalCluster> clusters_;
 };
 
-// "manager", "w1" and "w2".
+// Returns the options for "manager", "w1" and "w2".
 std::vector<ClusterOptions> usual_clusters();
 
 }  // namespace rayferry::fleet

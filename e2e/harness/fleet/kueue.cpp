@@ -17,12 +17,12 @@ using Resources = std::vector<kube::Resource>;
 
 struct Webhooks {
   const char* kind;
-  const char* verb;  // Starts the path.
+  const char* verb;  // The webhook's path starts with this.
   std::vector<std::string> operations;
   Resources resources;
 };
 
-// At the paths where the real Kueue serves them.
+// Registers the webhooks at the paths where the real Kueue serves them.
 void register_webhooks(const Cluster& cluster, int port, const Webhooks& webhooks) {
   Json configuration = fakes::object({"admissionregistration.k8s.io", "v1", webhooks.kind}, {"", "kueue"});
   for (const auto& resource : webhooks.resources) {
@@ -48,7 +48,7 @@ Resources operator+(Resources a, const Resources& b) {
   return a;
 }
 
-// The response to the request of an AdmissionReview.
+// Returns the response to the request in an AdmissionReview.
 Json review(const Json& request) {
   const Json& type = request["resource"];
   const Json& object = request["object"];
@@ -66,19 +66,10 @@ Json review(const Json& request) {
   return response;
 }
 
-void serve_review(const http::Request& request, const std::shared_ptr<http::Responder>& responder) {
-  auto body = Json::parse(request.body, kube::kManagedFields);
-  if (!body) return responder->send({.status = 400, .body = body.error()});
-  const Json response = review((*body)["request"]);
-  responder->send({.status = 200,
-                   .headers = {{"Content-Type", "application/json"}},
-                   .body = body->erase("request").set("response", response).dump()});
-}
-
-class StandIn : public Kueue {
+class FakeKueue : public Kueue {
  public:
-  StandIn(const ControlPlane& plane, const KueueOptions& options, const Resources& kinds)
-      : server_(must(loop().serve({"127.0.0.1:0", plane.tls_dir()}, serve_review))),
+  FakeKueue(const ControlPlane& plane, const KueueOptions& options, const Resources& kinds)
+      : server_(must(loop().serve({"127.0.0.1:0", plane.tls_dir()}, serve_fake_kueue_webhook))),
         api_(plane.cluster().new_api({.field_manager = "kueue"})),
         kueue_(*api_, {.kinds = kinds, .pods_ready_timeout = options.pods_ready_timeout}) {
     if (options.multikueue || options.configuration) {
@@ -123,7 +114,7 @@ featureGates: {VisibilityOnDemand: false}
   return options.configuration ? merge_patched(config, options.configuration) : config;
 }
 
-// Every kind that the cluster serves, and for which Kueue has a controller and webhooks.
+// Returns every kind that the cluster serves, and for which Kueue has a controller and webhooks.
 Resources integrated_kinds(const Cluster& cluster) {
   Resources kinds =
       fakes::job_kinds() + Resources{{"kubeflow.org", "v1", "PyTorchJob", "pytorchjobs"},
@@ -171,6 +162,16 @@ class RealKueue : public Kueue {
 
 }  // namespace
 
+void serve_fake_kueue_webhook(const http::Request& request,
+                              const std::shared_ptr<http::Responder>& responder) {
+  auto body = Json::parse(request.body, kube::kManagedFields);
+  if (!body) return responder->send({.status = 400, .body = body.error()});
+  const Json response = review((*body)["request"]);
+  responder->send({.status = 200,
+                   .headers = {{"Content-Type", "application/json"}},
+                   .body = body->erase("request").set("response", response).dump()});
+}
+
 std::vector<kube::Resource> served_job_kinds(const Cluster& cluster) {
   Resources kinds = fakes::job_kinds();
   std::erase_if(kinds, [&](const kube::Resource& kind) { return !cluster.serves(kind); });
@@ -181,7 +182,7 @@ std::unique_ptr<Kueue> Kueue::start(const ControlPlane& plane, const KueueOption
   const Cluster& cluster = plane.cluster();
   std::unique_ptr<Kueue> kueue;
   if (env("KUEUE_BIN").empty()) {
-    kueue = std::make_unique<StandIn>(plane, options, served_job_kinds(cluster));
+    kueue = std::make_unique<FakeKueue>(plane, options, served_job_kinds(cluster));
   } else if (env("CRD_DIR").empty()) {
     throw std::runtime_error("KUEUE_BIN needs the upstream CRDs: set CRD_DIR");
   } else {

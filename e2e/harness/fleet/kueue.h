@@ -8,11 +8,11 @@
 namespace rayferry::fleet {
 
 struct KueueOptions {
-  // Kueue's own MultiKueue controller, which only the real Kueue has.
+  // This turns on Kueue's own MultiKueue controller, which only the real Kueue has.
   bool multikueue = false;
-  // waitForPodsReady, with a first requeue after one second.
+  // This turns on waitForPodsReady, with a first requeue after one second.
   std::optional<Duration> pods_ready_timeout;
-  // A merge patch for the real Kueue's Configuration.
+  // This is a merge patch for the real Kueue's Configuration.
   Json configuration;
   friend bool operator==(const KueueOptions&, const KueueOptions&) = default;
 };
@@ -20,7 +20,8 @@ struct KueueOptions {
 // Kueue on one cluster, with its webhooks, for as long as it lives.
 class Kueue {
  public:
-  // The real one if KUEUE_BIN names it, else the stand-in. Returns once the API server calls its webhooks.
+  // Starts the real Kueue if KUEUE_BIN is set, or else the fake. Returns once the API server calls its
+  // webhooks.
   static std::unique_ptr<Kueue> start(const ControlPlane& plane, const KueueOptions& options);
   virtual ~Kueue() = default;
 
@@ -28,7 +29,11 @@ class Kueue {
   virtual void require_running() {}
 };
 
-// Those of the stand-ins' job kinds that the cluster has.
+// Answers an AdmissionReview as the fake Kueue, whatever the request's path.
+void serve_fake_kueue_webhook(const http::Request& request,
+                              const std::shared_ptr<http::Responder>& responder);
+
+// Returns those of the fakes' job kinds that the cluster serves.
 std::vector<kube::Resource> served_job_kinds(const Cluster& cluster);
 
 }  // namespace rayferry::fleet

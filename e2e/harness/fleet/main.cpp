@@ -14,7 +14,7 @@ Starts the clusters manager, w1 and w2 on loopback, prints FLEET_KUBECONFIGS=MAN
 is stopped. A job runs for RUN-TIME, such as 5s, unless its annotations say otherwise.
 
   CRD_DIR       a folder with kueue-v0.19.2/ and kuberay-v1.7.0/, in place of the small CRDs
-  KUEUE_BIN     the real Kueue, in place of the stand-in
+  KUEUE_BIN     the real Kueue, in place of the fake
   KUBERAY_BIN   the real KubeRay, and with it the real Job controller, on scripted pods
   RAY_BIN       the program `ray`: RayJobs then really run, and take as long as they take
 )";

@@ -54,7 +54,7 @@ Command kuberay_command(const std::string& kubeconfig, const std::string& proxy)
   Command command = go_program({env("KUBERAY_BIN"), "--kubeconfig=" + kubeconfig,
                                 "--enable-leader-election=false", "--metrics-addr=0",
                                 "--health-probe-bind-address=127.0.0.1:0", "--qps=500", "--burst=1000"});
-  // With no exceptions, so that it dials nothing but the proxy and the API server, which is on loopback.
+  // NO_PROXY is empty, so that KubeRay dials only the proxy and the API server, which is on loopback.
   command.env.insert({{"HTTP_PROXY", proxy}, {"NO_PROXY", ""}, {"no_proxy", ""}});
   return command;
 }
@@ -72,7 +72,7 @@ Operators::Operators(const ControlPlane& plane, Real real, fakes::OperatorOption
   };
   std::erase_if(scripted.kinds, std::not_fn(is_real));
   std::erase_if(options.kinds, is_real);
-  stand_ins_.emplace(*api_, options);
+  fakes_.emplace(*api_, options);
   if (real == Real::kNone) return;
 
   honour_holds(plane.cluster());

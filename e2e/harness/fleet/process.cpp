@@ -74,7 +74,8 @@ std::string contents(const std::string& path) {
   return text.str();
 }
 
-// In a group of its own, so that Ctrl-C reaches only the parent, and a kill reaches the child's children.
+// The child gets its own process group, so that Ctrl-C reaches only the parent and a kill reaches its
+// children.
 void tie_to(int parent) {
   setpgid(0, 0);
 #ifdef __linux__
@@ -193,7 +194,7 @@ void Process::signal(int number) {
 
 int Process::wait() {
   await(
-      program_ + " to end", [&] { return !running(); }, 3 * kPatience);
+      program_ + " to end", [&] { return !running(); }, 3 * kTimeout);
   return *status_;
 }
 

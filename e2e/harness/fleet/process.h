@@ -9,25 +9,25 @@
 // The machine: files, ports and child processes. Failures are thrown as std::runtime_error.
 namespace rayferry::fleet {
 
-// Empty if unset.
+// Returns an empty text if the variable is unset.
 std::string env(const char* name);
-// From KUBEBUILDER_ASSETS, or else PATH. A name with a slash is a path.
+// Looks in KUBEBUILDER_ASSETS, and then in PATH. A name with a slash is taken as a path.
 std::string find_program(const std::string& name);
 
-// A path in a temporary folder that goes when this process ends, however it ends.
+// Returns a path in a temporary folder that is removed when this process ends, however it ends.
 std::string scratch(const std::string& name);
 // Makes the folders on the way, replaces the file in one step, and returns `path`.
 std::string write_file(const std::string& path, const std::string& content);
-// The last lines of a file; empty if there is none.
+// Returns the last lines of a file, or an empty text if there is no such file.
 std::string tail(const std::string& path, int lines);
 
-// A loopback port that the system gives to nobody else while this process lives, so a server can return to
-// it.
+// Returns a loopback port that the system gives to nobody else while this process lives, so that a server can
+// return to it.
 int reserve_port();
 
 struct Command {
   std::vector<std::string> args;
-  std::map<std::string, std::string> env;  // Added to the inherited environment.
+  std::map<std::string, std::string> env;  // These are added to the inherited environment.
   std::string input;
 };
 
@@ -42,10 +42,10 @@ class Process {
 
   int pid() const { return pid_; }
   bool running();
-  // Throws, with the end of its output, if it has ended.
+  // Throws, with the end of the output, if the process has ended.
   void require_running();
   void signal(int number);
-  // The exit status as a shell gives it: 128 + N after signal N.
+  // Returns the exit status as a shell gives it, which is 128 + N after signal N.
   int wait();
   int stop(int signal_number = SIGTERM);
   std::string output() const;

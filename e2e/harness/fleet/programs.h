@@ -14,7 +14,7 @@ namespace rayferry::fleet {
 class Programs {
  public:
   struct Program {
-    Json job;  // As it was at the start.
+    Json job;  // This is the job as it was at the start.
     Instant since;
     std::string first_pod;
     std::set<std::string> pods;  // These are the UIDs of the pods that it lives in.
@@ -24,16 +24,16 @@ class Programs {
 
   explicit Programs(fakes::OperatorOptions options) : options_(std::move(options)) {}
 
-  // That of the job's present attempt; null if it has not started.
+  // Returns the program of the job's present attempt, or null if it has not started.
   const Program* find(const Json& job) const;
-  // Starts it in that pod, or lets the pod join it.
+  // Starts the program in that pod, or lets the pod join it.
   void run(const Json& job, const Json& pod);
-  // Ends it if its time has come, or returns how long it still has.
+  // Ends the program if its time has come, or returns how long it still has.
   std::optional<Duration> play(const Json& job);
   void stop(const Json& job);
   // A program that loses its last pod is stopped.
   void leave(const Json& pod);
-  // So that the next pod of a job that has been suspended starts from scratch.
+  // This makes the next pod of a job that has been suspended start from scratch.
   void forget(const Json& job);
 
  private:

@@ -11,7 +11,7 @@ namespace rayferry::fleet {
 namespace {
 
 using adapter::kRayJobs;
-using fakes::Step;
+using fakes::NextAction;
 using fakes::View;
 using kube::kPods;
 
@@ -20,7 +20,7 @@ constexpr const char* kSubmitter = "ray-job-submitter";
 constexpr int kTerminated = 143;
 const kube::Resource kEndpointSlices{"discovery.k8s.io", "v1", "EndpointSlice", "endpointslices"};
 
-// The last in its chain of controllers; null if one of them has gone.
+// Returns the last object in the chain of controllers, or null if one of them has gone.
 Json job_of(const Json& object, const View& view) {
   const Json& reference = fakes::parent_reference(object);
   if (!reference) return object;
@@ -31,7 +31,7 @@ Json job_of(const Json& object, const View& view) {
 bool is_running(const Json& pod) { return pod["status"]["phase"] == "Running"; }
 bool is_head(const Json& pod) { return kube::label(pod, "ray.io/node-type") == "head"; }
 
-Step bind_to_node(const Json& pod) {
+NextAction bind_to_node(const Json& pod) {
   kube::Request request = kube::create(kPods, pod);
   request.path = "/api/v1/namespaces/" + kube::ns(pod) + "/pods/" + kube::name(pod) + "/binding";
   request.subresource = "binding";
@@ -40,7 +40,7 @@ Step bind_to_node(const Json& pod) {
   return request;
 }
 
-Step confirm_deletion(const Json& pod) {
+NextAction confirm_deletion(const Json& pod) {
   if (pod["metadata"]["deletionGracePeriodSeconds"] == 0) return {};
   kube::Request request = kube::remove(kPods, pod);
   request.body.set("gracePeriodSeconds", 0);
@@ -53,9 +53,9 @@ Json in_phase(Json pod, const std::string& phase, WallTime now) {
   return pod.set({"status", "phase"}, phase);
 }
 
-Step start_pod(const Json& pod, WallTime now) {
+NextAction start_pod(const Json& pod, WallTime now) {
   Json next = in_phase(pod, "Running", now);
-  // From a range that is kept for documentation. KubeRay reaches it only through our proxy.
+  // The address is from a range that is kept for documentation. KubeRay reaches it only through our proxy.
   next.set({"status", "podIP"}, "192.0.2.1");
   for (const Json& container : pod["spec"]["containers"].items()) {
     Json status = Json::object({{"name", container["name"]}, {"image", container["image"]}, {"ready", true}});
@@ -66,7 +66,7 @@ Step start_pod(const Json& pod, WallTime now) {
 }
 
 // Ends the container named `only`, or else the whole pod.
-Step end_pod(const Json& pod, int exit_code, WallTime now, std::string_view only = {}) {
+NextAction end_pod(const Json& pod, int exit_code, WallTime now, std::string_view only = {}) {
   Json next = only.empty() ? in_phase(pod, exit_code == 0 ? "Succeeded" : "Failed", now) : pod;
   const Json end = Json().set("exitCode", exit_code).set("finishedAt", format_time(now));
   for (Json& status : next.edit({"status", "containerStatuses"}).edit_items()) {
@@ -77,7 +77,7 @@ Step end_pod(const Json& pod, int exit_code, WallTime now, std::string_view only
 }
 
 // KubeRay takes a RayService for ready once its Service has an endpoint. This one has no address to dial.
-Step publish_endpoint(const Json& pod, const Json& service, const View& view) {
+NextAction publish_endpoint(const Json& pod, const Json& service, const View& view) {
   if (view.get(kEndpointSlices.kind, kube::key(pod))) return {};
   Json endpoint = R"({"addresses": ["pod.invalid"], "conditions": {"ready": true}})"_json;
   Json slice = fakes::object(kEndpointSlices, kube::key(pod)).set("addressType", "FQDN");
@@ -87,7 +87,7 @@ Step publish_endpoint(const Json& pod, const Json& service, const View& view) {
 }
 
 // The annotation stands for a setting of the whole operator. This policy does the same for one job.
-Step delete_when_finished(const Json& job) {
+NextAction delete_when_finished(const Json& job) {
   const Json policy = Json().set("policy", "DeleteSelf");
   return fakes::save(
       kRayJobs, job,
@@ -110,7 +110,7 @@ ScriptedNode::ScriptedNode(const Cluster& cluster, const fakes::OperatorOptions&
   loop_.watch(kEndpointSlices);
 }
 
-Step ScriptedNode::reconcile(const fakes::Task& task, const View& view) {
+NextAction ScriptedNode::reconcile(const fakes::Task& task, const View& view) {
   const Json object = view.get(task.kind, task.key);
   if (task.kind == kPods.kind) {
     RunningPod& known = running_pods_[task.key];
@@ -126,7 +126,7 @@ Step ScriptedNode::reconcile(const fakes::Task& task, const View& view) {
   return {};
 }
 
-Step ScriptedNode::tend_pod(const Json& pod, const View& view) {
+NextAction ScriptedNode::tend_pod(const Json& pod, const View& view) {
   const std::string& node = pod["spec"]["nodeName"].str();
   if (node.empty() ? !caches_.contains(fakes::parent_reference(pod)["kind"].str()) : node != kNode) return {};
   if (kube::deleting(pod))
@@ -135,7 +135,7 @@ Step ScriptedNode::tend_pod(const Json& pod, const View& view) {
   if (!job) return {};
   if (is_running(pod)) {
     running_pods_.at(kube::key(pod)).job = job;
-    const Step step = tend_running_pod(pod, job, view.now);
+    const NextAction step = tend_running_pod(pod, job, view.now);
     return job["kind"] == adapter::kRayServices.kind && is_head(pod) ? publish_endpoint(pod, job, view)
                                                                      : step;
   }
@@ -143,7 +143,7 @@ Step ScriptedNode::tend_pod(const Json& pod, const View& view) {
   return node.empty() ? bind_to_node(pod) : start_pod(pod, view.now);
 }
 
-Step ScriptedNode::tend_running_pod(const Json& pod, const Json& job, WallTime now) {
+NextAction ScriptedNode::tend_running_pod(const Json& pod, const Json& job, WallTime now) {
   const bool is_of_batch_job = kube::controller(pod)["kind"] == kube::kBatchJobs.kind;
   if (job["kind"] != kRayJobs.kind) {
     programs_.run(job, pod);
@@ -162,7 +162,7 @@ Step ScriptedNode::tend_running_pod(const Json& pod, const Json& job, WallTime n
   return wait_to_finish(job).value_or(end_pod(pod, 0, now, is_of_batch_job ? "" : kSubmitter));
 }
 
-Step ScriptedNode::terminate(RunningPod& running, const View& view) {
+NextAction ScriptedNode::terminate(RunningPod& running, const View& view) {
   if (!running.signalled) running.signalled = loop().now();
   const Duration left = *running.signalled + fakes::duration_in(running.job, fakes::kGrace) - loop().now();
   if (left > 0s) return left;
@@ -173,15 +173,15 @@ Step ScriptedNode::terminate(RunningPod& running, const View& view) {
   return end_pod(running.pod, kTerminated, view.now);
 }
 
-std::optional<Step> ScriptedNode::wait_to_finish(const Json& job) const {
+std::optional<NextAction> ScriptedNode::wait_to_finish(const Json& job) const {
   const Programs::Program* program = programs_.find(job);
   if (program == nullptr || !program->exit) return {};
-  if (fakes::held_at(job, "Finishing")) return Step();
+  if (fakes::held_at(job, "Finishing")) return NextAction();
   const Duration left = program->exited + fakes::duration_in(job, fakes::kFinishFor) - loop().now();
-  return left > 0s ? std::optional<Step>(left) : std::nullopt;
+  return left > 0s ? std::optional<NextAction>(left) : std::nullopt;
 }
 
-Step ScriptedNode::tend_ray_job(const Json& job, const View& view) {
+NextAction ScriptedNode::tend_ray_job(const Json& job, const View& view) {
   if (kube::annotation(job, fakes::kDeleteSelf) == "true" && !job["spec"]["deletionStrategy"])
     return delete_when_finished(job);
   const Json& status = job["status"];
@@ -197,13 +197,13 @@ Step ScriptedNode::tend_ray_job(const Json& job, const View& view) {
   const std::optional<Duration> left = programs_.play(job);
   const Programs::Program* program = programs_.find(job);
   const Json cluster = view.get(adapter::kRayClusters.kind, {kube::ns(job), cluster_name});
-  Step step;
+  NextAction step;
   // KubeRay asks the dashboard every 3 s, and whenever the job's Ray cluster changes. This saves tests the
   // wait.
   if (program != nullptr && fakes::parent_reference(cluster) &&
       status["jobStatus"] != fakes::ray_status(program->exit)) {
     step = fakes::save(adapter::kRayClusters, cluster,
-                       Json(cluster).set({"metadata", "annotations", "standin.rayferry.io/job-status"},
+                       Json(cluster).set({"metadata", "annotations", "fake.rayferry.io/job-status"},
                                          fakes::ray_status(program->exit)));
   }
   step.again = left;

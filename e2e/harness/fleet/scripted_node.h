@@ -11,13 +11,13 @@
 namespace rayferry::fleet {
 
 // What real operators need of a scheduler, a kubelet and Ray, with no containers. It starts and ends the pods
-// of Jobs and RayClusters, and takes from a job's annotations what the stand-ins would.
+// of Jobs and RayClusters, and takes from a job's annotations what the fakes would.
 class ScriptedNode {
  public:
   // `options.kinds` are those that real operators look after.
   ScriptedNode(const Cluster& cluster, const fakes::OperatorOptions& options);
 
-  // An HTTP proxy on loopback, behind which all the cluster's Ray dashboards seem to be.
+  // Returns the URL of an HTTP proxy on loopback, behind which all the cluster's Ray dashboards seem to be.
   std::string proxy_url() const { return "http://127.0.0.1:" + std::to_string(server_->port()); }
 
  private:
@@ -27,21 +27,22 @@ class ScriptedNode {
     std::optional<Instant> signalled;
   };
 
-  fakes::Step reconcile(const fakes::Task& task, const fakes::View& view);
-  fakes::Step tend_pod(const Json& pod, const fakes::View& view);
-  fakes::Step tend_running_pod(const Json& pod, const Json& job, WallTime now);
-  fakes::Step terminate(RunningPod& running, const fakes::View& view);
-  // What to do while the job is at the stage "Finishing"; nothing once that is over.
-  std::optional<fakes::Step> wait_to_finish(const Json& job) const;
-  fakes::Step tend_ray_job(const Json& job, const fakes::View& view);
+  fakes::NextAction reconcile(const fakes::Task& task, const fakes::View& view);
+  fakes::NextAction tend_pod(const Json& pod, const fakes::View& view);
+  fakes::NextAction tend_running_pod(const Json& pod, const Json& job, WallTime now);
+  fakes::NextAction terminate(RunningPod& running, const fakes::View& view);
+  // Returns what to do while the job is at the stage "Finishing", and nothing once that is over.
+  std::optional<fakes::NextAction> wait_to_finish(const Json& job) const;
+  fakes::NextAction tend_ray_job(const Json& job, const fakes::View& view);
   bool submit(const Json& ray_job);
 
   std::unique_ptr<kube::Api> api_;
   Programs programs_;
   fakes::Loop loop_;
-  std::map<std::string, const kube::Informer*> caches_;  // By kind.
+  std::map<std::string, const kube::Informer*> caches_;  // The key is the kind.
   std::map<kube::Key, RunningPod> running_pods_;
-  std::set<std::string> awaiting_user_;  // The Ray clusters of interactive jobs that have had no jobId.
+  // These Ray clusters belong to interactive jobs that have had no jobId.
+  std::set<std::string> awaiting_user_;
   Dashboard dashboard_;
   std::unique_ptr<http::Server> server_;
 };

@@ -2,6 +2,8 @@
 
 namespace rayferry::fleet {
 
+constexpr Duration kTimeout = 2min;
+
 http::Loop& loop() {
   static const auto instance = http::Loop::create();
   return *instance;

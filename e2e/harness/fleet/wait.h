@@ -6,20 +6,20 @@
 
 #include "http/loop.h"
 
-// Tests, stand-ins and relays share one loop, which runs only while somebody waits here.
+// Tests, fakes and proxies share one loop, which runs only while somebody waits here.
 namespace rayferry::fleet {
 
-// Reached only when something is broken, so it allows for a very busy machine.
-inline constexpr Duration kPatience = 60s;
+// A wait lasts this long only when something is broken, so the limit allows for a very busy machine.
+extern const Duration kTimeout;
 
 http::Loop& loop();
 
-// Whether `condition` came to hold in time. It is asked between callbacks, so it may itself block.
+// Returns whether `condition` came to hold in time. It is called between callbacks, so it may itself block.
 [[nodiscard]] bool holds_within(Duration limit, const std::function<bool()>& condition);
-// Throws std::runtime_error, naming `what`, if it does not.
-void await(const std::string& what, const std::function<bool()>& condition, Duration limit = kPatience);
+// Throws std::runtime_error, naming `what`, if the condition does not come to hold.
+void await(const std::string& what, const std::function<bool()>& condition, Duration limit = kTimeout);
 
-// The value, or throws its error as std::runtime_error.
+// Returns the value, or throws the error as std::runtime_error.
 template <typename T>
 T must(Result<T> result) {
   if (!result) throw std::runtime_error(result.error());

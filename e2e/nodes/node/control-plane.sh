@@ -18,7 +18,7 @@ start_api_server() {
     --proxy-client-cert-file "$home/proxy.crt" --proxy-client-key-file "$home/proxy.key"
 }
 
-# After the CRDs, since the garbage collector looks for new ones only twice a minute.
+# Call this after the CRDs are installed, since the garbage collector looks for new ones only twice a minute.
 start_controllers() {
   # On a busy machine a kubelet may be silent for a while.
   spawn kube-controller-manager kube-controller-manager --kubeconfig "$admin" --leader-elect=false --secure-port 0 \

@@ -3,7 +3,7 @@
 
 socket=$home/containerd.sock
 
-# What every container starts from. Ray is mounted into it, since Ray's image holds only the rest.
+# Every container starts from this specification. Ray is mounted into it, since Ray's image holds only the rest.
 write_base_spec() {
   ctr oci spec | jq --arg ray "${RAY_ENVIRONMENT:-}" 'del(.process.rlimits) |
     .mounts += [$ray | select(. != "") | {source: ., destination: ., type: "bind", options: ["rbind", "ro"]}]' \

@@ -1,10 +1,10 @@
 # shellcheck shell=bash disable=SC2154 # node/main sets the variables.
-# Kueue, or its stand-in, and KubeRay. They are plain processes on the node.
+# Kueue, or the fake Kueue, and KubeRay run as plain processes on the node.
 
 # Kinds are written GROUP/VERSION/KIND. These are the ones that Kueue 0.19 ships webhooks for.
-standin_kinds=(batch/v1/job ray.io/v1/ray{job,cluster,service} jobset.x-k8s.io/v1alpha2/jobset)
+fake_kinds=(batch/v1/job ray.io/v1/ray{job,cluster,service} jobset.x-k8s.io/v1alpha2/jobset)
 job_kinds=(
-  "${standin_kinds[@]}" kubeflow.org/v2beta1/mpijob kubeflow.org/v1/{jax,paddle,pytorch,tf,xgboost}job
+  "${fake_kinds[@]}" kubeflow.org/v2beta1/mpijob kubeflow.org/v1/{jax,paddle,pytorch,tf,xgboost}job
   trainer.kubeflow.org/v1alpha1/trainjob workload.codeflare.dev/v1beta2/appwrapper
   sparkoperator.k8s.io/v1beta2/sparkapplication /v1/pod
 )
@@ -75,9 +75,9 @@ YAML
     kueue.x-k8s.io/v1beta2/cohort | register Validating
 }
 
-start_standin_kueue() {
+start_fake_kueue() {
   spawn kueue build/e2e/nodes/prepare kueue "$admin" "$home/serving"
-  webhooks mutate CREATE,UPDATE "${standin_kinds[@]}" kueue.x-k8s.io/v1beta2/workload | register Mutating
+  webhooks mutate CREATE,UPDATE "${fake_kinds[@]}" kueue.x-k8s.io/v1beta2/workload | register Mutating
 }
 
 suspends_queued_jobs() {
@@ -88,7 +88,7 @@ suspends_queued_jobs() {
 
 start_kueue() {
   kubectl create namespace kueue-system >/dev/null
-  if [[ -n ${KUEUE_BIN:-} ]]; then start_real_kueue; else start_standin_kueue; fi
+  if [[ -n ${KUEUE_BIN:-} ]]; then start_real_kueue; else start_fake_kueue; fi
   await "Kueue's webhook" suspends_queued_jobs
 }
 

@@ -7,7 +7,7 @@ if lacks manager rayjob/on-a-worker '.status.jobDeploymentStatus != "Complete"';
   start_afresh
   on manager apply -f examples/rayjob.yaml
 fi
-patience=900 await "it runs" shows manager rayjob/on-a-worker '.status.jobDeploymentStatus | IN("Running", "Complete")'
+timeout=900 await "it runs" shows manager rayjob/on-a-worker '.status.jobDeploymentStatus | IN("Running", "Complete")'
 log=$(timeout 600 rayferry logs -f rayjob/on-a-worker) || fail "rayferry logs failed: $log"
 check "its log has the sum" grep -x 285 <<<"$log"
 await "it is Complete on the manager" shows manager rayjob/on-a-worker \

@@ -1,4 +1,4 @@
-"""Stands in for Ray Serve: answers as its dashboard and its proxy do when an application is running."""
+"""A fake of Ray Serve, which answers as its dashboard and its proxy do when an application is running."""
 
 import http.server
 import threading

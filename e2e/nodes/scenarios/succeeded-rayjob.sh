@@ -9,7 +9,7 @@ submit_ray RayJob '{
     name: "submitter", image: $cluster.headGroupSpec.template.spec.containers[0].image,
     command: ["bash", "-c", "ray job submit --no-wait --address http://$RAY_DASHBOARD_ADDRESS " +
       "--submission-id $RAY_JOB_SUBMISSION_ID -- true && sleep 3600"]}]}}}'
-patience=600 await "its program has succeeded" shows manager "rayjob/$job" '.status.jobStatus == "SUCCEEDED"'
+timeout=600 await "its program has succeeded" shows manager "rayjob/$job" '.status.jobStatus == "SUCCEEDED"'
 check "it is still Running" shows manager "rayjob/$job" '.status.jobDeploymentStatus == "Running"'
 pods=$(pods_ever)
 evict

@@ -27,7 +27,7 @@ await "the manager has nothing of the chart's" has_none manager \
   "$access,apiservices,mutatingwebhookconfigurations,pods" app.kubernetes.io/name=rayferry
 check "nor a Lease" test -z "$(on manager -n kueue-system get lease rayferry --ignore-not-found)"
 
-# For the scenarios that follow.
+# The scenarios that follow need rayferry again.
 helm --kube-context manager install rayferry deploy/chart -n rayferry -f - --wait <<<"$values" >/dev/null
 on manager apply -f examples/manager.yaml
 for cluster in "${workers[@]}"; do rayferry join "$cluster" --worker-context "$cluster"; done

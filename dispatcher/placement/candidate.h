@@ -1,0 +1,40 @@
+#pragma once
+
+#include "dispatcher/model/context.h"
+
+// Placement works as the Kubernetes scheduler does. filters.cpp rules workers out, scoring.cpp sorts the
+// rest, and nominees.cpp picks those that get an offer. To add a rule, add a function to one of the first
+// two.
+namespace rayferry::dispatcher {
+
+// If a worker has not answered an offer within this time, another worker is tried.
+inline constexpr Duration kOfferTimeout = 5s;
+// A worker that is busy answering other offers gets this long.
+inline constexpr Duration kMaxOfferTimeout = 30s;
+
+// One worker, as seen by one job.
+struct Candidate {
+  const Cluster* cluster = nullptr;
+  Reason ruled_out;    // If it is set, the job may not go there.
+  Reason blocked;      // If it is set, no offer can be made there just now.
+  Duration backoff{};  // After failed attempts there, the worker is ruled out for this much longer.
+  kueue::Workload offer;
+  bool offer_in_flight = false;
+  // An offer there is expected to be admitted, and the job waits this much longer for that.
+  Duration time_to_admit{};
+  bool was_expected_to_fit = false;
+  Fit fit;
+  int fragmentation = 0;  // This measures how much the job would hurt the chances of larger jobs there.
+
+  const std::string& name() const { return cluster->name; }
+  bool has_offer() const { return offer || offer_in_flight; }
+  bool can_take_offer() const { return !has_offer() && !blocked; }
+  bool is_likely_to_admit() const { return !ruled_out && has_offer() && time_to_admit > 0s; }
+};
+
+// Returns one candidate for each worker, in the same order.
+std::vector<Candidate> filter(const Context& c, const std::vector<const Cluster*>& workers);
+// Sorts the candidates so that the best comes first.
+void sort_by_score(const Context& c, std::vector<Candidate>& candidates);
+
+}  // namespace rayferry::dispatcher

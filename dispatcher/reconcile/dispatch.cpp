@@ -1,0 +1,117 @@
+#include "dispatcher/reconcile/stages.h"
+
+namespace rayferry::dispatcher {
+namespace {
+
+bool awaits_other_checks(const Context& c) {
+  return std::ranges::any_of(c.workload.checks(), [&](const kueue::Check& check) {
+    return check.name() != c.check.name() && !check.is(kueue::CheckState::kReady);
+  });
+}
+
+// Adds a past attempt that is not a failure. This resets the count of consecutive failures, so the job gets
+// new attempts if somebody reactivates it.
+void record_rejection(Decision& d) {
+  const PastAttempt rejection{
+      d.past.back().cluster, "rejected", {TerminationCause::kManager, reason::kRejected().message, d.wall}};
+  d.add(d.write_job(Action::kClose, with_past_attempt(d.job, rejection), "", ""));
+}
+
+void warn_if_never_dispatched(Decision& d) {
+  // Kueue may reserve quota before it lists the Workload's checks, so only an admission shows that there are
+  // none.
+  const bool has_no_check =
+      d.host.empty() ? d.workload.holds_quota() && d.workload.is_admitted() : d.manager->quota.has_synced();
+  if (!d.managed || (!d.queue.name.empty() && !has_no_check)) return;
+  const std::string field = d.kind->managed_by.str();
+  d.plan.status.reason = d.queue.name.empty() ? reason::kNoQueueLabel(field, kueue::kQueueLabel)
+                                              : reason::kNoCheck(field, d.queue.name);
+  d.plan.event = {d.job, true, "NotDispatched", d.plan.status.reason.message};
+}
+
+void clear_nominees(Decision& d) {
+  const bool nominated_early = d.options->placement == Placement::kExternal &&
+                               !d.workload.has_reservation() && !d.workload.is_evicted();
+  if (d.check && !d.workload.nominees().empty() && !d.workload.is_finished() && !nominated_early)
+    d.add(
+        d.write_workload_status(Action::kClose, d.workload.with_nominees({}), "the job has lost its quota"));
+}
+
+const Copy* find_evicted_offer(const Context& c) {
+  return c.find_copy([&](const Copy& copy) {
+    const kueue::Workload offer = copy.workload();
+    const Target target{copy.cluster->name, kueue::kWorkloads.kind, kube::key(offer)};
+    return (offer.is_evicted() || offer.is_deactivated()) && !kube::controller(offer) &&
+           !kube::deleting(offer) && !c.is_past(kube::uid(offer)) &&
+           c.workload.is_nominated(target.cluster) && !c.is_in_flight(target) &&
+           c.failure(target, kube::Verb::kDelete) == nullptr;
+  });
+}
+
+// Only a Workload's job gives its quota back after an eviction, and an offer has no job. So the offer is
+// deleted, and counts as an attempt that the worker has refused.
+void close_evicted_offer(Decision& d, const Cluster& worker, const kueue::Workload& offer) {
+  const auto condition =
+      offer.is_evicted() ? kueue::Condition::kEvicted : kueue::Condition::kDeactivationTarget;
+  const std::string why = reason::kOfferEvicted(offer.message(condition)).message;
+  const PastAttempt refused{worker.name, kube::uid(offer), {TerminationCause::kRefused, why, d.wall}};
+  Step step = d.write_job(Action::kClose, with_past_attempt(d.job, refused), worker.name, why);
+  step.then.push_back(on_worker(Action::kWithdraw, worker, kube::remove(kueue::kWorkloads, offer), why));
+  d.add(std::move(step));
+  d.wait_briefly(reason::kNoRoom(format_summary({{worker.name, why}})));
+}
+
+// A job that has waited too long is rejected, whatever it waits for.
+void limit_wait(Decision& d) {
+  const auto begins_attempt = [](const Step& step) {
+    return step.action == Action::kRecord || step.action == Action::kPropagate;
+  };
+  if (d.options->max_wait == 0s || !d.plan.status.waiting || !d.awaits_placement() ||
+      std::ranges::any_of(d.plan.steps, begins_attempt))
+    return;
+  // The timestamp has lost its fraction of a second.
+  const WallTime deadline = d.workload.reservation_time() + 1s + d.options->max_wait;
+  if (d.wall < deadline) return d.requeue_at(deadline);
+  const Reason last = std::exchange(d.plan, {}).status.reason;
+  d.reject(reason::kWaitedTooLong(d.options->max_wait, last.message));
+}
+
+void place(Decision& d) {
+  if (const Copy* evicted = find_evicted_offer(d))
+    return close_evicted_offer(d, *evicted->cluster, evicted->workload());
+  remove_orphans(d, "no attempt needs it", [&](const Copy& copy) { return d.is_offer(copy); });
+  d.host.empty() ? make_offers(d) : place_on_host(d);
+  limit_wait(d);
+}
+
+}  // namespace
+
+// A job with no attempt is placed only if nothing on this list holds it back.
+void dispatch(Decision& d) {
+  if (d.workload && d.managed && d.kind->is_paused(d.job) && d.route != nullptr) {
+    d.hold(reason::kPaused(d.kind->pause.str()));
+  } else if (!kube::annotation(d.workload, kHeld).empty()) {
+    d.lift_hold();
+  } else if (d.workload.is_deactivated() && keeps_failing(d)) {
+    record_rejection(d);
+  } else if (d.awaits_placement() && d.workload.is_out_of_time()) {
+    d.add(
+        d.write_workload_status(Action::kReject, d.workload.as_expired(d.wall), reason::kExpired().message));
+  } else if (d.route == nullptr) {
+    warn_if_never_dispatched(d);
+  } else if (d.host.empty() && !d.awaits_placement()) {
+    clear_nominees(d);
+  } else if (const Reason refusal = find_refusal(d)) {
+    if (d.host.empty()) d.reject(refusal);
+    // A job that runs on a host has no check that could be set to Rejected.
+    if (!d.host.empty() && d.managed) d.wait(refusal);
+  } else if (const Reason obstacle = find_obstacle(d)) {
+    d.wait(obstacle);
+  } else if (!awaits_other_checks(d)) {
+    return place(d);
+  }
+  remove_orphans(d, "no attempt needs it");
+  limit_wait(d);
+}
+
+}  // namespace rayferry::dispatcher

@@ -1,0 +1,31 @@
+// Every match on the text of Kueue's messages is here. Kueue has no field or reason for these facts, so check
+// this file against each new release of Kueue.
+#include "base/text.h"
+#include "kueue/workload.h"
+
+namespace rayferry::kueue {
+
+using enum Condition;
+
+bool Check::was_reset() const { return message().starts_with("Reset to Pending"); }
+
+bool Workload::is_preempting() const {
+  return reason(kQuotaReserved) == "WaitingForPreemptedWorkloads" ||
+         contains(message(kQuotaReserved), "Pending the preemption");
+}
+
+bool Workload::is_in_missing_queue() const {
+  return message(kQuotaReserved).starts_with("LocalQueue") &&
+         contains(message(kQuotaReserved), "doesn't exist");
+}
+
+bool Workload::can_never_fit() const {
+  return contains(message(kQuotaReserved), "> maximum capacity") ||
+         contains(message(kQuotaReserved), "unavailable in ClusterQueue");
+}
+
+std::string Workload::lacking_resource() const {
+  return std::string(cut(cut(message(kQuotaReserved), "insufficient unused quota for ").second, " ").first);
+}
+
+}  // namespace rayferry::kueue

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <optional>
+
+#include "kueue/names.h"
+#include "kueue/usage.h"
+
+// What rayferry needs to know of Kueue's queues. It never writes them, so they are read into plain structs.
+namespace rayferry::kueue {
+
+struct LocalQueue {
+  std::string cluster_queue;
+  bool stopped = false;
+
+  static LocalQueue of(const Json& object);
+};
+
+struct ResourceQuota {
+  kube::Quantity nominal = 0;
+  kube::Quantity guaranteed = 0;  // This part of the nominal quota is never lent.
+  std::optional<kube::Quantity> borrowing_limit;
+};
+
+// A Cohort is read into this struct too, since it holds quota in the same way.
+struct ClusterQueue {
+  struct ResourceGroup {
+    std::vector<std::string> resources;
+    std::vector<std::string> flavors;
+  };
+  struct CheckRule {
+    std::string name;
+    bool covers_all_flavors = true;
+  };
+
+  std::string name;  // It is empty if there is no such object.
+  std::string uid;
+  std::string cohort;  // For a Cohort, this is its parent.
+  std::vector<ResourceGroup> resource_groups;
+  std::map<FlavorResource, ResourceQuota> quotas;
+  std::vector<CheckRule> checks;
+  bool stopped = false;
+  bool strict_fifo = false;
+  bool preempts_within_queue = false;
+  bool reclaims_within_cohort = false;
+  std::optional<std::string> inactive;  // If the queue is inactive, this is Kueue's explanation.
+  Usage reserved;
+  std::int64_t pending_workloads = 0;
+
+  static ClusterQueue of(const Json& object);
+};
+
+struct ResourceFlavor {
+  Json node_labels;
+  Json node_taints;
+  Json tolerations;
+
+  static ResourceFlavor of(const Json& object);
+};
+
+}  // namespace rayferry::kueue

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/json.h"
+#include "kube/meta/quantity.h"
+
+namespace rayferry::kueue {
+
+// The name of a flavor, and the name of a resource.
+using FlavorResource = std::pair<std::string, std::string>;
+using Usage = std::map<FlavorResource, kube::Quantity>;
+
+// What a Workload asks of a queue.
+struct Requests {
+  struct PodSet {
+    std::map<std::string, kube::Quantity> resources;  // These are the totals of all its pods.
+    Json node_selector;
+    Json tolerations;
+    friend bool operator==(const PodSet&, const PodSet&) = default;
+  };
+  std::vector<PodSet> pod_sets;
+  std::int64_t priority = 0;
+  bool allows_partial_admission = false;
+  bool has_node_affinity = false;
+  friend bool operator==(const Requests&, const Requests&) = default;
+};
+
+// A quantity that is absent or malformed counts as zero.
+inline kube::Quantity amount(const Json& value) { return kube::parse_quantity(value).value_or(0); }
+
+// Extended resources are those that Kubernetes does not define itself, such as GPUs.
+inline bool is_extended(std::string_view resource) { return resource.find('/') != resource.npos; }
+
+}  // namespace rayferry::kueue

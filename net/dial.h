@@ -1,0 +1,17 @@
+#pragma once
+
+#include "kubeconfig/connection.h"
+#include "net/socket.h"
+
+namespace rayferry::net {
+
+// Opens a socket on which requests can be written to the server. It looks the name up, connects, passes
+// through the proxy and performs the TLS handshake. `tls` is null for plain HTTP. `connection` must outlive
+// the handle, and `done` must give the socket an owner.
+Handle dial(Loop& loop, const kubeconfig::Connection& connection, TlsContext tls,
+            std::function<void(Result<Socket>)> done);
+
+// Returns the addresses that may be dialled for `connection`, or an error if there are none.
+Result<Addresses> permitted(const kubeconfig::Connection& connection, Addresses addresses);
+
+}  // namespace rayferry::net
