@@ -6,7 +6,7 @@ project(
   default_options: [
     'cpp_std=c++20', 'warning_level=2', 'buildtype=plain', 'optimization=2', 'b_staticpic=false',
     # Files are compiled several at a time, since their headers cost more than they do.
-    'unity=on', 'unity_size=7',
+    'unity=on', 'unity_size=16',
   ],
 )
 

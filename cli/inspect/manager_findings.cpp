@@ -5,7 +5,6 @@ namespace rayferry::cli {
 namespace {
 
 using namespace dispatcher;
-using enum Finding::Level;
 
 // The extra minute is for clocks that disagree.
 bool is_held(const Json& lease, WallTime now) {
@@ -14,18 +13,18 @@ bool is_held(const Json& lease, WallTime now) {
 
 void check_route(Diagnosis& d, const std::string& object, const Route& route) {
   if (route.error)
-    return d.add(kProblem, object, route.error.message,
+    return d.add(Finding::kProblem, object, route.error.message,
                  "correct that, or add a first worker with 'rayferry join'");
   for (const std::string& missing : route.missing) {
-    d.add(kProblem, "MultiKueueConfig " + kube::name(route.config),
+    d.add(Finding::kProblem, "MultiKueueConfig " + kube::name(route.config),
           fmt::format("it names {}, which has no MultiKueueCluster", missing),
           fmt::format("run 'rayferry join {0}' or 'rayferry leave {0}'", missing));
   }
   if (!route.check.is_served()) {
-    d.add(kProblem, object, "no controller has taken it up, so its queues admit nothing",
+    d.add(Finding::kProblem, object, "no controller has taken it up, so its queues admit nothing",
           "start 'rayferry run', and check the controllerName");
   } else if (!route.check.can_use_all_clusters()) {
-    d.add(kProblem, object, "its controller says: " + route.check.message(),
+    d.add(Finding::kProblem, object, "its controller says: " + route.check.message(),
           "see the workers' findings, or else the controller's log");
   }
 }
@@ -33,12 +32,12 @@ void check_route(Diagnosis& d, const std::string& object, const Route& route) {
 void check_multikueue_is_off(Diagnosis& d, const std::string& check) {
   if (!d.facts.manager.gates || !d.facts.manager.gates->multikueue) return;
   if (d.facts.options.replace_multikueue || d.facts.manager.checks_we_serve.contains(check)) {
-    d.add(kProblem, "AdmissionCheck " + check,
+    d.add(Finding::kProblem, "AdmissionCheck " + check,
           "both rayferry and Kueue's MultiKueue serve it, so a job may start twice",
           fmt::format("set the feature gate MultiKueue=false in {}, and restart Kueue",
                       d.facts.manager.gates->source));
   } else {
-    d.add(kNote, "AdmissionCheck " + check, "Kueue's own MultiKueue serves it",
+    d.add(Finding::kNote, "AdmissionCheck " + check, "Kueue's own MultiKueue serves it",
           "to take it over, set the feature gate MultiKueue=false and pass --replace-multikueue");
   }
 }
@@ -46,11 +45,11 @@ void check_multikueue_is_off(Diagnosis& d, const std::string& check) {
 void check_controller(Diagnosis& d) {
   const auto& leases = d.facts.manager.leases;
   if (leases.empty()) {
-    d.add(kNote, fmt::format("Lease {}", kLeaseName),
+    d.add(Finding::kNote, fmt::format("Lease {}", kLeaseName),
           "there is none, so it is unknown whether a controller runs",
           "start 'rayferry run', unless it runs with --no-leader-elect");
   } else if (std::ranges::none_of(leases, [&](const Json& lease) { return is_held(lease, d.facts.now); })) {
-    d.add(kProblem, "Lease " + kube::key(leases.front()).str(), "no controller holds it",
+    d.add(Finding::kProblem, "Lease " + kube::key(leases.front()).str(), "no controller holds it",
           "start 'rayferry run'; if that runs with --no-leader-elect, delete the Lease");
   }
 }
@@ -64,11 +63,12 @@ void check_manager_kinds(Diagnosis& d) {
   for (const adapter::Kind& kind : d.facts.options.kinds) {
     const InformerStatus* informer = d.manager.informer(kind.name());
     if (informer == nullptr && kind.resource == adapter::kRayJobs) {
-      d.add(kNote, "CRD RayJob", "it is not installed", "install KubeRay 1.3 or later, to dispatch Ray jobs");
+      d.add(Finding::kNote, "CRD RayJob", "it is not installed",
+            "install KubeRay 1.3 or later, to dispatch Ray jobs");
     } else if (kind.is_native() &&
                (d.manager.lacks_managed_by(kind) || predates_managed_by(d.facts.manager.version))) {
-      d.add(kNote, kind.name(), "its managedBy needs Kubernetes 1.32 or later, so such jobs are rejected",
-            "upgrade the manager");
+      d.add(Finding::kNote, kind.name(),
+            "its managedBy needs Kubernetes 1.32 or later, so such jobs are rejected", "upgrade the manager");
     } else if (d.manager.lacks_managed_by(kind) && !d.facts.options.lacks_operator(kind)) {
       d.add(level_for(kind), "CRD " + kind.name(),
             fmt::format("it has no {}, so such jobs are rejected", kind.managed_by.str()),
@@ -79,20 +79,21 @@ void check_manager_kinds(Diagnosis& d) {
 
 void check_routes(Diagnosis& d) {
   if (d.routes.all().empty()) {
-    d.add(kProblem, "AdmissionCheck", "there is none that dispatches jobs",
+    d.add(Finding::kProblem, "AdmissionCheck", "there is none that dispatches jobs",
           fmt::format("create one with the controllerName {}", kOurController));
   }
   std::set<std::string> used;
   for (const kueue::ClusterQueue* queue : d.manager.quota.cluster_queues()) {
     for (const auto& rule : queue->checks) used.insert(rule.name);
     if (const Reason error = d.routes.queue_error(*queue))
-      d.add(kProblem, "ClusterQueue " + queue->name, error.message, "edit its admissionChecksStrategy");
+      d.add(Finding::kProblem, "ClusterQueue " + queue->name, error.message,
+            "edit its admissionChecksStrategy");
   }
   for (const auto& [name, route] : d.routes.all()) {
     const std::string object = "AdmissionCheck " + name;
     check_route(d, object, route);
     if (!used.contains(name))
-      d.add(kNote, object, "no ClusterQueue uses it", "add it to one's admissionChecksStrategy");
+      d.add(Finding::kNote, object, "no ClusterQueue uses it", "add it to one's admissionChecksStrategy");
     if (route.check.controller_name() == kueue::kMultiKueueController) check_multikueue_is_off(d, name);
   }
 }
@@ -100,14 +101,14 @@ void check_routes(Diagnosis& d) {
 void check_extensions(Diagnosis& d) {
   const Json& trial = d.facts.manager.webhook_trial;
   if (!d.facts.manager.has_webhook) {
-    d.add(kNote, "webhook", "it is not registered, so jobs must set managedBy themselves",
+    d.add(Finding::kNote, "webhook", "it is not registered, so jobs must set managedBy themselves",
           "set webhook.enabled in the chart");
   } else if (trial && trial["spec"]["managedBy"].str() != adapter::kManagedBy) {
-    d.add(kProblem, "webhook", "it did not set managedBy in a dry run of a " + trial["kind"].str(),
+    d.add(Finding::kProblem, "webhook", "it did not set managedBy in a dry run of a " + trial["kind"].str(),
           "check that the controller runs with --tls-listen, its Service, and the caBundle");
   }
   if (d.facts.manager.log_api && !kube::is_true(d.facts.manager.log_api, "Available")) {
-    d.add(kProblem, "APIService " + kube::name(d.facts.manager.log_api),
+    d.add(Finding::kProblem, "APIService " + kube::name(d.facts.manager.log_api),
           "it is not available: " + kube::condition(d.facts.manager.log_api, "Available")["message"].str(),
           "check that the controller runs with --tls-listen, its Service, and the caBundle");
   }

@@ -8,7 +8,6 @@ namespace rayferry::cli {
 namespace {
 
 using namespace dispatcher;
-using enum Finding::Level;
 
 struct Worker : WorkerFacts {
   const Cluster& cluster;
@@ -43,7 +42,7 @@ std::string rejoin(const Diagnosis& d) { return fmt::format("run 'rayferry join 
 void report_stranded(Diagnosis& d, const std::string& worker, const std::vector<WorkerJob>& jobs) {
   d.cluster = worker;
   const auto since = jobs.front().unreachable_since;
-  d.add(kProblem, counted(jobs.size(), "job"),
+  d.add(Finding::kProblem, counted(jobs.size(), "job"),
         fmt::format("stranded, since the worker has been unreachable{}: {}",
                     since ? " since " + format_time(*since) : "", name_some(jobs)),
         fmt::format("bring it back, or if it runs nothing any more, run 'rayferry abandon {}'", worker));
@@ -52,30 +51,31 @@ void report_stranded(Diagnosis& d, const std::string& worker, const std::vector<
 void check_entry(Diagnosis& d, const Worker& worker, const std::vector<Worker>& earlier) {
   const Cluster& cluster = worker.cluster;
   const std::string object = "MultiKueueCluster " + cluster.name;
-  if (cluster.settings.error) d.add(kProblem, object, cluster.settings.error.message, "correct it");
+  if (cluster.settings.error) d.add(Finding::kProblem, object, cluster.settings.error.message, "correct it");
   if (cluster.settings.cordoned || cluster.settings.out_of_service)
-    d.add(kNote, object, cluster.settings.out_of_service ? "it is out of service" : "it is cordoned",
+    d.add(Finding::kNote, object, cluster.settings.out_of_service ? "it is out of service" : "it is cordoned",
           "run 'rayferry uncordon " + cluster.name + "'");
   if (std::ranges::none_of(d.routes.all(),
                            [&](const auto& route) { return route.second.find(cluster.name) != nullptr; })) {
-    d.add(kNote, object, "no AdmissionCheck leads to it",
+    d.add(Finding::kNote, object, "no AdmissionCheck leads to it",
           "add it to a MultiKueueConfig, or run 'rayferry leave " + cluster.name + "'");
   }
   const auto other =
       std::ranges::find_if(earlier, [&](const Worker& each) { return are_one_cluster(each, worker); });
   if (other != earlier.end()) {
-    d.add(kProblem, object, "it is the same cluster as " + other->cluster.name,
+    d.add(Finding::kProblem, object, "it is the same cluster as " + other->cluster.name,
           "drain one of the two, and run 'rayferry leave' for it");
   }
   if (cluster.active()) return;
   if (worker.entry.has_kubeconfig_file() && cluster.health.reason != "ClientConnectionFailed") {
-    d.add(kNote, object, "it was not checked, since its kubeconfig is a file: " + cluster.health.message,
+    d.add(Finding::kNote, object,
+          "it was not checked, since its kubeconfig is a file: " + cluster.health.message,
           "run this where the controller runs, with its --config");
   } else if (cluster.connecting()) {
-    d.add(kProblem, object, "it has not answered in time",
+    d.add(Finding::kProblem, object, "it has not answered in time",
           "check the cluster and the network path to it, or raise --worker-timeout");
   } else {
-    d.add(kProblem, object, "it cannot be used: " + cluster.health.message,
+    d.add(Finding::kProblem, object, "it cannot be used: " + cluster.health.message,
           "check the cluster and its Kueue, or " + rejoin(d));
   }
 }
@@ -83,7 +83,7 @@ void check_entry(Diagnosis& d, const Worker& worker, const std::vector<Worker>& 
 void check_credentials(Diagnosis& d, const Worker& worker) {
   const auto expiry = worker.connection ? credentials_expiry(*worker.connection) : std::nullopt;
   if (!expiry || *expiry - d.facts.now > d.facts.expiry_warning) return;
-  d.add(kProblem,
+  d.add(Finding::kProblem,
         fmt::format("Secret {}/{}", d.facts.options.kueue_namespace, worker.entry.kubeconfig_location()),
         *expiry <= d.facts.now ? "its credentials expired at " + format_time(*expiry)
                                : "its credentials expire in " + format_age(*expiry - d.facts.now),
@@ -103,7 +103,7 @@ void report_needless(Diagnosis& d, std::string_view feature, const DeniedByFeatu
     if (other != feature && (d.facts.manager.unused_features.contains(other) || denied.contains(other)))
       flags += fmt::format(" --without {}", other);
   }
-  d.add(kNote, "permissions",
+  d.add(Finding::kNote, "permissions",
         fmt::format("the controller may {}, which no job needs at present", rights.at(feature)),
         fmt::format("run 'rayferry join {} {}'", d.cluster, flags));
 }
@@ -133,7 +133,7 @@ void check_permissions(Diagnosis& d, const Worker& worker) {
       {"services", "so a RayService that Kueue resumes late never starts"},
       {"logs", "so 'rayferry logs' fails"}};
   for (const auto& [feature, denied] : by_feature) {
-    d.add(feature.empty() || feature == "pods" ? kProblem : kNote, "permissions",
+    d.add(feature.empty() || feature == "pods" ? Finding::kProblem : Finding::kNote, "permissions",
           fmt::format("the controller may not {}, {}", join(denied, "; "), losses.at(feature)),
           feature == "secrets" ? fmt::format("run 'rayferry join {} --with secrets'", d.cluster) : rejoin(d));
   }
@@ -150,24 +150,24 @@ void check_kinds(Diagnosis& d, const Cluster& worker) {
             "install its operator");
     } else if (kind.resource == adapter::kRayJobs &&
                kuberay_of(worker).value_or(adapter::kNewestKubeRay) < kuberay_of(d.manager)) {
-      d.add(kNote, "CRD RayJob", "it is older than the manager's, so jobs with newer fields do not go there",
-            "upgrade KubeRay");
+      d.add(Finding::kNote, "CRD RayJob",
+            "it is older than the manager's, so jobs with newer fields do not go there", "upgrade KubeRay");
     }
   }
 }
 
 void check_queues(Diagnosis& d, const Worker& worker) {
   for (const std::string& ns : worker.missing_namespaces)
-    d.add(kProblem, "Namespace " + ns, "it is missing", "create it, with the manager's LocalQueues");
+    d.add(Finding::kProblem, "Namespace " + ns, "it is missing", "create it, with the manager's LocalQueues");
   if (!worker.cluster.quota.has_synced()) return;
   std::set<std::string> inactive;
   for (const kube::Key& key : worker.needed_queues) {
     const kueue::ClusterQueue& queue = worker.cluster.quota.cluster_queue_of(key);
     if (queue.name.empty() && !worker.missing_namespaces.contains(key.ns)) {
-      d.add(kProblem, "LocalQueue " + key.str(), "it is missing, or its ClusterQueue is",
+      d.add(Finding::kProblem, "LocalQueue " + key.str(), "it is missing, or its ClusterQueue is",
             "create it, since a copy keeps its queue's name");
     } else if (queue.inactive && inactive.insert(queue.name).second) {
-      d.add(kProblem, "ClusterQueue " + queue.name, "it is inactive: " + *queue.inactive,
+      d.add(Finding::kProblem, "ClusterQueue " + queue.name, "it is inactive: " + *queue.inactive,
             "create what it lacks, or lift its stopPolicy");
     }
   }
@@ -175,7 +175,7 @@ void check_queues(Diagnosis& d, const Worker& worker) {
 
 void check_copies(Diagnosis& d, const Worker& worker) {
   for (const Json& copy : worker.stuck_copies) {
-    d.add(kProblem, copy["kind"].str() + " " + kube::key(copy).str(),
+    d.add(Finding::kProblem, copy["kind"].str() + " " + kube::key(copy).str(),
           fmt::format("it has been stuck in deletion for {}, held by {}",
                       format_age(d.facts.now - deleted_at(copy).value_or(d.facts.now)),
                       join(other_finalizers(copy), ", ")),

@@ -47,7 +47,8 @@ void JobSizes::count(const kueue::Workload& workload, int sign) {
   auto& sizes = by_queue_[workload.cluster_queue()];
   const kueue::Requests requests = workload.requests();
   const auto entry = sizes.try_emplace(size_of(requests), Entry{requests}).first;
-  if ((entry->second.count += sign) == 0) sizes.erase(entry);
+  entry->second.count += sign;
+  if (entry->second.count == 0) sizes.erase(entry);
 }
 
 }  // namespace rayferry::dispatcher

@@ -117,8 +117,9 @@ void QuotaCache::count(const Entry& entry, int sign) {
   for (const auto& [key, quantity] : entry.usage) queue.ours[key] += sign * quantity;
   if (entry.stage != Entry::kReserved) {
     queue.offers += sign;
-  } else if ((queue.priorities[entry.priority] += sign) == 0) {
-    queue.priorities.erase(entry.priority);
+  } else {
+    queue.priorities[entry.priority] += sign;
+    if (queue.priorities[entry.priority] == 0) queue.priorities.erase(entry.priority);
   }
   if (entry.stage == Entry::kMispredicted) queue.mispredictions += sign;
   if (entry.stage == Entry::kAssumed) unanswered_ += sign;

@@ -50,13 +50,10 @@ inline std::string in_words(std::int64_t number) { return std::to_string(number)
 inline std::string in_words(Duration duration) { return format_duration(duration); }
 inline std::string in_words(WallTime time) { return format_time(time); }
 
-template <typename Parameter>
-using Words = std::string;
-
 // A code with its sentence. The compiler checks that the sentence asks for no more parameters than there are.
 template <typename... Parameters>
 struct Code : ReasonCode {
-  using Sentence = fmt::format_string<Words<Parameters>...>;
+  using Sentence = fmt::basic_format_string<char, decltype(in_words(std::declval<Parameters>()))...>;
   constexpr Code(Sentence words, std::string_view label = "") : ReasonCode{label}, sentence(words) {}
   Reason operator()(const Parameters&... values) const {
     return {this, fmt::format(sentence, in_words(values)...)};

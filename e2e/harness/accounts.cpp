@@ -36,7 +36,7 @@ void await_right(const fleet::Cluster& cluster, const std::string& account, cons
 std::vector<Json> rbac_objects_of_chart(const Json& values) {
   const std::string file = fleet::write_file(fleet::scratch("helm/rbac-values.yaml"), values.dump());
   const fleet::Outcome outcome =
-      helm({"template", "rayferry", SOURCE_DIR "/deploy/chart", "--kube-version=1.34.0",
+      helm({"template", "rayferry", std::string(SOURCE_DIR) + "/deploy/chart", "--kube-version=1.34.0",
             "--show-only=templates/rbac.yaml", "--values=" + file});
   if (outcome.status != 0) throw std::runtime_error("helm could not render the chart: " + outcome.err);
   return fleet::must(parse_yaml_documents(outcome.out));
