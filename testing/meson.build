@@ -5,8 +5,8 @@ doctest_main = static_library('doctest_main', 'doctest_main.cpp', override_optio
 subdir('memory')
 
 testing_dependencies = [http_dep, memory_dep]
-testing_dep = declare_dependency(dependencies: testing_dependencies, link_with: static_library(
-  'testing', 'http_rig.cpp', 'pki.cpp', dependencies: testing_dependencies,
-  # The files are compiled apart, so that a program without doctest can link pki.cpp.
-  override_options: unoptimised + ['unity=off'],
-))
+# These are two libraries, so that a program without doctest can use the second.
+testing_dep = declare_dependency(dependencies: testing_dependencies, link_with: [
+  static_library('http_rig', 'http_rig.cpp', dependencies: testing_dependencies, override_options: unoptimised),
+  static_library('pki', 'pki.cpp', dependencies: testing_dependencies, override_options: unoptimised),
+])

@@ -11,7 +11,9 @@ Context::Context(const Observed& observed)
       past(past_attempts(job)),
       admitted(workload) {
   for (const kueue::Check& entry : workload.checks()) {
-    if (route == nullptr && (route = routes->of_check(entry.name())) != nullptr) check = entry;
+    if (route != nullptr) break;
+    route = routes->of_check(entry.name());
+    if (route != nullptr) check = entry;
   }
   queue = {ref.key.ns, workload ? workload.queue_name() : kube::label(job, kueue::kQueueLabel)};
   if (kind == nullptr || !job) return;

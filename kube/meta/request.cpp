@@ -38,7 +38,7 @@ Request get_path(std::string path) { return {.path = std::move(path)}; }
 
 Request create(const Resource& resource, Json object) {
   object.set("apiVersion", resource.api_version()).set("kind", resource.kind);
-  return {.verb = Verb::kCreate, .resource = resource, .key = key(object), .body = std::move(object)};
+  return {.verb = Verb::kCreate, .resource = resource, .key = key(object), .body = object};
 }
 
 Request apply(const Resource& resource, Json object) {
