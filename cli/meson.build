@@ -1,6 +1,6 @@
 # This is a library of its own, because the end-to-end tests grant the same permissions.
 permissions_dep = declare_dependency(
-  link_with: static_library('permissions', 'membership/permissions.cpp', dependencies: adapter_dep),
+  link_with: static_library('permissions', 'support/permissions.cpp', dependencies: adapter_dep),
   dependencies: adapter_dep,
 )
 

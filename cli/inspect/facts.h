@@ -2,7 +2,7 @@
 
 #include "cli/inspect/fleet_view.h"
 #include "cli/inspect/occupancy.h"
-#include "cli/membership/permissions.h"
+#include "cli/support/permissions.h"
 #include "kueue/feature_gates.h"
 
 // What `doctor` reads from the clusters. It changes nothing, since its only writes are reviews and dry runs.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/membership/permissions.h"
+#include "cli/support/permissions.h"
 #include "kueue/multikueue.h"
 
 // These are the objects that make a cluster a worker. There is no I/O here.

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "base/yaml.h"
-#include "cli/membership/permissions.h"
+#include "cli/support/permissions.h"
 #include "e2e/harness/fleet/fleet.h"
 #include "kueue/names.h"
 

@@ -1,4 +1,4 @@
-#include "cli/membership/permissions.h"
+#include "cli/support/permissions.h"
 
 #include <algorithm>
 
