@@ -123,6 +123,8 @@ void Scenario::Resources::clear_away() {
     // The next scenario's controller would remove these copies, and that scenario may count its writes.
     for (const auto& kind : {kube::kConfigMaps, kube::kSecrets})
       cluster.purge(kind, "kueue.x-k8s.io/multikueue-origin");
+    // A test may have made these with kubectl, and `doctor` would find them in a later one.
+    cluster.purge(kube::kConfigMaps, "rayferry.io/copy");
     cluster.undo();
   }
 }
