@@ -40,6 +40,14 @@ void KeptCopies::end_first_list() {
 
 void KeptCopies::clusters_changed() {
   std::map<std::string, Worker> earlier = std::exchange(workers_, {});
+  for (const adapter::Kind& kind : environment_.options.kinds) {
+    // Copies were taken for wanted while their jobs could not be read, so they must all be listed again.
+    if (!fleet_.manager().has_synced(kind.name())) {
+      unreadable_kinds_.insert(kind.name());
+    } else if (unreadable_kinds_.erase(kind.name()) > 0) {
+      earlier.clear();
+    }
+  }
   for (const Cluster* cluster : fleet_.ready() ? fleet_.workers() : std::vector<const Cluster*>{}) {
     if (!cluster->active()) continue;
     if (auto known = earlier.extract(cluster->name)) {

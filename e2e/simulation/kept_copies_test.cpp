@@ -77,6 +77,17 @@ TEST_CASE("a kept copy is deleted with its job, or when the job asks for that") 
     f.remove(kManager, f.submitted);
     f.start();
   }
+  SUBCASE("the job is deleted before rayferry has been able to list the manager's jobs") {
+    f.stop_rayferry();
+    f.remove(kManager, f.submitted);
+    f.start();
+    const auto fail_for_jobs = [](const http::Request& request) {
+      return contains(request.target, "/rayjobs") ? std::optional(memory::Fate::kErrorBefore) : std::nullopt;
+    };
+    f.processes.front().network.set_faults(kManager, {.script = fail_for_jobs});
+    f.clock.advance(1min);
+    f.reconnect(kManager);
+  }
   SUBCASE("the job is deleted while the worker is out of reach") {
     f.cut_off("w1");
     f.remove(kManager, f.submitted);

@@ -95,7 +95,8 @@ class Trial {
       run_until([] { return false; }, random_.up_to(10ms));
       backup = {world_.job("restored", kManager, kind), world_.workload(job)};
     });
-    if (!run_until([&] { return fakes::is_active(world_.job("restored", kManager, kind)); }, 30s)) return;
+    if (!run_until([&] { return fakes::is_active(world_.job("restored", kManager, kind)); }, 30s) || failed())
+      return;
     run_until([] { return false; }, 2s);
     replace_processes([&] {
       world_.trace("RESTORE");
