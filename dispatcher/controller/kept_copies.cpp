@@ -59,6 +59,9 @@ void KeptCopies::clusters_changed() {
 }
 
 void KeptCopies::check(const Target& target, const Json& copy) {
+  if (target.cluster == kManagerCluster) {
+    for (auto& [name, worker] : workers_) worker.missed = true;
+  }
   const auto worker = workers_.find(target.cluster);
   if (worker == workers_.end()) return;
   if (copy && (is_foreign(copy, fleet_.manager()) || is_wanted(copy))) return;

@@ -26,7 +26,7 @@ class KeptCopies {
     std::deque<kube::Request> requests;  // These go one at a time, so that they hold up no job.
     Handle call;
     bool busy = false;
-    bool missed = false;  // A request has failed, so all its copies must be looked at again.
+    bool missed = false;  // Something may have been missed, so all its copies must be looked at again.
   };
 
   void tick();

@@ -74,6 +74,8 @@ struct Fleet::State {
     if (const auto attempt = attempt_of(before)) return look_on(attempt->cluster);
     // A result that came late belongs to a past attempt.
     for (const PastAttempt& past : past_attempts(before)) look_on(past.cluster);
+    // The job's author may have removed the record.
+    if (kind.is_managed(before)) listener.on_unwatched({}, {});
   }
 
   void configure(const Json& object) {

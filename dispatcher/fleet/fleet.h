@@ -15,7 +15,7 @@ struct FleetListener {
   // The requests under way to that cluster will not be answered.
   std::function<void(const std::string& cluster)> on_disconnect = [](auto&&) {};
   // There may be a kept copy that is not watched, and no longer wanted. `copy` is its last state, if that is
-  // known.
+  // known. The target's cluster is empty if the copy may be on any worker.
   std::function<void(const Target&, const Json& copy)> on_unwatched = [](auto&&...) {};
 };
 

@@ -42,6 +42,9 @@ void keep(Decision& d, const Copy& copy, WallTime until) {
   kept = claimed(d, kube::without_finalizer(kept, kResultFinalizer));
   if (until - d.wall > kMaxTimeWatched) {
     kept.set({"metadata", "labels", kKeptUntilLabel}, kept_until_label(until));
+    // Nobody would notice if its deletion got stuck. On a host, the operator may still have a program to
+    // stop.
+    if (d.host.empty()) kept = kube::without_finalizer(kept, d.kind->finalizer);
   } else {
     kept.erase({"metadata", "annotations", kNeedsAnnotation});
     d.requeue_at(until);

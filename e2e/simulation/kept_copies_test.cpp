@@ -88,12 +88,23 @@ TEST_CASE("a kept copy is deleted with its job, or when the job asks for that") 
     f.clock.advance(1min);
     f.reconnect(kManager);
   }
+  SUBCASE("the job has lost its record, and is deleted") {
+    f.annotate(kManager, dispatcher::kAttempt, nullptr);
+    f.remove(kManager, f.submitted);
+  }
   SUBCASE("the job is deleted while the worker is out of reach") {
     f.cut_off("w1");
     f.remove(kManager, f.submitted);
     f.clock.advance(1min);
     f.reconnect("w1");
   }
+  f.await([&] { return !f.copy(); }, 40s);
+}
+
+TEST_CASE("a kept copy that somebody deletes does not get stuck on its operator's finalizer unseen") {
+  Fixture f;
+  run_to_end(f, annotated(adapter::kRayJobs, {{std::string(fakes::kHold), "Deleting"}}));
+  f.remove("w1", f.copy());
   f.await([&] { return !f.copy(); }, 40s);
 }
 
