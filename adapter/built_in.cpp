@@ -6,6 +6,8 @@
 namespace rayferry::adapter {
 namespace {
 
+constexpr const char* kJobSetLabel = "jobset.sigs.k8s.io/jobset-name";
+
 // Kueue takes back the quota of parts that have succeeded, and gets stuck if a later attempt reports fewer.
 // It calls a job ready only if its ready and succeeded parts add up exactly, so that sum stays the copy's.
 Json keep_successes(const Json& job, const Json& copy, WallTime /*now*/) {
@@ -40,7 +42,8 @@ Kind kubeflow(const std::string& version, const std::string& kind, const std::st
           .inactive = {{"status.replicaStatuses.*.active", 0}},
           .finished = conditions({"Succeeded", "Failed"}),
           // Otherwise a parameter server would run on for as long as the finished copy is kept.
-          .lingering = {{{"spec.runPolicy.cleanPodPolicy", {"None", nullptr}}, "Running"}}};
+          .lingering = {{{"spec.runPolicy.cleanPodPolicy", {"None", nullptr}}, "Running"}},
+          .pod_label = "training.kubeflow.org/job-name"};
 }
 
 }  // namespace
@@ -61,6 +64,7 @@ const std::vector<Kind>& built_in_kinds() {
       {.resource = {"jobset.x-k8s.io", "v1alpha2", "JobSet", "jobsets"},
        .inactive = {{"status.replicatedJobsStatus.*.active", 0}},
        .finished = conditions({"Completed", "Failed"}),
+       .pod_label = kJobSetLabel,
        .fit_status = keep_successes},
       kubeflow("v1", "PyTorchJob", "pytorchjobs"),
       kubeflow("v1", "TFJob", "tfjobs"),
@@ -70,12 +74,14 @@ const std::vector<Kind>& built_in_kinds() {
       {.resource = {"trainer.kubeflow.org", "v1alpha1", "TrainJob", "trainjobs"},
        .inactive = {{"status.jobsStatus.*.active", 0}},
        .finished = conditions({"Complete", "Failed"}),
-       .dropped = {R"(spec.runtimePatches.manager=kueue\.x-k8s\.io/manager)"},
+       .generated = {R"(spec.runtimePatches.manager=kueue\.x-k8s\.io/manager)"},
+       .pod_label = kJobSetLabel,
        .fit_status = keep_successes},
       {.resource = {"workload.codeflare.dev", "v1beta2", "AppWrapper", "appwrappers"},
        .inactive = {{"status.conditions.type=QuotaReserved.status", "False"}},
        .finished = {{"status.phase", {"Succeeded", "Failed"}}},
-       .dropped = {"spec.components.*.podSetInfos"},
+       .generated = {"spec.components.*.podSetInfos"},
+       .pod_label = "workload.codeflare.dev/appwrapper",
        .fit_status = fit_wrapper_status},
   };
   return kinds;

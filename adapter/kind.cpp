@@ -56,7 +56,9 @@ Stage Kind::stage_of(const Json& job) const {
 
 Json Kind::portable(Json job) const {
   job.erase("status").erase_at(managed_by.steps());
-  for (const FieldPath& field : dropped) job = field.replaced(std::move(job), nullptr);
+  for (const auto* fields : {&dropped, &generated}) {
+    for (const FieldPath& field : *fields) job = field.replaced(std::move(job), nullptr);
+  }
   for (const auto& [matcher, value] : lingering) {
     if (has_setting(job, matcher)) job.edit_at(matcher.field.steps()) = value;
   }

@@ -38,7 +38,8 @@ struct Kind {
   std::vector<FieldMatcher> invalid;          // The operator will never run the job.
   std::vector<FieldMatcher> ignores_suspend;  // Only deleting the job stops it.
   std::vector<FieldPath> dropped;             // These fields are left off the copy.
-  std::vector<FieldPath> forwarded;           // Edits of these fields on the manager reach the running copy.
+  std::vector<FieldPath> generated;  // So are these, which Kubernetes or Kueue fills in for each job.
+  std::vector<FieldPath> forwarded;  // Edits of these fields on the manager reach the running copy.
   // These settings would leave pods running after the job's end, so the copy gets the other value instead.
   std::vector<std::pair<FieldMatcher, Json>> lingering;
   // A job may run on an existing object of `host_kind()`, its host, instead of bringing its own pods. Kueue
@@ -50,6 +51,7 @@ struct Kind {
   bool runs_elastic = false;  // The job can scale without Kueue's workload slices.
   // This is the operator's own finalizer, which serves no purpose once the job's pods have gone.
   std::string finalizer;
+  std::string pod_label;  // If this is set, the operator puts the job's name in this label of each pod.
   // These are the reasons of the Events with which the operator refuses a job without giving it a status.
   std::vector<Json> invalid_events;
   // The operator never resumes these children if it created them while the job was suspended.

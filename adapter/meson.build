@@ -9,6 +9,7 @@ adapter_sources = files(
   'ray/job.cpp',
   'ray/kinds.cpp',
   'ray/log_source.cpp',
+  'ray/submission.cpp',
   'ray/version.cpp',
 )
 adapter_dependencies = [kueue_dep]
@@ -17,4 +18,5 @@ adapter_dep = declare_dependency(link_with: adapter_lib, dependencies: adapter_d
 
 unit_tests += {'adapter': files(
   'adapter_test.cpp',
+  'ray/submission_test.cpp',
 )}

@@ -1,5 +1,6 @@
 #include "adapter/pods.h"
 
+#include "adapter/ray/dashboard.h"
 #include "base/text.h"
 
 namespace rayferry::adapter {
@@ -109,12 +110,26 @@ bool names_own_hosts(const Json& job, const kueue::PodTemplates& templates,
   return false;
 }
 
-// Kueue names the Workload on the pods of every kind, and KubeRay also names the Ray cluster.
+// Each pod template of a copy names its Workload. A RayJob's default submitter has no template, but KubeRay
+// gives it the id of the submission.
 bool is_pod_of(const Json& pod, const Json& copy) {
+  const auto same = [](const std::string& ours, const Json& theirs) {
+    return !ours.empty() && theirs == ours;
+  };
   if (const std::string& workload = kube::annotation(pod, kueue::kWorkloadAnnotation); !workload.empty())
     return workload == kueue::prebuilt_workload(copy);
-  const std::string& cluster = kube::label(pod, "ray.io/cluster");
-  return !cluster.empty() && (copy["status"]["rayClusterName"] == cluster || kube::name(copy) == cluster);
+  const Json& environment = pod["spec"]["containers"].item(0)["env"];
+  if (same(kube::uid(copy), kube::controller(pod)["uid"]) ||
+      same(copy["status"]["jobId"].str(), environment.find("name", "RAY_JOB_SUBMISSION_ID")["value"]))
+    return true;
+  return same(own_ray_cluster(copy), pod["metadata"]["labels"]["ray.io/cluster"]);
+}
+
+bool is_leader(const Json& pod) {
+  const std::string& role = kube::label(pod, "training.kubeflow.org/job-role");
+  return role == "master" || role == "launcher" ||
+         (kube::label(pod, "jobset.sigs.k8s.io/job-index") == "0" &&
+          kube::annotation(pod, "batch.kubernetes.io/job-completion-index") == "0");
 }
 
 std::set<Reference> references(const Json& job, Optional optional) {

@@ -17,7 +17,10 @@ bool names_own_hosts(const Json& job, const kueue::PodTemplates& templates, cons
 Json with_workload_name(Json job, const std::string& name);
 // The result stays the same whatever Kueue does to the spec, and differs if the author changes what it runs.
 std::string fingerprint(const Json& spec);
+// Unlike a label, which any pod may have, this tells whether the pod is one of that job copy's own.
 bool is_pod_of(const Json& pod, const Json& copy);
+// True for the pod of a distributed job that runs its launcher or its first rank.
+bool is_leader(const Json& pod);
 
 struct Reference {
   std::string kind;  // It is "ConfigMap" or "Secret".

@@ -12,8 +12,7 @@
 
 namespace rayferry {
 
-Result<std::string> read_file(const std::string& path) {
-  constexpr std::size_t kMaxMebibytes = 16;
+Result<std::string> read_file_within(const std::string& path, std::size_t max_bytes) {
   const auto failure = [&](std::string_view cause) {
     return Error{fmt::format("{}: {}", printable(path), cause)};
   };
@@ -27,8 +26,8 @@ Result<std::string> read_file(const std::string& path) {
   std::array<char, 16384> block{};
   while (const std::size_t size = std::fread(block.data(), 1, block.size(), file.get())) {
     content.append(block.data(), size);
-    if (content.size() > kMaxMebibytes << 20U)
-      return failure(fmt::format("the file is larger than {} MiB", kMaxMebibytes));
+    if (content.size() > max_bytes)
+      return failure(fmt::format("the file is larger than {} MiB", max_bytes >> 20U));
   }
   if (std::ferror(file.get()) != 0) return failure(std::generic_category().message(errno));
   return content;

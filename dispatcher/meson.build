@@ -17,6 +17,7 @@ dispatcher_sources = files(
   'model/record.cpp',
   'model/retention.cpp',
   'model/routes.cpp',
+  'model/snapshot.cpp',
   'placement/filters.cpp',
   'placement/nominees.cpp',
   'placement/pending_queue.cpp',

@@ -24,6 +24,8 @@ struct Request {
   Headers headers;
   std::string body;
   Duration timeout = 30s;  // This covers the whole exchange, including connecting.
+  // If this is set, the body goes in pieces through a Stream. The header Content-Length may give its size.
+  bool body_follows = false;
 };
 
 struct Response {

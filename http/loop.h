@@ -11,7 +11,10 @@ class Loop : public net::Loop, public Network {
  public:
   static std::unique_ptr<Loop> create() { return std::make_unique<Loop>(); }
 
-  Result<std::unique_ptr<Client>> client(const kubeconfig::Connection& connection) override;
+  Result<std::unique_ptr<Client>> client(const kubeconfig::Connection& connection) override {
+    return streaming_client(connection);
+  }
+  Result<std::unique_ptr<StreamingClient>> streaming_client(const kubeconfig::Connection& connection);
   Result<std::unique_ptr<Server>> serve(const Listen& listen, Handler handler);
 };
 

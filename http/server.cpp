@@ -2,11 +2,10 @@
 
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/ssl/stream.hpp>
-#include <boost/beast/core/buffers_to_string.hpp>
 #include <boost/beast/core/flat_buffer.hpp>
-#include <boost/beast/http/chunk_encode.hpp>
 #include <boost/beast/http/read.hpp>
 #include <boost/beast/http/write.hpp>
+#include <limits>
 #include <set>
 #include <sstream>
 
@@ -94,6 +93,7 @@ class Session;
 struct ServerState {
   net::Loop& loop;
   std::shared_ptr<Handler> handler;  // The handler is shared, because it may destroy the server.
+  std::function<bool(const Request&)> streams;
   std::set<std::shared_ptr<Session>> sessions;
   bool keep_alive = true;
 };
@@ -125,7 +125,8 @@ class Session final : public std::enable_shared_from_this<Session> {
 
  private:
   class Reply;
-  enum class Stage { kIdle, kReading, kAnswering, kClosing };
+  // While it is streaming, the session reads the rest of the request that is being answered, and no other.
+  enum class Stage { kIdle, kReading, kAnswering, kStreaming, kClosing };
 
   bool is_open() const { return stream_.socket.is_open(); }
 
@@ -146,35 +147,66 @@ class Session final : public std::enable_shared_from_this<Session> {
   }
 
   void read_request() {
-    parser_.emplace().body_limit(kMaxRequestBytes);
+    parser_.emplace().body_limit(std::numeric_limits<std::uint64_t>::max());
     read();
   }
 
   void read() {
+    reading_ = true;
     beast::http::async_read_some(
         stream_, buffer_, *parser_,
         [self = shared_from_this()](error_code error, std::size_t) { self->on_read(error); });
   }
 
   void on_read(error_code error) {
+    reading_ = false;
     if (!is_open() || is_disconnect(error)) return abandon();
     if (stage_ == Stage::kClosing) return discard_input();
+    if (stage_ == Stage::kStreaming) return error ? abandon() : pass_body_on();
     if (stage_ == Stage::kAnswering) {
       pipelined_ = error;
       return;
     }
-    if (error == beast::http::error::body_limit) return refuse(413, "the request is larger than 8 MiB\n");
     if (error) return refuse(400, "the request is not valid HTTP\n");
-    if (parser_->is_done()) return dispatch();
-    if (std::exchange(stage_, Stage::kReading) == Stage::kIdle) {
+    const Message& request = parser_->message;
+    const bool is_whole = parser_->is_done();
+    const bool streams = (!is_whole || !header(request.headers, "Upgrade").empty()) && server_->streams &&
+                         server_->streams(request);
+    if (!streams && parser_->content_length().value_or(request.body.size()) > kMaxRequestBytes)
+      return refuse(413, "the request is larger than 8 MiB\n");
+    if (!is_whole && std::exchange(stage_, Stage::kReading) == Stage::kIdle) {
       set_timeout(kRequestTimeout);
-      if (lower(header(parser_->message.headers, "Expect")) == "100-continue")
-        write(response_head(100, {}, true, {}));
+      if (lower(header(request.headers, "Expect")) == "100-continue") write(response_head(100, {}, true, {}));
     }
-    read();
+    is_whole || streams ? dispatch(streams) : read();
   }
 
-  void dispatch();
+  void dispatch(bool streams);
+
+  // Reads on in a streamed request. What follows its body counts only after a switch of protocols, but
+  // reading it shows when the peer goes away.
+  void receive() {
+    if (stage_ != Stage::kStreaming || reading_ || paused_ || !is_open()) return;
+    if (!parser_->is_done()) return listener_.on_data ? read() : void();
+    reading_ = true;
+    buffer_.clear();
+    stream_.async_read_some(buffer_.prepare(kReadBytes),
+                            [self = shared_from_this()](error_code error, std::size_t size) {
+                              self->buffer_.commit(size);
+                              error ? self->abandon() : self->on_read({});
+                            });
+  }
+
+  void pass_body_on() {
+    // The listener is copied, because it may end the response, which removes it.
+    const Stream::Listener listener = listener_;
+    const std::string piece =
+        upgraded_ ? std::string(static_cast<const char*>(buffer_.data().data()), buffer_.size())
+                  : std::exchange(parser_->message.body, {});
+    if (!piece.empty() && listener.on_data) listener.on_data(piece);
+    if (parser_->is_done() && std::exchange(parser_->message.body_follows, false)) listener.on_end();
+    receive();
+  }
 
   void refuse(int status, std::string reason) {
     write(encode({status, {}, std::move(reason)}, false, false));
@@ -184,6 +216,7 @@ class Session final : public std::enable_shared_from_this<Session> {
 
   // Closing a socket with unread input would reset the connection, and the peer could lose the response.
   void discard_input() {
+    reading_ = true;
     buffer_.clear();
     stream_.socket.async_read_some(buffer_.prepare(kReadBytes),
                                    [self = shared_from_this()](error_code error, std::size_t) {
@@ -191,8 +224,10 @@ class Session final : public std::enable_shared_from_this<Session> {
                                    });
   }
 
+  std::size_t unsent() const { return queued_.size() + sending_.size() - sent_; }
+
   void write(std::string_view bytes) {
-    if (queued_.size() + sending_.size() - sent_ > kMaxBacklogBytes) close_socket();
+    if (unsent() > kMaxBacklogBytes) close_socket();
     if (!is_open()) return;
     queued_ += bytes;
     if (sending_.empty()) flush();
@@ -207,9 +242,14 @@ class Session final : public std::enable_shared_from_this<Session> {
     if (sending_.empty()) return;
     stream_.async_write_some(asio::buffer(sending_) + sent_,
                              [self = shared_from_this()](error_code error, std::size_t size) {
-                               self->sent_ += size;
-                               error ? self->abandon() : self->flush();
+                               error ? self->abandon() : self->on_written(size);
                              });
+  }
+
+  void on_written(std::size_t size) {
+    sent_ += size;
+    flush();
+    if (const auto on_drained = unsent() == 0 ? listener_.on_drained : nullptr) on_drained();
   }
 
   // Tells the peer that nothing follows.
@@ -225,7 +265,9 @@ class Session final : public std::enable_shared_from_this<Session> {
 
   void end_response(bool keep_alive) {
     if (!is_open()) return;
-    stage_ = keep_alive ? Stage::kIdle : Stage::kClosing;
+    const Stage earlier = std::exchange(stage_, keep_alive ? Stage::kIdle : Stage::kClosing);
+    if (earlier == Stage::kStreaming && !reading_) discard_input();
+    listener_ = {};
     set_timeout(keep_alive ? kKeepAliveTimeout : kRequestTimeout);
     if (sending_.empty()) flush();
     if (const auto error = std::exchange(pipelined_, std::nullopt)) {
@@ -244,6 +286,10 @@ class Session final : public std::enable_shared_from_this<Session> {
   std::string queued_;  // These bytes wait until all of `sending_` is written.
   std::string sending_;
   std::size_t sent_ = 0;
+  bool reading_ = false;
+  bool paused_ = false;
+  bool upgraded_ = false;
+  Stream::Listener listener_;
   std::function<void()> on_abandoned_;
   Handle timer_;
   Handle resume_;
@@ -264,6 +310,11 @@ class Session::Reply final : public Responder {
     session->end_response(false);
   }
 
+  void abort() override {
+    keep_alive_ = false;
+    if (stage_ != Stage::kEnded) finish("");
+  }
+
   void send(Response response) override {
     if (stage_ == Stage::kUnanswered) finish(encode(response, keep_alive_, head_only_));
   }
@@ -272,6 +323,11 @@ class Session::Reply final : public Responder {
     const auto session = session_.lock();
     if (!session || stage_ != Stage::kUnanswered) return;
     stage_ = Stage::kStreaming;
+    if (status == kSwitchingProtocols) {
+      chunked_ = false;
+      session->upgraded_ = true;
+      return session->write(response_head(status, headers, true, {{"Connection", "Upgrade"}}));
+    }
     const Headers framing = chunked_ ? Headers{{"Transfer-Encoding", "chunked"}} : Headers{};
     session->write(response_head(status, headers, keep_alive_, framing));
   }
@@ -279,12 +335,30 @@ class Session::Reply final : public Responder {
   void write(std::string_view piece) override {
     const auto session = session_.lock();
     if (!session || stage_ != Stage::kStreaming || piece.empty() || head_only_) return;
-    if (!chunked_) return session->write(piece);
-    session->write(beast::buffers_to_string(beast::http::make_chunk(asio::buffer(piece))));
+    chunked_ ? session->write(encode_chunk(piece)) : session->write(piece);
   }
 
   void end() override {
-    if (stage_ == Stage::kStreaming) finish(chunked_ && !head_only_ ? "0\r\n\r\n" : "");
+    if (stage_ == Stage::kStreaming) finish(chunked_ && !head_only_ ? encode_chunk({}) : "");
+  }
+
+  bool is_full() const override {
+    const auto session = session_.lock();
+    return session && session->unsent() >= kFullAtBytes;
+  }
+
+  void pause(bool paused) override {
+    const auto session = session_.lock();
+    if (!session || stage_ == Stage::kEnded) return;
+    session->paused_ = paused;
+    session->receive();
+  }
+
+  void listen(Listener listener) override {
+    const auto session = session_.lock();
+    if (!session || stage_ == Stage::kEnded) return;
+    session->listener_ = std::move(listener);
+    session->receive();
   }
 
   void on_abandoned(std::function<void()> callback) override {
@@ -318,20 +392,23 @@ class Session::Reply final : public Responder {
   bool head_only_;
 };
 
-void Session::dispatch() {
+void Session::dispatch(bool streams) {
   const auto handler = server_->handler;
   auto reply = std::make_shared<Reply>(weak_from_this(), parser_->message,
-                                       parser_->keeps_alive() && server_->keep_alive);
-  stage_ = Stage::kAnswering;
+                                       !streams && parser_->keeps_alive() && server_->keep_alive);
+  stage_ = streams ? Stage::kStreaming : Stage::kAnswering;
   timer_ = {};
+  paused_ = false;
+  parser_->message.body_follows = !parser_->is_done();
   (*handler)(std::move(parser_->message), std::move(reply));
-  read_request();
+  streams ? receive() : read_request();
 }
 
 class Listener final : public Server {
  public:
-  Listener(net::Loop& loop, std::string tls_dir, Handler handler)
-      : tls_dir_(std::move(tls_dir)), state_{loop, std::make_shared<Handler>(std::move(handler))} {}
+  Listener(net::Loop& loop, const Listen& listen, Handler handler)
+      : tls_dir_(listen.tls_dir),
+        state_{loop, std::make_shared<Handler>(std::move(handler)), listen.streams} {}
   ~Listener() override { Listener::hang_up(); }
 
   Result<> listen(const HostPort& local) {
@@ -390,7 +467,7 @@ class Listener final : public Server {
 }  // namespace
 
 Result<std::unique_ptr<Server>> Loop::serve(const Listen& listen, Handler handler) {
-  auto server = std::make_unique<Listener>(*this, listen.tls_dir, std::move(handler));
+  auto server = std::make_unique<Listener>(*this, listen, std::move(handler));
   if (const auto loaded = server->load_certificate(); !loaded) return Error{loaded.error()};
   const auto listening = parse_listen_address(listen.address).and_then([&](const HostPort& local) {
     return server->listen(local);

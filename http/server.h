@@ -1,21 +1,24 @@
 #pragma once
 
-#include "http/client.h"
+#include "http/stream.h"
 
 namespace rayferry::http {
 
 // A Responder answers one request, now or later. Once the peer has gone, every call does nothing. If it is
 // destroyed before the response has ended, the connection is closed.
-class Responder {
+class Responder : public Stream {
  public:
-  virtual ~Responder() = default;
   virtual void send(Response response) = 0;
 
-  // These three send a response in pieces. A peer that falls more than 16 MiB behind is disconnected.
+  // Begins a response whose body goes through `write` and `end`. A peer that falls more than 16 MiB behind is
+  // disconnected.
   virtual void begin(int status, Headers headers) = 0;
-  virtual void write(std::string_view piece) = 0;
-  virtual void end() = 0;
-  // The callback runs if the peer goes away before the response has ended.
+  // Leaves the response unfinished, so that the peer can tell that it has failed.
+  virtual void abort() = 0;
+  // A body that follows its request is not read before this call.
+  virtual void listen(Listener listener) = 0;
+  // The callback runs if the peer goes away before the response has ended. It is kept for just as long as the
+  // response is unfinished, so it may own whatever produces that.
   virtual void on_abandoned(std::function<void()> callback) = 0;
 
   // Returns the common name in the peer's certificate, or an empty string unless `ca_pem` vouches for it.
@@ -29,6 +32,9 @@ struct Listen {
   // This folder holds tls.crt and tls.key, which are read again when they change. Without it, plain HTTP is
   // served.
   std::string tls_dir;
+  // A request that passes this test reaches the handler ahead of its body, which may then have any size. Only
+  // such a request can switch to another protocol.
+  std::function<bool(const Request& head)> streams;
 };
 
 // A Server serves until it is destroyed.

@@ -1,5 +1,7 @@
 #include "http/wire.h"
 
+#include <fmt/core.h>
+
 #include <array>
 #include <boost/beast/core/string.hpp>
 #include <boost/beast/http/rfc7230.hpp>
@@ -47,7 +49,8 @@ ResponseReader::State ResponseReader::feed(std::string_view bytes) {
   beast::error_code error;
   while (!bytes.empty() && !parser_->is_done() && !error) {
     bytes.remove_prefix(parser_->put(boost::asio::const_buffer(bytes.data(), bytes.size()), error));
-    if (parser_->is_done() && message().status / 100 == 1) start_message();
+    const int status = message().status;
+    if (parser_->is_done() && status / 100 == 1 && status != kSwitchingProtocols) start_message();
   }
   if (bytes.size() != unparsed_.size()) unparsed_ = std::string(bytes);
   if (error && error != beast::http::error::need_more) return State::kMalformed;
@@ -58,7 +61,9 @@ ResponseReader::State ResponseReader::feed(std::string_view bytes) {
 }
 
 bool ResponseReader::ends_at_close() const { return parser_->is_header_done() && parser_->need_eof(); }
-bool ResponseReader::keeps_alive() const { return parser_->keeps_alive() && unparsed_.empty(); }
+bool ResponseReader::keeps_alive() const {
+  return parser_->keeps_alive() && unparsed_.empty() && parser_->message.status != kSwitchingProtocols;
+}
 Message& ResponseReader::message() { return parser_->message; }
 
 Result<> validate(const Request& request) {
@@ -100,10 +105,19 @@ std::string encode(const Request& request, const kubeconfig::Connection& connect
   for (const auto& [name, value] : request.headers) {
     if (!is_framing_header(name)) add(name, value);
   }
-  if (!request.body.empty() || request.method != "GET")
+  if (!header(request.headers, "Upgrade").empty()) add("Connection", "Upgrade");
+  if (request.body_follows) {
+    const std::string length = header(request.headers, "Content-Length");
+    length.empty() ? add("Transfer-Encoding", "chunked") : add("Content-Length", length);
+  } else if (!request.body.empty() || request.method != "GET") {
     add("Content-Length", std::to_string(request.body.size()));
+  }
   out.append("\r\n").append(request.body);
   return out;
+}
+
+std::string encode_chunk(std::string_view piece) {
+  return fmt::format("{:x}\r\n{}\r\n", piece.size(), piece);
 }
 
 }  // namespace rayferry::http

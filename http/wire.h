@@ -5,6 +5,8 @@
 // These functions turn HTTP/1.1 messages into bytes and back. They do no I/O.
 namespace rayferry::http {
 
+inline constexpr int kSwitchingProtocols = 101;
+
 // A Message is a request or a response, as far as it has arrived. The caller may take the body away between
 // reads.
 struct Message : Request {
@@ -15,7 +17,8 @@ struct Message : Request {
 template <bool kIsRequest>
 class MessageParser;
 
-// A ResponseReader reads one response from pieces of any size. It skips interim (1xx) responses.
+// A ResponseReader reads one response from pieces of any size. It skips interim (1xx) responses,
+// except for 101, after which the connection carries another protocol.
 class ResponseReader {
  public:
   enum class State { kInHead, kInBody, kComplete, kTooLarge, kMalformed };
@@ -30,6 +33,8 @@ class ResponseReader {
   // Returns true if the response is complete, and the connection can carry another request.
   bool keeps_alive() const;
   Message& message();
+  // Returns what has arrived after a complete response.
+  const std::string& rest() const { return unparsed_; }
 
  private:
   void start_message();
@@ -49,5 +54,7 @@ bool is_framing_header(const std::string& name);
 // The request must be valid. `authorization` may be empty.
 std::string encode(const Request& request, const kubeconfig::Connection& connection,
                    const std::string& authorization);
+// An empty piece gives the chunk that ends a body.
+std::string encode_chunk(std::string_view piece);
 
 }  // namespace rayferry::http

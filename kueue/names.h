@@ -25,6 +25,7 @@ inline constexpr std::string_view kMultiKueueController = "kueue.x-k8s.io/multik
 
 inline constexpr std::string_view kOriginLabel = "kueue.x-k8s.io/multikueue-origin";
 inline constexpr std::string_view kQueueLabel = "kueue.x-k8s.io/queue-name";
+inline constexpr std::string_view kPriorityClassLabel = "kueue.x-k8s.io/priority-class";
 inline constexpr std::string_view kJobUidLabel = "kueue.x-k8s.io/job-uid";
 // Kueue reads this as a label up to 0.17, and as an annotation too since then.
 inline constexpr std::string_view kPrebuiltWorkload = "kueue.x-k8s.io/prebuilt-workload-name";

@@ -8,7 +8,6 @@
 #include <boost/asio/post.hpp>
 #include <boost/asio/signal_set.hpp>
 #include <boost/asio/steady_timer.hpp>
-#include <csignal>
 #include <map>
 #include <mutex>
 #include <random>
@@ -33,7 +32,7 @@ struct Pending {
   Callback callback;  // This is null once the operation is cancelled.
 };
 using Timer = Pending<asio::steady_timer>;
-using StopSignals = Pending<asio::signal_set>;
+using Signals = Pending<asio::signal_set>;
 
 // A detached thread may outlive the loop, so it reaches the loop only through this Mailbox.
 struct Mailbox {
@@ -41,12 +40,12 @@ struct Mailbox {
   asio::io_context* io = nullptr;
 };
 
-void await_signal(const std::shared_ptr<StopSignals>& stop) {
-  stop->source.async_wait([stop](error_code, int) {
+void await_signal(const std::shared_ptr<Signals>& awaited) {
+  awaited->source.async_wait([awaited](error_code, int) {
     // The callback is copied, because it may cancel its own handle.
-    const Callback callback = stop->callback;
+    const Callback callback = awaited->callback;
     if (!callback) return;
-    await_signal(stop);
+    await_signal(awaited);
     callback();
   });
 }
@@ -110,11 +109,14 @@ Handle Loop::after(Duration delay, Callback callback) {
   return handle_for(timer);
 }
 
-Handle Loop::on_stop_signal(Callback callback) {
-  const std::shared_ptr<StopSignals> stop(new StopSignals{{io(), SIGINT, SIGTERM}, std::move(callback)});
-  await_signal(stop);
-  return handle_for(stop);
+Handle Loop::on_signal(std::initializer_list<int> signals, Callback callback) {
+  const std::shared_ptr<Signals> awaited(new Signals{asio::signal_set(io()), std::move(callback)});
+  for (const int signal : signals) awaited->source.add(signal);
+  await_signal(awaited);
+  return handle_for(awaited);
 }
+
+void Loop::post(Callback callback) { asio::post(io(), std::move(callback)); }
 
 void Loop::run_until(const std::function<bool()>& done) {
   while (!done()) io().run_one();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <csignal>
 #include <memory>
 #include <vector>
 
@@ -25,8 +26,13 @@ class Loop : public Clock {
   double random() override;
   Handle after(Duration delay, std::function<void()> callback) override;
 
-  // The callback runs for each SIGINT and SIGTERM.
-  Handle on_stop_signal(std::function<void()> callback);
+  // The callback runs for each of those signals.
+  Handle on_signal(std::initializer_list<int> signals, std::function<void()> callback);
+  Handle on_stop_signal(std::function<void()> callback) {
+    return on_signal({SIGINT, SIGTERM}, std::move(callback));
+  }
+  // Runs the callback on the loop. This is the only function that another thread may call.
+  void post(std::function<void()> callback);
   // Runs callbacks until `done` returns true. It is asked first, and after each callback. This is not
   // reentrant.
   void run_until(const std::function<bool()>& done);

@@ -120,8 +120,16 @@ class Socket::State : public std::enable_shared_from_this<State> {
       owner_->on_ready();
       if (owner_ == nullptr || shaking_hands_) return;
     }
+    const bool had_backlog = !outgoing_.empty();
     flush();
-    receive();
+    if (had_backlog && outgoing_.empty()) owner_->on_drained();
+    if (owner_ != nullptr && !paused_) receive();
+  }
+
+  void advance_soon() {
+    asio::post(socket_.get_executor(), [self = shared_from_this()] {
+      if (self->owner_ != nullptr) self->advance();
+    });
   }
 
   // This reads only once per turn of the loop, so that a fast peer cannot starve the others.
@@ -132,9 +140,7 @@ class Socket::State : public std::enable_shared_from_this<State> {
     if (result.blocked) return await(*result.blocked);
     // Bytes that OpenSSL has read ahead do not make the descriptor readable again.
     if (tls_ && (SSL_has_pending(tls_.get()) == 1 || BIO_pending(SSL_get_rbio(tls_.get())) > 0)) {
-      asio::post(socket_.get_executor(), [self = shared_from_this()] {
-        if (self->owner_ != nullptr) self->advance();
-      });
+      advance_soon();
     } else {
       await(tcp::socket::wait_read);
     }
@@ -191,6 +197,7 @@ class Socket::State : public std::enable_shared_from_this<State> {
   std::size_t sent_ = 0;
   std::array<bool, tcp::socket::wait_error + 1> awaited_{};
   bool shaking_hands_ = false;
+  bool paused_ = false;
 };
 
 Socket::Socket(std::shared_ptr<State> state, Owner& owner)
@@ -215,6 +222,10 @@ void Socket::set_owner(Owner& owner) { state_->owner_ = &owner; }
 void Socket::start_tls(TlsSession session) { state_->start_tls(std::move(session)); }
 void Socket::write(std::string_view bytes) { state_->write(bytes); }
 std::size_t Socket::unsent() const { return state_->outgoing_.size() - state_->sent_; }
+
+void Socket::pause(bool paused) {
+  if (std::exchange(state_->paused_, paused) && !paused) state_->advance_soon();
+}
 
 bool Socket::is_quiet() const {
   char byte = 0;

@@ -5,8 +5,8 @@
 
 namespace rayferry::net {
 
-// A Socket is a TCP connection, perhaps under TLS, that is always being read. It holds no buffer while it is
-// quiet, and it closes when it is destroyed.
+// A Socket is a TCP connection, perhaps under TLS, that is read unless it is paused. It holds no buffer while
+// it is quiet, and it closes when it is destroyed.
 class Socket {
  public:
   // These functions are called only from the loop. Each may destroy the socket, or hand it to another owner.
@@ -15,6 +15,8 @@ class Socket {
     // This is called when connecting or a TLS handshake has succeeded.
     virtual void on_ready() {}
     virtual void on_data(std::string_view bytes) = 0;
+    // This is called when bytes that had to wait have all been sent.
+    virtual void on_drained() {}
     // This is the last call. `error` is empty if the peer closed the connection cleanly.
     virtual void on_closed(const std::string& error) = 0;
 
@@ -36,6 +38,8 @@ class Socket {
   // A failure to write is reported through on_closed.
   void write(std::string_view bytes);
   std::size_t unsent() const;
+  // While a socket is paused, its peer's bytes wait in the kernel, and so does the news that it has closed.
+  void pause(bool paused);
   // Returns false if the peer has sent something or has closed, even if the loop has not noticed that yet.
   bool is_quiet() const;
 

@@ -4,7 +4,7 @@
 #include "base/heap_trimmer.h"
 #include "dispatcher/model/copies.h"
 #include "kueue/feature_gates.h"
-#include "server/logs/api.h"
+#include "server/gateway/gateway.h"
 #include "server/logs/keeper.h"
 #include "server/logs/registration.h"
 #include "server/metrics.h"
@@ -42,7 +42,8 @@ class Daemon {
     log::info("stopping");
     // A Service goes on sending requests to a pod for a while after that has been told to stop, and the API
     // server would go on using its connections for ever.
-    for (const auto& server : servers_) server->stop_keep_alive();
+    if (plain_) plain_->stop_keep_alive();
+    if (gateway_) gateway_->stop_keep_alive();
     bool delay_is_over = false;
     const Handle delay = loop_.after(settings_.shutdown_delay, [&] { delay_is_over = true; });
     bool stopped = !controller_;
@@ -54,15 +55,12 @@ class Daemon {
  private:
   struct Review {
     http::Request request;
-    std::shared_ptr<http::Responder> responder;
+    std::function<void(http::Response)> answer;
     Instant deadline;
   };
 
   Result<> start() {
-    const auto serve = [this](const auto& request, const auto& responder) {
-      responder->send(serve_plain(request));
-    };
-    Result<> started = listen({settings_.listen}, serve);
+    Result<> started = listen_plainly();
     if (started && settings_.options.replace_multikueue) started = check_kueue();
     if (!started || stopping_) return started;
 
@@ -70,13 +68,14 @@ class Daemon {
         environment_, {.identity = identity_,
                        .leader_elect = settings_.leader_elect,
                        .on_progress = std::bind_front(&Metrics::count, &metrics_),
-                       .on_observed = [this](const auto& observed) {
-                         if (tails_) tails_->notice(observed);
-                       }});
+                       .on_observed =
+                           [this](const auto& observed) {
+                             if (tails_) tails_->notice(observed);
+                           },
+                       .on_cluster = std::bind_front(&Daemon::tell_gateway, this)});
     if (!controller) return Error{controller.error()};
     controller_ = std::move(*controller);
     if (settings_.tls_listen.empty()) return {};
-    log_api_.emplace(controller_->fleet());
     const dispatcher::Fleet& fleet = controller_->fleet();
     TailKeeper::Hooks hooks{
         .api_of = [&](const std::string& worker) { return fleet.api(worker); },
@@ -84,9 +83,32 @@ class Daemon {
         .is_ours =
             [&](const Json& copy) { return dispatcher::is_ours(copy, settings_.options, fleet.manager()); }};
     tails_.emplace(loop_, settings_.options, std::move(hooks));
-    started = listen({settings_.tls_listen, settings_.tls_dir}, std::bind_front(&Daemon::serve_tls, this));
-    if (started && !settings_.log_api_namespace.empty()) register_log_api(servers_.back()->port());
-    return started;
+    return start_gateway();
+  }
+
+  Result<> start_gateway() {
+    const auto webhook = [this](http::Request request, std::function<void(http::Response)> answer) {
+      loop_.post([this, review = Review{std::move(request), std::move(answer),
+                                        loop_.now() + kMaxReviewTime}]() mutable {
+        reviews_.push_back(std::move(review));
+        answer_reviews();
+      });
+    };
+    auto gateway = Gateway::start({settings_.tls_listen, settings_.tls_dir}, environment_.manager,
+                                  settings_.options, webhook);
+    if (!gateway) return Error{gateway.error()};
+    gateway_ = std::move(*gateway);
+    log::info("listening", {{"scheme", "https"}, {"port", std::to_string(gateway_->port())}});
+    if (!settings_.log_api_namespace.empty()) register_log_api(gateway_->port());
+    return {};
+  }
+
+  void tell_gateway(const std::string& name) {
+    if (!gateway_) return;
+    const dispatcher::Fleet& fleet = controller_->fleet();
+    const dispatcher::Cluster& cluster =
+        name == dispatcher::kManagerCluster ? fleet.manager() : fleet.worker(name);
+    gateway_->tell({{name, cluster.settings, cluster.health, cluster.identity}, fleet.connection(name)});
   }
 
   void register_log_api(int port) {
@@ -100,13 +122,14 @@ class Daemon {
                           describe);
   }
 
-  Result<> listen(const http::Listen& where, http::Handler handler) {
-    if (where.address.empty()) return {};
-    auto server = loop_.serve(where, std::move(handler));
+  Result<> listen_plainly() {
+    if (settings_.listen.empty()) return {};
+    auto server = loop_.serve({settings_.listen}, [this](const auto& request, const auto& responder) {
+      responder->send(serve_plain(request));
+    });
     if (!server) return Error{server.error()};
-    log::info("listening", {{"scheme", where.tls_dir.empty() ? "http" : "https"},
-                            {"port", std::to_string((*server)->port())}});
-    servers_.push_back(std::move(*server));
+    plain_ = std::move(*server);
+    log::info("listening", {{"scheme", "http"}, {"port", std::to_string(plain_->port())}});
     return {};
   }
 
@@ -160,7 +183,7 @@ class Daemon {
 
   http::Response serve_plain(const http::Request& request) {
     const std::string_view path = path_of(request);
-    // All work shares one thread, so any answer shows that the controller is not stuck.
+    // This runs on the controller's thread, so any answer shows that the controller is not stuck.
     if (path == "/healthz") return text(200, "ok");
     if (path == "/readyz") {
       const Result<> ready = readiness();
@@ -172,12 +195,6 @@ class Daemon {
             metrics_.scrape(controller_.get())};
   }
 
-  void serve_tls(const http::Request& request, const std::shared_ptr<http::Responder>& responder) {
-    if (path_of(request) != "/mutate") return log_api_->handle(request, responder);
-    reviews_.push_back({request, responder, loop_.now() + kMaxReviewTime});
-    answer_reviews();
-  }
-
   // The API server creates the job unchanged if its review fails, so a review waits for the fleet.
   void answer_reviews() {
     const dispatcher::Fleet& fleet = controller_->fleet();
@@ -185,8 +202,8 @@ class Daemon {
     while (!reviews_.empty() && (fleet.ready() || loop_.now() >= reviews_.front().deadline)) {
       const Review review = std::move(reviews_.front());
       reviews_.pop_front();
-      review.responder->send(
-          fleet.ready() ? review_admission(review.request, settings_.options, fleet.manager(), is_dispatched)
+      review.answer(fleet.ready()
+                        ? review_admission(review.request, settings_.options, fleet.manager(), is_dispatched)
                         : text(503, "not ready"));
     }
     if (!reviews_.empty()) review_timer_ = loop_.after(kReviewPause, [this] { answer_reviews(); });
@@ -206,10 +223,10 @@ class Daemon {
   bool stopping_ = false;
   Metrics metrics_{settings_.leader_elect};
   std::unique_ptr<dispatcher::Controller> controller_;
-  std::optional<LogApi> log_api_;
   std::optional<TailKeeper> tails_;
   std::optional<LogRegistration> registration_;
-  std::vector<std::unique_ptr<http::Server>> servers_;
+  std::unique_ptr<http::Server> plain_;
+  std::unique_ptr<Gateway> gateway_;
   std::deque<Review> reviews_;
   Handle review_timer_;
 };

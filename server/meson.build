@@ -1,14 +1,17 @@
 server_sources = files(
   'daemon.cpp',
-  'logs/api.cpp',
+  'gateway/clusters.cpp',
+  'gateway/dashboard_log.cpp',
+  'gateway/exec_request.cpp',
+  'gateway/front_proxy.cpp',
+  'gateway/gateway.cpp',
+  'gateway/job_request.cpp',
+  'gateway/log_request.cpp',
+  'gateway/proxy_request.cpp',
+  'gateway/route.cpp',
   'logs/budget.cpp',
-  'logs/front_proxy.cpp',
   'logs/keeper.cpp',
-  'logs/reading.cpp',
   'logs/registration.cpp',
-  'logs/relay.cpp',
-  'logs/request.cpp',
-  'logs/resume.cpp',
   'logs/search.cpp',
   'logs/source.cpp',
   'logs/tail.cpp',
@@ -21,6 +24,7 @@ server_lib = static_library('server', server_sources, dependencies: server_depen
 server_dep = declare_dependency(link_with: server_lib, dependencies: server_dependencies)
 
 unit_tests += {'server': files(
+  'gateway/gateway_test.cpp',
   'logs/logs_test.cpp',
   'logs/registration_test.cpp',
   'logs/tail_test.cpp',

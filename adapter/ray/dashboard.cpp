@@ -1,7 +1,10 @@
 #include "adapter/ray/dashboard.h"
+
+#include <fmt/core.h>
+
 #include "base/base64.h"
 #include "base/text.h"
-#include "kube/meta/object.h"
+#include "base/url.h"
 
 namespace rayferry::adapter {
 namespace {
@@ -34,6 +37,42 @@ Result<std::string> DashboardAnswer::feed(std::string_view piece) {
 }
 
 Result<std::string> DashboardAnswer::finish() const { return logs_in(pending_); }
+
+bool has_dashboard(const kube::Resource& kind) {
+  return kind == kRayJobs || kind == kRayClusters || kind == kRayServices;
+}
+
+std::string own_ray_cluster(const Json& job) {
+  const Json& status = job["status"];
+  if (job["kind"] == kRayClusters.kind) return kube::name(job);
+  if (job["kind"] == kRayJobs.kind)
+    return job["spec"]["clusterSelector"].members().empty() ? status["rayClusterName"].str() : "";
+  const std::string& active = status["activeServiceStatus"]["rayClusterName"].str();
+  return active.empty() ? status["pendingServiceStatus"]["rayClusterName"].str() : active;
+}
+
+std::string head_selector(const std::string& ray_cluster) {
+  return ray_cluster.empty() ? "" : "ray.io/node-type=head,ray.io/cluster=" + ray_cluster;
+}
+
+bool is_head(const Json& pod) { return kube::label(pod, "ray.io/node-type") == "head"; }
+
+const std::string& head_service(const Json& ray_cluster) {
+  return ray_cluster["status"]["head"]["serviceName"].str();
+}
+
+std::string dashboard_path(const kube::Key& service) {
+  return fmt::format("/api/v1/namespaces/{}/services/{}:dashboard/proxy", percent_encode(service.ns),
+                     percent_encode(service.name));
+}
+
+bool only_reads(std::string_view method, std::string_view path) {
+  const std::vector<std::string> steps = split(percent_decode(path), '/');
+  const auto acts = [](const std::string& step) {
+    return step == "kill" || step == "traceback" || step.ends_with("_profile");
+  };
+  return (method == "GET" || method == "HEAD") && (steps.empty() || !acts(steps.back()));
+}
 
 bool may_demand_token(const Json& job) { return contains(job["spec"].dump(), R"("authOptions")"); }
 

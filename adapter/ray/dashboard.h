@@ -1,7 +1,9 @@
 #pragma once
 
 #include <optional>
-#include "base/json.h"
+
+#include "adapter/ray/resources.h"
+#include "kube/meta/object.h"
 
 namespace rayferry::adapter {
 
@@ -15,6 +17,20 @@ class DashboardAnswer {
  private:
   std::string pending_;
 };
+
+// True for Ray's three kinds.
+bool has_dashboard(const kube::Resource& kind);
+// Returns the name of the RayCluster that a job of any kind has for itself at present, if it has one.
+std::string own_ray_cluster(const Json& job);
+// Returns the label selector for the head pod of that RayCluster.
+std::string head_selector(const std::string& ray_cluster);
+bool is_head(const Json& pod);
+const std::string& head_service(const Json& ray_cluster);
+// Returns the path at which an API server relays requests to the dashboard behind that head Service.
+std::string dashboard_path(const kube::Key& service);
+// True if a request for that path of a dashboard only reads. Some that use GET run a profiler or end an
+// actor.
+bool only_reads(std::string_view method, std::string_view path);
 
 // True if a job of any Ray kind has options that may make its dashboard demand a token.
 bool may_demand_token(const Json& job);

@@ -10,9 +10,12 @@ namespace rayferry::adapter {
 bool is_interactive(const Json& job);
 // True once the program has been submitted to Ray, or the attempt to submit it has ended.
 bool was_submitted(const Json& job);
+bool program_has_ended(const Json& job);
 bool program_succeeded(const Json& job);
 // Returns the last lines of output, which Ray puts into the status of a failed job.
 std::string_view lines_in_status(const Json& job);
+// Returns the exception that ends the last Python traceback in those lines, if there is one.
+std::string exception_in_status(const Json& job);
 // Returns the smallest RayJob or batch Job that Kueue's webhook accepts.
 Json trial_job(const kube::Resource& kind, const std::string& queue);
 

@@ -2,15 +2,12 @@
 
 #include <fmt/core.h>
 
+#include "adapter/ray/dashboard.h"
 #include "base/text.h"
-#include "kube/meta/object.h"
+#include "base/url.h"
 
 namespace rayferry::adapter {
 namespace {
-
-std::string head_of(const Json& ray_cluster) {
-  return ray_cluster.str().empty() ? "" : "ray.io/node-type=head,ray.io/cluster=" + ray_cluster.str();
-}
 
 Result<LogSource> ray_job_source(const Json& job) {
   const Json& status = job["status"];
@@ -20,46 +17,40 @@ Result<LogSource> ray_job_source(const Json& job) {
   if (mode.empty() || mode == "K8sJobMode") {
     return LogSource{short_hash(kube::uid(job)), "batch.kubernetes.io/job-name=" + kube::name(job)};
   }
+  if (cluster.empty()) return LogSource{};
   const std::string run = short_hash(kube::uid(job) + cluster + id);
   if (mode == "SidecarMode") {
     return LogSource{.run = run,
-                     .pod_labels = head_of(cluster),
+                     .pod_labels = head_selector(cluster),
                      .container = "ray-job-submitter",
                      .goes_with_cluster = true};
   }
 
   // In every other mode no pod shows the output.
   const std::string& service = status["rayClusterStatus"]["head"]["serviceName"].str();
-  if (cluster.empty() || service.empty() || id.empty()) return LogSource{};
-  if ((service + id).find('/') != std::string::npos) {
+  if (service.empty() || id.empty()) return LogSource{};
+  if (contains(service + id, "/") || id == "." || id == "..") {
     return Error{"Ray's dashboard cannot be asked for the job id " + in_quotes(id)};
   }
-  return LogSource{
-      .run = run,
-      .dashboard = fmt::format("/api/v1/namespaces/{}/services/{}:dashboard/proxy/api/jobs/{}/logs",
-                               kube::ns(job), service, id),
-      .ray_cluster = cluster,
-      .goes_with_cluster = true};
+  return LogSource{.run = run,
+                   .dashboard = fmt::format("{}/api/jobs/{}/logs", dashboard_path({kube::ns(job), service}),
+                                            percent_encode(id)),
+                   .ray_cluster = cluster,
+                   .goes_with_cluster = true};
 }
 
 }  // namespace
 
-const std::vector<kube::Resource>& logged_kinds() {
-  static const std::vector kinds{kRayJobs, kRayClusters, kRayServices, kube::kBatchJobs};
-  return kinds;
-}
-
-Result<LogSource> log_source(const Json& copy) {
-  const std::string& kind = copy["kind"].str();
-  if (kind == kRayJobs.kind) return ray_job_source(copy);
+Result<LogSource> log_source(const Kind& kind, const Json& copy) {
+  if (kind.resource == kRayJobs) return ray_job_source(copy);
   const std::string run = short_hash(kube::uid(copy));
-  if (kind == kRayClusters.kind) return LogSource{run, head_of(kube::name(copy))};
-  if (kind == kRayServices.kind) {
-    const Json& active = copy["status"]["activeServiceStatus"]["rayClusterName"];
-    return LogSource{run,
-                     head_of(active ? active : copy["status"]["pendingServiceStatus"]["rayClusterName"])};
+  if (has_dashboard(kind.resource)) {
+    const std::string cluster = own_ray_cluster(copy);
+    return cluster.empty() ? LogSource{} : LogSource{run, head_selector(cluster)};
   }
-  return LogSource{run, "batch.kubernetes.io/controller-uid=" + kube::uid(copy)};
+  if (kind.resource == kube::kBatchJobs)
+    return LogSource{run, "batch.kubernetes.io/controller-uid=" + kube::uid(copy)};
+  return LogSource{run, kind.pod_label.empty() ? "" : kind.pod_label + "=" + kube::name(copy)};
 }
 
 }  // namespace rayferry::adapter

@@ -1,9 +1,10 @@
 #include "adapter/pods.h"
 #include "cli/commands/commands.h"
-#include "cli/inspect/explanation.h"
 #include "cli/inspect/fleet_view.h"
+#include "cli/inspect/listing.h"
 #include "dispatcher/model/copies.h"
 #include "dispatcher/model/record.h"
+#include "dispatcher/model/snapshot.h"
 #include "kube/meta/selector.h"
 
 namespace rayferry::cli {
@@ -13,27 +14,12 @@ using namespace dispatcher;
 
 constexpr std::size_t kMaxPods = 3;
 
-Result<JobObjects> gather(Session& session, const adapter::Kind& kind, const std::string& name) {
-  const kube::Reply job = session.call(kube::get(kind.resource, {session.ns(), name}));
-  if (job.absent()) {
-    return Error{fmt::format("there is no {} {} in the namespace {}; see 'rayferry jobs', or pass -n",
-                             kind.name(), name, session.ns())};
-  }
-  if (!job.ok()) return Error{cannot("read the " + kind.name(), job)};
-  const std::string& uid = kube::uid(job.body);
-  const kube::Reply workloads =
-      session.list(kueue::kWorkloads, {session.ns(), fmt::format("{}={}", kueue::kJobUidLabel, uid)});
-  if (!workloads.ok() && !workloads.refused()) return Error{cannot("list Workloads", workloads)};
-  const kube::Reply events =
-      session.list(kCoreEvents, {.ns = session.ns(), .fields = "involvedObject.uid=" + uid});
-  return JobObjects{&kind, job.body, workload_of(job.body, workloads.body["items"].items()),
-                    workloads.code == 403, events.body["items"].items()};
-}
-
 // Notes the ConfigMaps and Secrets that the worker lacks, or that it will need of its own if `worker` is
 // null. What the caller may not read goes unmentioned.
 void check_references(FleetView& view, kube::Api* worker, const Json& job, Explanation& explanation) {
   for (const auto& reference : adapter::references(job, adapter::Optional::kLeftOut)) {
+    // The job itself says when a part of its snapshot is missing.
+    if (is_snapshot_part(reference.kind, reference.name)) continue;
     const kube::Resource& resource = propagated_resource(reference.kind);
     const kube::Reply original = view.session().call(kube::get(resource, {kube::ns(job), reference.name}));
     const bool labelled = kube::label(original.body, kCopyLabel) == "true";
@@ -148,7 +134,7 @@ int explain(const Arguments& arguments, FleetView& view) {
   const auto [kind_name, name] = job_argument(arguments);
   const adapter::Kind* kind = adapter::find_kind(view.options().kinds, kind_name);
   if (kind == nullptr || !kube::is_object_name(name)) return wrong_job_argument(arguments);
-  const auto objects = gather(view.session(), *kind, name);
+  const auto objects = read_job_objects(view.session(), *kind, name);
   if (!objects) return problem(objects.error());
 
   Explanation explanation = explanation_of(*objects);
@@ -172,14 +158,7 @@ int explain(const Arguments& arguments, FleetView& view) {
 
 Command explain_command() {
   return {"explain", "Say where a job is or why it waits, and what to do next",
-          "explain rayjob/train -n research",
-          FleetView::flags({{.name = "JOB",
-                             .value = "KIND/NAME",
-                             .help = "The job; a name without a kind means a RayJob",
-                             .required = true,
-                             .repeated = true},
-                            kNamespaceFlag,
-                            kOutputFlag}),
+          "explain rayjob/train -n research", FleetView::flags({kJobFlag, kNamespaceFlag, kOutputFlag}),
           FleetView::command(explain)};
 }
 

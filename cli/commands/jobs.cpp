@@ -1,158 +1,109 @@
 #include <iostream>
-#include <list>
 
 #include "cli/commands/commands.h"
-#include "cli/inspect/explanation.h"
 #include "cli/inspect/fleet_view.h"
-#include "kube/client/informer.h"
+#include "cli/inspect/listing.h"
+#include "dispatcher/model/record.h"
 
 namespace rayferry::cli {
 namespace {
 
-struct Entry {
-  JobObjects objects;
-  Explanation explanation;
-};
-
-// A Listing watches the jobs of one namespace or of all, with their Workloads and Events.
-class Listing {
- public:
-  Listing(FleetView& view, const std::string& ns)
-      : options_(view.options()),
-        workloads_(view.session().manager(), kueue::kWorkloads, watching({ns})),
-        events_(view.session().manager(), kCoreEvents, watching({.ns = ns, .fields = "reason=Waiting"})) {
-    for (const auto& kind : options_.kinds)
-      jobs_.emplace_back(view.session().manager(), kind.resource, watching({ns}));
+Result<std::set<State>> wanted_states(const Arguments& arguments) {
+  std::map<std::string, State> states;
+  for (int each = 0; each <= static_cast<int>(State::kUnknown); ++each)
+    states[lower(cell_of(static_cast<State>(each)).text)] = static_cast<State>(each);
+  std::set<State> wanted;
+  for (const std::string& name : split(join(arguments.values("--state"), ","), ',')) {
+    if (!states.contains(lower(name)))
+      return Error{"--state: " + in_quotes(name) + " is not a state, such as Queued, Running or Failed"};
+    wanted.insert(states.at(lower(name)));
   }
+  return wanted;
+}
 
-  bool loaded() const {
-    const auto answered = [](const kube::Informer& each) {
-      return each.synced() || each.failure() != nullptr;
-    };
-    return answered(workloads_) && answered(events_) && std::ranges::all_of(jobs_, answered);
-  }
-
-  // A kind that the cluster lacks or the caller may not read is left out, unless that goes for all.
-  const kube::Reply* failure() const {
-    if (std::ranges::none_of(jobs_, &kube::Informer::synced)) return jobs_.front().failure();
-    for (const kube::Informer& each : jobs_) {
-      if (each.failure() != nullptr && !each.failure()->refused()) return each.failure();
-    }
-    const kube::Reply* failure = workloads_.failure();
-    return failure != nullptr && !failure->refused() ? failure : nullptr;
-  }
-
-  bool changed() const { return changed_; }
-
-  // Returns the jobs sorted by namespace, and then by age.
-  std::vector<Entry> take() {
-    changed_ = false;
-    std::map<std::string, std::vector<Json>> workloads, events;
-    for (const Json& each : workloads_.all()) workloads[kube::controller(each)["uid"].str()].push_back(each);
-    for (const Json& each : events_.all()) events[each["involvedObject"]["uid"].str()].push_back(each);
-    std::vector<Entry> entries;
-    auto kind = options_.kinds.begin();
-    for (const kube::Informer& informer : jobs_) {
-      for (const Json& job : informer.all()) {
-        if (!is_listed(*kind, job)) continue;
-        const std::string& uid = kube::uid(job);
-        const JobObjects objects{&*kind, job, workload_of(job, workloads[uid]), !workloads_.synced(),
-                                 events[uid]};
-        entries.push_back({objects, explanation_of(objects)});
-      }
-      ++kind;
-    }
-    std::ranges::stable_sort(entries, {}, [](const Entry& entry) {
-      return std::pair(kube::ns(entry.objects.job), kube::created(entry.objects.job));
-    });
-    return entries;
-  }
-
- private:
-  kube::InformerOptions watching(kube::Selection selection) {
-    return {.selection = std::move(selection),
-            .on_change = [this](const Json&, const Json&) { changed_ = true; }};
-  }
-
-  // Children inherit the queue label, and so do the copies that run on the manager itself.
-  bool is_listed(const adapter::Kind& kind, const Json& job) const {
-    if (options_.has_our_origin(job) ||
-        adapter::find_kind(options_.kinds, kube::controller(job)["kind"].str()) != nullptr)
-      return false;
-    return kind.is_managed(job) || !kube::label(job, kueue::kQueueLabel).empty();
-  }
-
-  const dispatcher::Options& options_;
-  bool changed_ = false;
-  kube::Informer workloads_;
-  kube::Informer events_;
-  std::list<kube::Informer> jobs_;
-};
-
-// Prints a job whenever it differs from what was last printed of it.
+// Prints a job that is in one of the states whenever it differs from what was last printed of it.
 class Printer {
  public:
-  explicit Printer(const Arguments& arguments) : arguments_(arguments) {}
+  // No states stand for all of them.
+  Printer(const Arguments& arguments, std::set<State> states)
+      : arguments_(arguments), states_(std::move(states)) {}
 
-  void print(const std::vector<Entry>& entries, WallTime now) {
-    std::map<std::string, Json> present;
-    std::vector<Row> rows;
-    Json items = Json::array();
-    const auto show = [&](const Json& item, const Cell& state) {
-      items.push(item);
-      rows.push_back(row_of(item, state, now));
-    };
-    for (const auto& [objects, explanation] : entries) {
-      const Json& item = present[kube::uid(objects.job)] = to_json(objects, explanation);
+  // Returns how many jobs it has printed.
+  std::size_t print(const std::vector<ListedJob>& jobs, WallTime now) {
+    std::map<std::string, Shown> present;
+    std::vector<Shown> news;
+    for (const auto& [objects, explanation] : jobs) {
+      const std::size_t attempts =
+          dispatcher::past_attempts(objects.job).size() + (dispatcher::attempt_of(objects.job) ? 1 : 0);
+      const Shown& shown =
+          present[kube::uid(objects.job)] = {to_json(objects, explanation), cell_of(explanation.state),
+                                             attempts, objects.job["spec"]["entrypoint"].str()};
       const auto last = printed_.find(kube::uid(objects.job));
-      if (last == printed_.end() || last->second != item) show(item, cell_of(explanation.state));
+      const bool is_wanted = states_.empty() || states_.contains(explanation.state);
+      if (is_wanted && (last == printed_.end() || last->second.item != shown.item)) news.push_back(shown);
     }
-    for (auto& [uid, item] : printed_) {
-      if (!present.contains(uid)) show(item.set("state", "Deleted").set("reason", ""), "Deleted");
+    for (auto& [uid, last] : printed_) {
+      if (states_.empty() && !present.contains(uid))
+        news.push_back(
+            {last.item.set("state", "Deleted").set("reason", ""), "Deleted", last.attempts, last.command});
     }
     printed_ = std::move(present);
-    write(items, std::move(rows));
+    format_ == "json" || format_ == "yaml" ? write_items(news) : write_rows(news, now);
+    std::cout.flush();
+    return news.size();
   }
 
  private:
-  Row row_of(const Json& item, const Cell& state, WallTime now) const {
-    return with_namespace(item["namespace"].str(),
-                          {lower(item["kind"].str()) + "/" + item["name"].str(), or_dash(item["queue"].str()),
-                           or_dash(item["cluster"].str()), state,
-                           format_age(now - parse_time(item["created"].str()).value_or(now)),
-                           shorten(item["reason"].str(), 120)});
+  struct Shown {
+    Json item;
+    Cell state = "";
+    std::size_t attempts = 0;
+    std::string command;
+  };
+
+  void write_items(const std::vector<Shown>& jobs) const {
+    Json items = Json::array();
+    for (const Shown& job : jobs) items.push(job.item);
+    if (!arguments_.on("--watch")) return print_result(arguments_, Json().set("items", items));
+    for (const Json& item : items.items()) {
+      if (format_ == "yaml") std::cout << "---\n";
+      print_result(arguments_, item);
+    }
   }
 
-  Row with_namespace(const std::string& ns, Row row) const {
-    if (arguments_.on("--all-namespaces")) row.insert(row.begin(), ns);
+  void write_rows(const std::vector<Shown>& jobs, WallTime now) {
+    std::vector<Row> rows;
+    if (!jobs.empty() && format_ != "name" && !std::exchange(has_header_, true))
+      rows.push_back(columns(
+          {"NAMESPACE", "NAME", "QUEUE", "CLUSTER", "STATE", "AGE", "ATTEMPTS", "COMMAND", "REASON"}));
+    for (const auto& [item, state, attempts, command] : jobs) {
+      const std::string& reason = item["reason"].str();
+      rows.push_back(columns({item["namespace"].str(), lower(item["kind"].str()) + "/" + item["name"].str(),
+                              or_dash(item["queue"].str()), or_dash(item["cluster"].str()), state,
+                              format_age(now - parse_time(item["created"].str()).value_or(now)),
+                              std::to_string(attempts), or_dash(shorten(command, 60)),
+                              format_ == "wide" ? reason : shorten(reason, 120)}));
+    }
+    std::cout << table_.format(rows);
+  }
+
+  // Picks from all the columns those that were asked for.
+  Row columns(Row row) const {
+    if (format_ == "name") return {row.at(1)};
+    if (format_ != "wide") row.erase(row.end() - 3, row.end() - 1);
+    if (!arguments_.on("--all-namespaces")) row.erase(row.begin());
     return row;
   }
 
-  void write(const Json& items, std::vector<Row> rows) {
-    if (!arguments_.has(kOutputFlag.name)) {
-      if (!rows.empty() && !std::exchange(has_header_, true)) {
-        rows.insert(rows.begin(),
-                    with_namespace("NAMESPACE", {"NAME", "QUEUE", "CLUSTER", "STATE", "AGE", "REASON"}));
-      }
-      std::cout << table_.format(rows);
-    } else if (!arguments_.on("--watch")) {
-      print_result(arguments_, Json().set("items", items));
-    } else {
-      for (const Json& item : items.items()) {
-        if (arguments_.value(kOutputFlag.name) == "yaml") std::cout << "---\n";
-        print_result(arguments_, item);
-      }
-    }
-    std::cout.flush();
-  }
-
   const Arguments& arguments_;
+  const std::string format_ = arguments_.value(kOutputFlag.name);
+  std::set<State> states_;
   Table table_{wants_colour()};
   bool has_header_ = false;
-  std::map<std::string, Json> printed_;  // The keys are UIDs.
+  std::map<std::string, Shown> printed_;  // The keys are UIDs.
 };
 
-void add_live_view(std::vector<Entry>& entries, const dispatcher::Fleet& fleet) {
+void add_live_view(std::vector<ListedJob>& entries, const dispatcher::Fleet& fleet) {
   for (auto& [objects, explanation] : entries) {
     if (!objects.kind->is_managed(objects.job) || objects.kind->is_over(objects.job)) continue;
     const dispatcher::ObjectRef ref{objects.kind->name(), kube::key(objects.job)};
@@ -171,18 +122,23 @@ int jobs(const Arguments& arguments, FleetView& view) {
   const bool everywhere = arguments.on("--all-namespaces");
   if (arguments.on("--live") && arguments.on("--watch"))
     return wrong_usage("--live cannot be combined with --watch");
+  const auto states = wanted_states(arguments);
+  if (!states) return wrong_usage(states.error());
+  const std::string labels = arguments.value("--selector");
+  if (const auto selector = kube::Selector::parse(labels); !selector)
+    return wrong_usage("--selector: " + selector.error());
   if (const auto read = arguments.on("--live") ? view.read_all() : Result<>(); !read)
     return problem(read.error());
-  Listing listing(view, everywhere ? "" : session.ns());
+  Listing listing(session.manager(), view.options(), {everywhere ? "" : session.ns(), labels});
   session.loop().run_until([&] { return listing.loaded(); });
   if (const kube::Reply* failure = listing.failure()) return problem(cannot("list jobs", *failure));
 
-  Printer printer(arguments);
-  std::vector<Entry> entries = listing.take();
+  Printer printer(arguments, *states);
+  std::vector<ListedJob> entries = listing.take();
   if (arguments.on("--live")) add_live_view(entries, view.fleet());
-  printer.print(entries, view.now());
-  if (entries.empty() && !arguments.has(kOutputFlag.name)) {
-    std::cerr << "No jobs" << (everywhere ? "" : " in the namespace " + printable(session.ns())) << ".\n";
+  if (printer.print(entries, view.now()) == 0 && !arguments.has(kOutputFlag.name)) {
+    std::cerr << (labels.empty() && states->empty() ? "No jobs" : "No such jobs")
+              << (everywhere ? "" : " in the namespace " + printable(session.ns())) << ".\n";
   }
   while (arguments.on("--watch") && std::cout) {
     session.loop().run_until([&] { return listing.changed() || listing.failure() != nullptr; });
@@ -198,11 +154,21 @@ int jobs(const Arguments& arguments, FleetView& view) {
 
 Command jobs_command() {
   return {"jobs", "List jobs with their queue, cluster, state and reason", "jobs -n research -w",
-          FleetView::flags({kNamespaceFlag,
-                            {"--all-namespaces", "", "List the jobs of every namespace", "-A"},
-                            {"--watch", "", "Go on printing each job that changes", "-w"},
-                            {"--live", "", "Also ask the workers, which needs an admin's access"},
-                            kOutputFlag}),
+          FleetView::flags(
+              {kNamespaceFlag,
+               {"--all-namespaces", "", "List the jobs of every namespace", "-A"},
+               {"--selector", "LABELS", "List only the jobs with these labels, such as sweep=lr", "-l"},
+               {.name = "--state",
+                .value = "STATE,...",
+                .help = "List only the jobs in these states",
+                .repeated = true},
+               {"--watch", "", "Go on printing each job that changes", "-w"},
+               {"--live", "", "Also ask the workers, which needs an admin's access"},
+               {kOutputFlag.name,
+                "FORMAT",
+                "Print json, yaml, wide or name",
+                "-o",
+                {"json", "yaml", "wide", "name"}}}),
           FleetView::command(jobs)};
 }
 

@@ -17,21 +17,19 @@ Result<JoinOptions> join_options(const Arguments& arguments, const FleetView& vi
   if (!membership) return Error{membership.error()};
   JoinOptions options{*membership, worker_permissions(view.options().kinds),
                       arguments.values("--multikueue-config"), arguments.value("--server")};
+  options.requested = arguments.values("--with");
   for (const std::string& feature : arguments.values("--without")) {
-    if (feature == "copying" || feature == "secrets") {
-      if (arguments.has("--with")) return Error{"--with secrets contradicts --without " + feature};
-      options.secrets = false;
-    }
+    const std::string dependent = feature == "copying" ? "secrets"
+                                  : feature == "logs"  ? "dashboard"
+                                                       : feature;
+    if (std::ranges::count(options.requested, dependent) > 0)
+      return Error{"--with " + dependent + " contradicts --without " + feature};
     options.leave_out(feature);
+    options.leave_out(dependent);
   }
-  if (arguments.has("--with")) options.secrets = true;
-  for (const std::string& label : arguments.values("--label")) {
-    const auto [key, value] = cut(label, "=");
-    const std::string_view key_name = key.substr(key.find('/') + 1);
-    if (key == label || key_name.empty() || !kube::is_label_value(key_name) || !kube::is_label_value(value))
-      return Error{"--label: expected KEY=VALUE, not " + in_quotes(label)};
-    options.labels.set(key, value);
-  }
+  const auto labels = labels_flag(arguments, "--label");
+  if (!labels) return Error{labels.error()};
+  options.labels = *labels;
   if (arguments.has("--tier")) {
     const std::string tier = arguments.value("--tier");
     if (!parse_integer(tier)) return Error{"--tier: expected a whole number, not " + in_quotes(tier)};
@@ -98,12 +96,15 @@ Command join_command() {
                {"--tier", "N", "Lower tiers fill first (default 100)"},
                {.name = "--with",
                 .value = "FEATURE",
-                .help = "Also grant secrets, to copy them and to read a dashboard's token",
-                .choices = {"secrets"}},
+                .help = "Also grant exec, or secrets to copy them and to read a dashboard's token",
+                .choices = {"secrets", "exec"},
+                .repeated = true},
                {.name = "--without",
                 .value = "FEATURE",
-                .help = "Grant nothing for queues, copying, secrets, logs, pods, events or interactive",
-                .choices = {"queues", "copying", "secrets", "logs", "pods", "events", "interactive"},
+                .help = "Grant nothing for queues, copying, secrets, logs, dashboard, exec, pods, events or "
+                        "interactive",
+                .choices = {"queues", "copying", "secrets", "logs", "dashboard", "exec", "pods", "events",
+                            "interactive"},
                 .repeated = true},
                {"--dry-run", "", "Print the objects, and change nothing"},
                {.name = "--only",

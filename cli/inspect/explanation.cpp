@@ -1,5 +1,6 @@
 #include "cli/inspect/explanation.h"
 
+#include "adapter/ray/job.h"
 #include "dispatcher/model/job_settings.h"
 #include "dispatcher/model/record.h"
 #include "dispatcher/reason/reasons.h"
@@ -13,6 +14,7 @@ using namespace dispatcher;
 using adapter::Stage;
 
 constexpr int kMaxLogLines = 10;
+constexpr std::size_t kMaxReasonBytes = 300;
 
 const std::string& queue_of(const Json& job) { return kube::label(job, kueue::kQueueLabel); }
 
@@ -39,7 +41,7 @@ std::string status_line(const Json& job) {
   if (parts[1].empty()) parts[1] = kube::condition(job, "Failed")["message"].str();
   if (parts[1].empty()) parts[1] = adapter::invalidity_of(job);
   std::erase(parts, "");
-  return shorten(cut(join(parts, ": "), "\n").first, 300);
+  return shorten(cut(join(parts, ": "), "\n").first, kMaxReasonBytes);
 }
 
 Explanation explain_ended(const JobObjects& o) {
@@ -48,7 +50,10 @@ Explanation explain_ended(const JobObjects& o) {
             "Its operator will not run it. Correct the spec, and submit it again."};
   const Stage stage = o.kind->stage_of(o.job);
   if (stage == Stage::kSucceeded) return {kSucceeded};
-  Explanation failed{kFailed, stage == Stage::kStopped ? "it was stopped" : status_line(o.job)};
+  Explanation failed{kFailed, stage == Stage::kStopped
+                                  ? "it was stopped"
+                                  : shorten(adapter::exception_in_status(o.job), kMaxReasonBytes)};
+  if (failed.reason.empty()) failed.reason = status_line(o.job);
   if (o.kind->is_managed(o.job))
     failed.advice = "While its copy is kept: " + command_for("rayferry logs", o.job);
   failed.notes = split(cut(o.job["status"]["message"].str(), "\n").second, '\n');

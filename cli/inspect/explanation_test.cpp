@@ -71,6 +71,22 @@ TEST_CASE("a failed job shows the last lines that Ray reported") {
   CHECK(explanation.notes.back() == "line 12");
 }
 
+TEST_CASE("the reason of a failed job is the exception that ends its last traceback") {
+  const auto reason_for = [](const std::string& lines) {
+    const std::string message =
+        "Job entrypoint command failed with exit code 1, last available logs (truncated):\n";
+    return explanation_of(placed(R"({"jobDeploymentStatus": "Failed"})"_json.set("message", message + lines)))
+        .reason;
+  };
+  CHECK(
+      reason_for("    raise value\nray.exceptions.RayTaskError(KeyError): ray::f()\n  File \"a.py\", line 3\n"
+                 "KeyError: 'x'\nShutting down: bye\n") == "KeyError: 'x'");
+  CHECK(reason_for("Traceback (most recent call last):\n  File \"a.py\"\nmodel.Diverged\n") ==
+        "model.Diverged");
+  CHECK(reason_for("epoch: 1\n  loss 3\nno such file\n")
+            .starts_with("Job entrypoint command failed with exit code 1"));
+}
+
 TEST_CASE("what the dispatcher says of a standing attempt is passed on, unless it is routine") {
   const Json running = R"({"jobDeploymentStatus": "Running"})"_json;
   CHECK(explanation_of(placed(running, "The workload was admitted on \"w1\"")).notes.empty());

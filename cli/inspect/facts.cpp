@@ -4,6 +4,7 @@
 #include "adapter/ray/job.h"
 #include "cli/support/table.h"
 #include "dispatcher/model/record.h"
+#include "dispatcher/model/snapshot.h"
 
 namespace rayferry::cli {
 namespace {
@@ -88,6 +89,7 @@ class Examination {
     for (const ObjectRef& ref : fleet_.objects()) {
       const Observed observed = fleet_.observe(ref);
       if (adapter::may_demand_token(observed.job)) unused.erase("secrets");
+      if (!snapshot_parts(observed.job).empty()) unused.erase("copying");
       if (adapter::is_interactive(observed.job)) unused.erase("interactive");
       if (!attempt_of(observed.job) || !observed.workload.holds_quota()) continue;
       for (const kueue::Check& check : observed.workload.checks())
@@ -179,6 +181,8 @@ class Examination {
     std::erase_if(
         kinds, [&](const adapter::Kind& kind) { return fleet_.manager().informer(kind.name()) == nullptr; });
     for (const Permission& permission : worker_permissions(kinds)) {
+      // No job shows whether its users want exec, so it is neither missing nor needless.
+      if (permission.feature == "exec") continue;
       const std::size_t index = worker.denied.size();
       worker.denied.push_back({permission.feature, permission.resource, permission.subresource});
       for (const std::string& verb : permission.verbs) {

@@ -13,7 +13,7 @@ constexpr Duration kManagerTimeout = 2min;
 }  // namespace
 
 std::vector<Flag> FleetView::flags(std::vector<Flag> own) {
-  own.push_back({"--config", "FILE", "The controller's options, if they differ from the defaults"});
+  own.push_back(kConfigFlag);
   own.push_back(server::settings_flag("--kueue-namespace"));
   own.push_back(
       {"--worker-timeout", "DURATION",

@@ -9,6 +9,8 @@ namespace rayferry::cli {
 // worker.
 class FleetView {
  public:
+  static inline const Flag kConfigFlag{"--config", "FILE",
+                                       "The controller's options, if they differ from the defaults"};
   // Adds the flags that `command` reads, which are the timeout and some of the controller's options.
   static std::vector<Flag> flags(std::vector<Flag> own);
   static std::function<int(const Arguments&)> command(int (*run)(const Arguments&, FleetView&));

@@ -95,11 +95,11 @@ using DeniedByFeature = std::map<std::string_view, std::vector<std::string>>;
 void report_needless(Diagnosis& d, std::string_view feature, const DeniedByFeature& denied) {
   const std::map<std::string_view, std::string_view> rights{
       {"secrets", "read and write every Secret"},
-      {"copying", "read and write every ConfigMap"},
+      {"copying", "read and write every ConfigMap, as for the folders of 'rayferry submit'"},
       {"interactive", "change the status of every RayJob"}};
   std::string flags = fmt::format("--without {}", feature);
-  // `join` grants every feature but secrets again, unless it is told not to.
-  for (const char* other : {"copying", "interactive", "queues", "logs", "pods", "events"}) {
+  // `join` grants every feature but secrets and exec again, unless it is told not to.
+  for (const char* other : {"copying", "interactive", "queues", "logs", "dashboard", "pods", "events"}) {
     if (other != feature && (d.facts.manager.unused_features.contains(other) || denied.contains(other)))
       flags += fmt::format(" --without {}", other);
   }
@@ -123,7 +123,7 @@ void check_permissions(Diagnosis& d, const Worker& worker) {
   const std::map<std::string_view, std::string_view> losses{
       {"", "so jobs cannot run there"},
       {"queues", "so jobs are offered there even when it has no free quota"},
-      {"copying", "so no ConfigMap is copied there"},
+      {"copying", "so no job goes there that needs a ConfigMap or a folder from 'rayferry submit'"},
       {"secrets", "so no Secret is copied there, and no dashboard's token can be read"},
       {"identity",
        "so the cluster is known only by its address, and two entries for it count as two workers"},
@@ -131,7 +131,8 @@ void check_permissions(Diagnosis& d, const Worker& worker) {
       {"events", "so an invalid RayCluster is rejected only after ten minutes, and without the cause"},
       {"interactive", "so waitForPodsReady evicts a RayJob that waits for its submission"},
       {"services", "so a RayService that Kueue resumes late never starts"},
-      {"logs", "so 'rayferry logs' fails"}};
+      {"dashboard", "so 'rayferry dashboard' can only read"},
+      {"logs", "so 'rayferry logs' and 'rayferry dashboard' fail"}};
   for (const auto& [feature, denied] : by_feature) {
     d.add(feature.empty() || feature == "pods" ? Finding::kProblem : Finding::kNote, "permissions",
           fmt::format("the controller may not {}, {}", join(denied, "; "), losses.at(feature)),

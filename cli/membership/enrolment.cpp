@@ -25,7 +25,7 @@ class Join {
 
   Result<Json> dry_run() {
     if (const auto prepared = prepare(); !prepared) return Error{prepared.error()};
-    if (!options_.secrets.value_or(false)) options_.leave_out("secrets");
+    leave_out_unrequested({});
     Json sides = Json::object({{"manager", manager_objects()}});
     for (const Manifest& manifest : options_.membership.on_worker(options_.permissions))
       sides.edit("worker").push(manifest.object);
@@ -36,6 +36,14 @@ class Join {
   Result<> prepare() {
     return read_ca_bundle().and_then([this] { return choose_configs(); }).and_then([this] {
       return check_name();
+    });
+  }
+
+  void leave_out_unrequested(const Json& present_rules) {
+    std::erase_if(options_.permissions, [&](const Permission& each) {
+      return std::ranges::count(kOnRequest, each.feature) > 0 &&
+             std::ranges::count(options_.requested, each.feature) == 0 &&
+             !contains(present_rules.dump(), in_quotes(each.path()));
     });
   }
 
@@ -106,13 +114,10 @@ class Join {
         view_, options_.admin, kueue::kWorkloads.group_path(),
         "the worker does not serve " + kueue::kWorkloads.api_version() + "; install or upgrade Kueue there");
     if (!worker) return Error{worker.error()};
-    if (!options_.secrets) {
-      const Manifest role = options_.membership.on_worker({}).at(1);
-      const kube::Reply present = session_.call(**worker, kube::get(role.resource, kube::key(role.object)));
-      if (!present.ok() && !present.absent()) return Error{cannot("read the worker's ClusterRole", present)};
-      options_.secrets = contains(present.body["rules"].dump(), in_quotes(kube::kSecrets.plural));
-    }
-    if (!*options_.secrets) options_.leave_out("secrets");
+    const Manifest role = options_.membership.on_worker({}).at(1);
+    const kube::Reply present = session_.call(**worker, kube::get(role.resource, kube::key(role.object)));
+    if (!present.ok() && !present.absent()) return Error{cannot("read the worker's ClusterRole", present)};
+    leave_out_unrequested(present.body["rules"]);
     const std::vector<Manifest> manifests = options_.membership.on_worker(options_.permissions);
     for (const Manifest& manifest : manifests) {
       if (const auto made = editor_.ensure(**worker, manifest); !made) return Error{made.error()};

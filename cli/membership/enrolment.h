@@ -12,7 +12,8 @@ struct JoinOptions {
   std::string server;  // If it is empty, the controller reaches the worker where its admin does.
   Json labels;
   Json annotations;
-  std::optional<bool> secrets;  // If it is unset, the worker goes on granting what it has granted so far.
+  // Of the other features in `kOnRequest`, the worker goes on granting those that it has granted so far.
+  std::vector<std::string> requested;
   kubeconfig::Connection admin;
 
   void leave_out(std::string_view feature) {

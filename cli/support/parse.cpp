@@ -12,13 +12,6 @@ namespace {
 bool is_positional(const Flag& flag) { return !flag.name.starts_with('-'); }
 bool is_switch(const Flag& flag) { return !is_positional(flag) && flag.value.empty(); }
 
-std::vector<Flag> flags_of(const Command& command) {
-  std::vector<Flag> flags = command.flags;
-  flags.push_back({"--kubeconfig", "FILE", "The manager's kubeconfig; by default found as kubectl finds it"});
-  flags.push_back({"--context", "NAME", "The kubeconfig's context, in place of the current one"});
-  return flags;
-}
-
 void declare(CLI::App& app, const Flag& flag) {
   const std::string names = flag.alias.empty() ? flag.name : flag.alias + "," + flag.name;
   CLI::Option* option =
@@ -31,7 +24,7 @@ void declare(CLI::App& app, const Flag& flag) {
 
 Result<Arguments> collect(const CLI::App& app, const Command& command) {
   Arguments arguments;
-  for (const Flag& flag : flags_of(command)) {
+  for (const Flag& flag : command.all_flags()) {
     const auto choices = is_switch(flag) ? std::vector<std::string>{"true", "false"} : flag.choices;
     for (std::string value : app.get_option(flag.name)->results()) {
       if (!flag.alias.empty() && value.starts_with('=')) value.erase(0, 1);  // This accepts -o=json.
@@ -55,32 +48,43 @@ int parse_and_run(const std::vector<Command>& commands, int argc, const char* co
   app.get_formatter()->column_width(36);
   app.get_formatter()->label("SUBCOMMAND", "COMMAND");
   app.require_subcommand(0, 1);
-  app.footer(example("run --help"));
+  app.add_flag("--version")->description("Print the version");
+  app.footer(example("submit --help"));
   for (const Command& command : commands) {
     CLI::App* sub = app.add_subcommand(command.name, command.summary)->group("Commands");
     sub->footer(example(command.example));
-    for (const Flag& flag : flags_of(command)) declare(*sub, flag);
+    for (const Flag& flag : command.all_flags()) declare(*sub, flag);
   }
 
-  const std::string first = argc > 1 ? argv[1] : "";
-  const auto command = std::ranges::find(commands, first, &Command::name);
-  if (command == commands.end()) {
+  std::vector<std::string> words(argv + std::min(argc, 1), argv + argc);
+  if (!words.empty() && words.front() == "--version") words.front() = "version";
+  const Command* command = take_command(commands, words);
+  if (command == nullptr) {
+    const std::string first = words.empty() ? "" : words.front();
     if (first == "--help" || first == "-h" || first == "help") return app.exit(CLI::CallForHelp());
-    const std::string error = first.empty()            ? "name a command"
-                              : first.starts_with('-') ? "name a command first, and then its flags"
-                                                       : in_quotes(first) + " is not a command";
+    const std::string error =
+        first.empty() || first.starts_with('-') ? "name a command" : in_quotes(first) + " is not a command";
     return wrong_usage(error + "; see '" + program + " --help'");
   }
 
+  const auto dashes = command->takes_command ? std::ranges::find(words, kCommandWords) : words.end();
+  // CLI11 takes the words from the back.
+  std::vector<std::string> own(std::make_reverse_iterator(dashes), words.rend());
+  own.push_back(command->name);
   try {
-    app.parse(argc, argv);
+    app.parse(own);
   } catch (const CLI::Success& help) {
     return app.exit(help);
   } catch (const CLI::ParseError& error) {
-    return wrong_usage(error.what() + ("; see '" + program + " " + first + " --help'"));
+    const bool lacks_dashes = command->takes_command && dashes == words.end() &&
+                              dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr;
+    return wrong_usage(error.what() + std::string(lacks_dashes ? "; put -- before the command to run" : "") +
+                       "; see '" + program + " " + command->name + " --help'");
   }
-  const Result<Arguments> arguments = collect(*app.get_subcommand(first), *command);
-  return arguments ? command->run(*arguments) : wrong_usage(arguments.error());
+  Result<Arguments> arguments = collect(*app.get_subcommand(command->name), *command);
+  if (!arguments) return wrong_usage(arguments.error());
+  if (dashes != words.end()) arguments->given[kCommandWords].assign(dashes + 1, words.end());
+  return command->run(*arguments);
 }
 
 }  // namespace rayferry::cli

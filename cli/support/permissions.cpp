@@ -38,7 +38,11 @@ std::vector<Permission> worker_permissions(const std::vector<adapter::Kind>& kin
   all.push_back({"identity", kube::kNamespaces, "", {"get"}, "kube-system"});
   all.push_back({"logs", kube::kPods, "", {"get"}});
   all.push_back({"logs", kube::kPods, "log", {"get"}});
-  all.push_back({"logs", {"", "v1", "Service", "services"}, "proxy", {"get"}});
+  const kube::Resource services{"", "v1", "Service", "services"};
+  all.push_back({"logs", services, "proxy", {"get"}});
+  all.push_back({"dashboard", services, "proxy", {"create", "update", "delete"}});
+  // Kubernetes asks for create as well from 1.35 on.
+  all.push_back({"exec", kube::kPods, "exec", {"get", "create"}});
   return all;
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "adapter/kind.h"
 
 // These are the controller's rights on a worker. `join` grants them, and `doctor` checks them.
@@ -15,6 +17,9 @@ struct Permission {
   // Returns the resource as RBAC spells it, such as "workloads/status".
   std::string path() const { return resource.plural + (subresource.empty() ? "" : "/" + subresource); }
 };
+
+// `join` grants these features only on request.
+inline constexpr std::array<std::string_view, 2> kOnRequest{"secrets", "exec"};
 
 std::vector<Permission> worker_permissions(const std::vector<adapter::Kind>& kinds);
 // Returns the `rules` of a ClusterRole.

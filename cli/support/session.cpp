@@ -10,9 +10,10 @@ Result<std::unique_ptr<Session>> Session::open(const Arguments& arguments) {
                                            arguments.value("--context"));
   if (!connection) return Error{connection.error()};
   std::unique_ptr<Session> session(new Session(*connection));
-  auto manager = session->connect(*connection);
-  if (!manager) return Error{manager.error()};
-  session->manager_ = std::move(*manager);
+  auto client = session->loop_->streaming_client(*connection);
+  if (!client) return Error{client.error()};
+  session->client_ = std::move(*client);
+  session->manager_ = std::make_unique<kube::Api>(*session->loop_, session->client_);
   session->ns_ = arguments.value(kNamespaceFlag.name);
   if (session->ns_.empty()) session->ns_ = connection->default_namespace;
   return session;

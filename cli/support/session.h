@@ -17,6 +17,8 @@ class Session {
   // Its options may be changed until it is given to a Fleet.
   dispatcher::Environment& environment() { return environment_; }
   kube::Api& manager() { return *manager_; }
+  // This is the client behind `manager`, for the gateway's streams.
+  http::StreamingClient& streams() { return *client_; }
   // Returns the value of --namespace, or else the context's namespace.
   const std::string& ns() const { return ns_; }
 
@@ -48,6 +50,7 @@ class Session {
 
   std::unique_ptr<http::Loop> loop_;
   dispatcher::Environment environment_;
+  std::shared_ptr<http::StreamingClient> client_;
   std::unique_ptr<kube::Api> manager_;
   std::string ns_;
 };

@@ -19,7 +19,7 @@ webhook:
   enabled: true
   timeoutSeconds: 5
 
-# The log API serves the logs of dispatched jobs through the manager's API server.
+# The log API serves the logs, dashboards and shells of dispatched jobs through the manager's API server.
 logs:
   enabled: true
 
@@ -30,11 +30,13 @@ certManager:
 
 rbac:
   # These allow objects labelled rayferry.io/copy to be copied to workers. RBAC cannot select by label, so each
-  # lets rayferry read all objects of that kind.
+  # lets rayferry read all objects of that kind. The folders of `rayferry submit` need the first.
   copyConfigMaps: true
   copySecrets: false
   # This allows the manager to be one of its own workers, through rayferry.io/manager-queue.
   managerAsWorker: false
+  # This lets `rayferry exec` reach the jobs that run there.
+  execOnManager: false
 
 # The ServiceMonitor and the alerts need the Prometheus operator.
 monitoring:

@@ -273,7 +273,11 @@ Result<std::unique_ptr<Controller>> Controller::create(const Environment& enviro
   auto fleet = Fleet::create(
       environment,
       {.on_object = [self](const ObjectRef& ref) { self->enqueue(ref); },
-       .on_cluster = [self](const std::string& name) { self->collect(self->changed_clusters, name); },
+       .on_cluster =
+           [self](const std::string& name) {
+             if (self->options.on_cluster) self->options.on_cluster(name);
+             self->collect(self->changed_clusters, name);
+           },
        .on_quota_freed =
            [self](const std::string& name) { self->collect(self->clusters_with_freed_quota, name); },
        .on_disconnect =

@@ -22,6 +22,9 @@ struct ControllerOptions {
   std::function<void(const Progress&)> on_progress;
   // It is shown what each decision about a job is based on, before anything is done about it.
   std::function<void(const Observed&)> on_observed;
+  // It is told when a cluster's health, settings or credentials may have changed, whether or not this process
+  // leads.
+  std::function<void(const std::string& cluster)> on_cluster;
   // With this the simulation takes a safeguard out of each plan, to show that it would notice the loss.
   std::function<void(Plan&)> tamper;
 };

@@ -13,6 +13,7 @@ constexpr int kOk = 200;
 constexpr int kNotFound = 404;
 // Without a pause, two processes that see a worker differently would keep undoing each other's notes.
 constexpr Duration kPauseBetweenNotes = 3s;
+constexpr Duration kPauseForOtherParts = 500ms;
 constexpr std::size_t kMaxFound = 5;
 
 // Returns the state of the object that the step was decided from.
@@ -65,6 +66,10 @@ void Executor::run(const ObjectRef& ref, std::vector<Step> steps, Requeue& reque
   });
   for (Step& step : steps) {
     if (is_held_back(work, step)) continue;
+    if (awaits_other_parts(step)) {
+      requeue.within(kPauseForOtherParts);
+      continue;
+    }
     accept(work, step);
     send(ref, std::move(step));
   }
@@ -97,7 +102,13 @@ bool Executor::is_held_back(const Work& work, const Step& step) const {
   return std::ranges::any_of(step.then, [&](const Step& next) { return is_held_back(work, next); });
 }
 
+bool Executor::awaits_other_parts(const Step& step) const {
+  return (step.fetches_data && parts_on_their_way_.contains(step.cluster)) ||
+         std::ranges::any_of(step.then, [&](const Step& next) { return awaits_other_parts(next); });
+}
+
 void Executor::accept(Work& work, const Step& step) {
+  if (step.fetches_data) parts_on_their_way_.insert(step.cluster);
   if (step.action != Action::kVerify) work.in_flight.push_back(step.target());
   hooks_.on_accepted(step);
   for (const Step& next : step.then) accept(work, next);
@@ -106,6 +117,25 @@ void Executor::accept(Work& work, const Step& step) {
 void Executor::send(const ObjectRef& ref, Step step) {
   const auto call = calls_.insert(calls_.end(), {ref, std::move(step)});
   if (call->step.cluster == kManagerCluster) ++calls_to_manager_;
+  call->step.fetches_data ? fetch_data(call) : transmit(call);
+}
+
+// The part is read with a list, for the same reason as below.
+void Executor::fetch_data(Calls::iterator call) {
+  const kube::Key& key = call->step.request.key;
+  const kube::Selection named{key.ns, std::string(kSnapshotLabel), "metadata.name=" + key.name};
+  const auto fill_in = [this, call](const kube::Reply& reply) {
+    const Json& part = reply.body["items"].item(0);
+    if (!part) return finish(call, {.error = "it could not be read on the manager"});
+    kube::Request& create = call->step.request;
+    create.body.set("binaryData", part["binaryData"]).set("immutable", true);
+    create = kube::for_metadata(std::move(create));
+    transmit(call);
+  };
+  call->request = fleet_.api(kManagerCluster)->send(kube::get_selected(kube::kConfigMaps, named), fill_in);
+}
+
+void Executor::transmit(Calls::iterator call) {
   kube::Api* api = fleet_.api(call->step.cluster);
   if (api == nullptr || !hooks_.may_write()) {
     call->request =
@@ -113,8 +143,8 @@ void Executor::send(const ObjectRef& ref, Step step) {
     return;
   }
   call->request = api->send(call->step.request, [this, call](const kube::Reply& reply) {
-    call->step.action == Action::kPropagate&& reply.already_exists() ? compare_with_existing(call, reply)
-                                                                     : finish(call, reply);
+    const bool is_taken = call->step.action == Action::kPropagate && reply.already_exists();
+    is_taken ? compare_with_existing(call, reply) : finish(call, reply);
   });
 }
 
@@ -140,6 +170,7 @@ void Executor::finish(Calls::iterator call, const kube::Reply& reply, const Reas
   calls_.erase(call);
   Step& step = done.step;
   if (step.cluster == kManagerCluster) --calls_to_manager_;
+  if (step.fetches_data) step.request.body.erase("binaryData").erase("immutable");
   fleet_.assume(step.cluster, step.request, reply);
   bool succeeded = false;
   if (step.action == Action::kSearch) {
@@ -215,6 +246,7 @@ const SearchResult& Executor::store_search(Work& work, const Step& step, const k
 void Executor::settle(const ObjectRef& ref, const Step& step, const kube::Reply* reply, bool succeeded) {
   std::vector<Target>& in_flight = work_[ref].in_flight;
   if (step.action != Action::kVerify) in_flight.erase(std::ranges::find(in_flight, step.target()));
+  if (step.fetches_data) parts_on_their_way_.extract(step.cluster);
   hooks_.on_settled(ref, step, reply, succeeded);
   for (const Step& next : step.then) settle(ref, next, nullptr, false);
 }

@@ -57,8 +57,11 @@ class Executor {
   using Calls = std::list<Call>;
 
   bool is_held_back(const Work& work, const Step& step) const;
+  bool awaits_other_parts(const Step& step) const;
   void accept(Work& work, const Step& step);
   void send(const ObjectRef& ref, Step step);
+  void fetch_data(Calls::iterator call);
+  void transmit(Calls::iterator call);
   void compare_with_existing(Calls::iterator call, const kube::Reply& refusal);
   void finish(Calls::iterator call, const kube::Reply& reply, const Reason& conflict = {});
   void back_off(Work& work, const Step& step, FailedRequest outcome, bool succeeded);
@@ -71,6 +74,9 @@ class Executor {
   std::map<ObjectRef, Work> work_;
   Calls calls_;
   std::size_t calls_to_manager_ = 0;
+  // This names a worker once for each part of a snapshot that is on its way there. One job at a time copies
+  // parts to a worker, so jobs that share a snapshot send it once, and only one part is in memory.
+  std::multiset<std::string> parts_on_their_way_;
 };
 
 }  // namespace rayferry::dispatcher

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "dispatcher/fleet/transforms.h"
 #include "dispatcher/model/object_ref.h"
+#include "dispatcher/model/snapshot.h"
 
 namespace rayferry::dispatcher {
 namespace {
@@ -25,6 +26,10 @@ template <typename Item>
 std::vector<kube::Resource> resources(const std::vector<Item>& items, std::vector<kube::Resource> all = {}) {
   for (const Item& item : items) all.push_back(item.resource);
   return all;
+}
+
+const std::string& watch_for(const std::string& kind, const kube::Key& key) {
+  return is_snapshot_part(kind, key.name) ? kSnapshotsWatch : kind;
 }
 
 std::string error_text(const kube::Reply& reply) { return printable(shorten(reply.error, kMaxMessageBytes)); }
@@ -63,12 +68,12 @@ const kube::Informer* ClusterCache::informer(const std::string& name) const {
 }
 
 Json ClusterCache::get(const std::string& name, const kube::Key& key) const {
-  const kube::Informer* cache = informer(name);
+  const kube::Informer* cache = informer(watch_for(name, key));
   return cache == nullptr ? Json() : cache->get(key);
 }
 
 void ClusterCache::assume(const kube::Request& request, const kube::Reply& reply) {
-  const auto entry = entries_.find(request.resource.kind);
+  const auto entry = entries_.find(watch_for(request.resource.kind, request.key));
   if (entry != entries_.end() && entry->second.informer) entry->second.informer->assume(request, reply);
 }
 
@@ -232,6 +237,16 @@ void ClusterCache::publish() {
                             cluster_.has_synced(kueue::kClusterQueues.kind) &&
                             cluster_.has_synced(kueue::kLocalQueues.kind));
   if (health_changed || cluster_.active()) listener_.on_update();
+}
+
+Watch snapshots_watch(const std::string& labels, decltype(Watch::on_change) on_change) {
+  const auto changed = [on_change = std::move(on_change)](const Json& before, const Json& after) {
+    if (!snapshot_of_part(kube::name(after ? after : before)).empty()) on_change(before, after);
+  };
+  const auto transform = [](const Json& part) {
+    return metadata_only(part, {"labels", "creationTimestamp", "deletionTimestamp"});
+  };
+  return {kSnapshotsWatch, kube::kConfigMaps, {.labels = labels, .metadata_only = true}, changed, transform};
 }
 
 std::vector<Watch> queue_watches(Cluster& cluster, const std::function<void(bool spec_changed)>& on_change) {

@@ -79,6 +79,8 @@ class ClusterCache {
   Handle timer_;
 };
 
+// Returns the watch for the parts of snapshots that have those labels.
+Watch snapshots_watch(const std::string& labels, decltype(Watch::on_change) on_change);
 // Returns the watches that the cluster's QuotaCache needs. The callback is told whether more than usage
 // changed.
 std::vector<Watch> queue_watches(Cluster& cluster, const std::function<void(bool spec_changed)>& on_change);

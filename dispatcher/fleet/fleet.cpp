@@ -181,6 +181,7 @@ struct Fleet::State {
     const kube::Selection labelled{.labels = std::string(kCopyLabel) + "=true"};
     for (const auto* resource : {&kube::kConfigMaps, &kube::kSecrets})
       watches.push_back({resource->kind, *resource, labelled, source_changed});
+    watches.push_back(snapshots_watch(std::string(kSnapshotLabel), source_changed));
     return watches;
   }
 
@@ -257,6 +258,11 @@ const Routes& Fleet::routes() const { return state_->routes; }
 kube::Api* Fleet::api(const std::string& cluster) const {
   ClusterCache* cache = state_->cache_of(cluster);
   return cache == nullptr ? nullptr : &cache->api();
+}
+
+std::optional<kubeconfig::Connection> Fleet::connection(const std::string& worker) const {
+  const auto found = state_->workers.find(worker);
+  return found == state_->workers.end() ? std::nullopt : found->second.access().connection;
 }
 
 std::vector<ObjectRef> Fleet::objects() const {

@@ -43,6 +43,7 @@ class Fleet {
   const Routes& routes() const;
   // The result is null for a worker that has no usable kubeconfig.
   kube::Api* api(const std::string& cluster) const;
+  std::optional<kubeconfig::Connection> connection(const std::string& worker) const;
 
   // Returns everything that a decision can be about, including jobs that are none of ours.
   std::vector<ObjectRef> objects() const;

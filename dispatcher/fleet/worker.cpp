@@ -1,5 +1,7 @@
 #include "dispatcher/fleet/worker.h"
 
+#include <fmt/core.h>
+
 #include "base/log.h"
 #include "dispatcher/fleet/transforms.h"
 #include "kubeconfig/address.h"
@@ -113,10 +115,12 @@ std::vector<Watch> Worker::watches() {
     const kube::Selection watched{.labels = ours.labels + ",!" + std::string(kKeptUntilLabel)};
     watches.push_back({kind.name(), kind.resource, watched, changed, transform});
   }
-  for (const auto* resource : {&kube::kConfigMaps, &kube::kSecrets}) {
-    const kube::Selection propagated{.labels = ours.labels + "," + std::string(kPropagatedLabel)};
-    if (!cluster_.is_manager())
-      watches.push_back({resource->kind, *resource, propagated, propagated_changed});
+  if (!cluster_.is_manager()) {
+    const std::string propagated = fmt::format("{},{}", ours.labels, kPropagatedLabel);
+    const kube::Selection whole{.labels = fmt::format("{},!{}", propagated, kSnapshotLabel)};
+    for (const auto* resource : {&kube::kConfigMaps, &kube::kSecrets})
+      watches.push_back({resource->kind, *resource, whole, propagated_changed});
+    watches.push_back(snapshots_watch(fmt::format("{},{}", propagated, kSnapshotLabel), propagated_changed));
   }
   if (watches_hosts_) watches.push_back(hosts_watch());
   return watches;

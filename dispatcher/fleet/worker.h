@@ -23,6 +23,7 @@ class Worker {
   Worker& operator=(const Worker&) = delete;
 
   const Cluster& cluster() const { return cluster_; }
+  const Access& access() const { return access_; }
   void set_aliases(std::vector<const Cluster*> aliases) { cluster_.aliases = std::move(aliases); }
   QuotaCache& quota() { return cluster_.quota; }
   // The result is null while there is no connection to try.

@@ -45,6 +45,9 @@ struct InformerStatus {
   friend bool operator==(const InformerStatus&, const InformerStatus&) = default;
 };
 
+// The parts of snapshots have an informer of their own, with this name, which caches only their metadata.
+inline const std::string kSnapshotsWatch = "snapshots";
+
 // What a decision knows about one cluster.
 struct Cluster {
   std::string name;  // For the manager, it is `kManagerCluster`.

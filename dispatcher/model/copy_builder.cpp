@@ -1,39 +1,13 @@
 #include "dispatcher/model/copy_builder.h"
 
-#include <array>
-
 #include "adapter/pods.h"
 #include "dispatcher/model/copies.h"
+#include "dispatcher/model/snapshot.h"
 
 namespace rayferry::dispatcher {
 namespace {
 
 constexpr std::size_t kMaxNeedsBytes = 16 << 10;
-
-// Tools such as Argo CD mark their objects with these keys, and prune a marked object that is not in their
-// manifests.
-bool is_deployment_claim(std::string_view key) {
-  static constexpr std::array<std::string_view, 18> kPrefixes{
-      "app.kubernetes.io/instance",
-      "app.kubernetes.io/managed-by",
-      "applyset.kubernetes.io/",
-      "argocd.argoproj.io/",
-      "artifact.spinnaker.io/",
-      "config.k8s.io/owning-inventory",
-      "configmanagement.gke.io/",
-      "configsync.gke.io/",
-      "helm.sh/",
-      "helm.toolkit.fluxcd.io/",
-      "kapp.k14s.io/",
-      "kubectl.kubernetes.io/last-applied-configuration",
-      "kustomize.toolkit.fluxcd.io/",
-      "meta.helm.sh/",
-      "moniker.spinnaker.io/",
-      "objectset.rio.cattle.io/",
-      "skaffold.dev/",
-      "tanka.dev/"};
-  return std::ranges::any_of(kPrefixes, [&](std::string_view prefix) { return key.starts_with(prefix); });
-}
 
 // Of the metadata only labels and annotations come along, and never those that rayferry itself writes, since
 // a user could have forged them.
@@ -64,6 +38,10 @@ kueue::Workload make_workload_copy(const Context& c, const Cluster& worker) {
   Json copy = as_new_object(c, c.admitted, workload_copy_key(kube::key(c.workload), worker));
   copy.erase({"metadata", "labels", kueue::kJobUidLabel})
       .set({"metadata", "annotations", kSourceAnnotation}, source_of(c.admitted));
+  // Copying a snapshot takes a while, and its first parts must not look unneeded in the meantime.
+  std::vector<std::string> needs = snapshot_parts(c.job);
+  for (std::string& name : needs) name.insert(0, "ConfigMap/");
+  if (!needs.empty()) copy.set({"metadata", "annotations", kNeedsAnnotation}, join(needs, ","));
   return kueue::Workload(claimed_for_job(c, std::move(copy), worker))
       .with_queue_name(worker.queue_for(c.queue).name);
 }
@@ -95,6 +73,8 @@ Json make_propagated_copy(const Context& c, const Json& source, const Json& pres
                .erase({"metadata", "annotations"})
                .erase({"metadata", "labels", kCopyLabel})
                .set({"metadata", "labels", kPropagatedLabel}, "true");
+    if (!is_snapshot_part(source["kind"].str(), kube::name(source)))
+      copy.erase({"metadata", "labels", kSnapshotLabel});
     // The worker would delete a Secret of this type, or fill it with the token of its own ServiceAccount.
     if (source["type"] == "kubernetes.io/service-account-token") copy.set("type", "Opaque");
   }
@@ -107,7 +87,7 @@ Json claimed(const Context& c, Json copy) {
   for (const char* section : {"labels", "annotations"}) {
     const Json entries = copy["metadata"][section];
     for (const auto& [key, value] : entries.members()) {
-      if (is_deployment_claim(key)) copy.erase({"metadata", section, key});
+      if (kube::is_deployment_claim(key)) copy.erase({"metadata", section, key});
     }
   }
   return copy.set({"metadata", "labels", kManagerLabel}, c.manager->identity);

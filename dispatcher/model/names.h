@@ -17,6 +17,9 @@ inline constexpr std::string_view kOnWorkerLost = "rayferry.io/on-worker-lost";
 inline constexpr std::string_view kKeepFinished = "rayferry.io/keep-finished";
 inline constexpr std::string_view kCopyLabel = "rayferry.io/copy";
 
+// `rayferry submit` puts this label on the ConfigMaps that hold the parts of a snapshot.
+inline constexpr std::string_view kSnapshotLabel = "rayferry.io/snapshot";
+
 // Admins write these annotations on MultiKueueClusters.
 inline constexpr std::string_view kTier = "rayferry.io/tier";
 inline constexpr std::string_view kCordoned = "rayferry.io/cordoned";

@@ -59,6 +59,8 @@ struct Step {
   std::optional<kube::Event> event;  // It is recorded on success.
   std::vector<Step> then;
   adapter::FieldMatcher sought;  // This is what a kSearch step looks for.
+  // This kPropagate step copies the part of a snapshot, whose data is read from the manager just before.
+  bool fetches_data = false;
 
   Target target() const { return {cluster, request.resource.kind, request.key}; }
 };

@@ -30,6 +30,11 @@ inline constexpr Code<int> kTooDeep{"the job is nested deeper than {} levels", "
 inline constexpr Code<std::int64_t> kAnnotationsFull{
     "the job's annotations leave rayferry too little of their 256 KiB; shorten them by {} bytes",
     "BadAnnotation"};
+inline constexpr Code<Untrusted> kCodeMissing{
+    "the ConfigMap {} with a part of its code is missing, because its upload broke off or somebody has "
+    "deleted "
+    "it; delete the job, and submit it again",
+    "NoCode"};
 inline constexpr Code<Duration, Text> kWaitedTooLong{"no worker took the job within the limit of {}: {}"};
 inline constexpr Code<Untrusted> kInvalid{"the job is invalid: {}"};
 inline constexpr Code<Text, Untrusted> kInvalidOnWorker{"the job is invalid, says its operator on {}: {}"};
@@ -61,6 +66,12 @@ inline constexpr Code<Untrusted, Text> kBadAnnotation{"the annotation {} is wron
 inline constexpr Code<Text, Quoted> kUnknownWorker{
     "the annotation {} names {}, which is no worker of this queue", "BadAnnotation"};
 inline constexpr Code<Text> kPaused{"it is stopped until {} is false"};
+
+// The job waits for the folder that it was submitted with.
+inline constexpr Code<> kCodeOnItsWay{"its code is being uploaded", "NoCode"};
+inline constexpr Code<> kCodeUnreadable{
+    "rayferry cannot read its code on the manager; an admin must set rbac.copyConfigMaps in the chart",
+    "NoCode"};
 
 // The job waits because it may still run somewhere.
 inline constexpr Code<Text> kOldCopy{"an earlier copy is still being removed from {}", "OldCopy"};

@@ -4,6 +4,7 @@
 
 #include "base/yaml.h"
 #include "dispatcher/model/copy_builder.h"
+#include "dispatcher/model/snapshot.h"
 #include "kueue/names.h"
 #include "kueue/workload.h"
 
@@ -516,6 +517,26 @@ TEST_CASE_FIXTURE(Case, "control characters in a message do not reach the manage
   copies.clear();
   job.set("status", Json::object({{"jobDeploymentStatus", "Failed"}, {"message", message}}));
   CHECK(decide(*this).steps.at(0).request.body["status"]["message"] == clean);
+}
+
+TEST_CASE(
+    "a job waits for the parts of its snapshot while they keep coming, and is rejected once they do not") {
+  Case c;
+  const std::string snapshot = snapshot_name("archive");
+  for (const int number : {0, 1})
+    c.job.edit({"spec", "volumes"}).push(Json().set({"configMap", "name"}, part_name(snapshot, number)));
+  c.on_manager = [&](const std::string&, const std::string& name) {
+    return name.ends_with("-00") ? Json().set({"metadata", "creationTimestamp"}, format_time(WallTime(1h)))
+                                 : Json();
+  };
+  c.wall += 2min;
+  CHECK(decide(c).status.reason.message == "its code is being uploaded");
+  CHECK(decide(c).requeue.after);
+  c.wall += 1s;
+  CHECK(c.steps() == "reject");
+  CHECK(contains(decide(c).status.reason.message, snapshot + "-01"));
+  c.home.informers[kSnapshotsWatch].forbidden = true;
+  CHECK(contains(decide(c).status.reason.message, "rbac.copyConfigMaps"));
 }
 
 }  // namespace

@@ -3,6 +3,9 @@
 namespace rayferry::dispatcher {
 namespace {
 
+// The index does not know which jobs wait for the part of a snapshot, so they keep looking.
+constexpr Duration kLookForCodeAgain = 500ms;
+
 bool awaits_other_checks(const Context& c) {
   return std::ranges::any_of(c.workload.checks(), [&](const kueue::Check& check) {
     return check.name() != c.check.name() && !check.is(kueue::CheckState::kReady);
@@ -107,6 +110,9 @@ void dispatch(Decision& d) {
     if (!d.host.empty() && d.managed) d.wait(refusal);
   } else if (const Reason obstacle = find_obstacle(d)) {
     d.wait(obstacle);
+  } else if (const Reason missing = find_missing_code(d)) {
+    missing.is(reason::kCodeMissing) && d.host.empty() ? d.reject(missing) : d.wait(missing);
+    if (missing.is(reason::kCodeOnItsWay)) d.plan.requeue.within(kLookForCodeAgain);
   } else if (!awaits_other_checks(d)) {
     return place(d);
   }

@@ -1,5 +1,6 @@
 #include "adapter/pods.h"
 #include "dispatcher/model/copy_builder.h"
+#include "dispatcher/model/snapshot.h"
 #include "dispatcher/reconcile/decide.h"
 #include "dispatcher/reconcile/stages.h"
 
@@ -9,6 +10,8 @@ namespace {
 // A ConfigMap or Secret is created before the job copy that needs it, so at first it looks unneeded. Should
 // it be removed too early all the same, that job brings it back.
 constexpr Duration kTimeForJobToFollow = 5s;
+// `rayferry submit` gives up on a part sooner than this.
+constexpr Duration kTimeForNextPart = 2min;
 
 }  // namespace
 
@@ -34,8 +37,24 @@ std::vector<Step> propagation(const Context& c, const Cluster& worker) {
     if (present) steps.push_back(on_worker(Action::kPropagate, worker, kube::remove(resource, present), ""));
     steps.push_back(on_worker(Action::kPropagate, worker,
                               kube::create(resource, make_propagated_copy(c, source, {})), why));
+    steps.back().fetches_data = is_snapshot_part(kind, name);
   }
   return steps;
+}
+
+// `rayferry submit` creates the job first, so that each part has an owner from the start.
+Reason find_missing_code(const Context& c) {
+  const std::vector<std::string> parts = snapshot_parts(c.job);
+  if (parts.empty()) return {};
+  if (!c.manager->has_synced(kSnapshotsWatch)) return reason::kCodeUnreadable();
+  WallTime last_arrival = kube::created(c.job);
+  std::string missing;
+  for (const std::string& name : parts) {
+    const Json part = c.on_manager(kube::kConfigMaps.kind, name);
+    part ? void(last_arrival = std::max(last_arrival, kube::created(part))) : void(missing = name);
+  }
+  if (missing.empty()) return {};
+  return c.wall > last_arrival + kTimeForNextPart ? reason::kCodeMissing(missing) : reason::kCodeOnItsWay();
 }
 
 Plan decide_unneeded(const std::vector<Copy>& copies, WallTime now) {

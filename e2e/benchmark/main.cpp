@@ -15,6 +15,7 @@ constexpr const char* kUsage = R"(Usage: bench COMMAND        hack/benchmark run
   side-by-side ROUNDS JOBS          MultiKueue and rayferry on real control planes; prints a result
   scale WORKERS JOBS IDLE-SECONDS   rayferry against clusters in memory; prints a result
   kept JOBS                         rayferry's memory with that many finished jobs; prints a result
+  streams FOLLOWERS UPLOAD-MIB      what users' traffic costs rayferry; prints a result
   tables FILE                       Markdown, from a file with one result per line
   chart FILE                        SVG, likewise
   smoke                             a small run at scale, which fails if a job takes too many requests
@@ -62,6 +63,7 @@ std::string run(const std::vector<std::string>& args) {
     return line(at_scale(number(args[1], 2), number(args[2], 10), std::chrono::seconds(number(args[3], 1))));
   }
   if (is("kept", 1)) return line(with_kept_copies(number(args[1], 10)));
+  if (is("streams", 2)) return line(with_streams(number(args[1], 1), number(args[2], 1)));
   if (is("tables", 1)) return tables(results_in(args[1]));
   if (is("chart", 1)) return chart(results_in(args[1]));
   if (is("smoke", 0)) return smoke();

@@ -70,7 +70,8 @@ std::string MemoryFleet::open(MemoryCluster& cluster, std::function<void(const m
         observer(change);
       });
   endpoint.listener = fleet::must(loop().serve(
-      {"127.0.0.1:0", tls_dir_}, [this, &cluster, &endpoint](const auto& request, auto responder) {
+      {"127.0.0.1:0", tls_dir_, [](const auto& head) { return contains(head.target, "/proxy/"); }},
+      [this, &cluster, &endpoint](const auto& request, auto responder) {
         receive(cluster, endpoint, request, std::move(responder));
       }));
   const std::string url = fmt::format("https://127.0.0.1:{}", endpoint.listener->port());
@@ -81,6 +82,7 @@ std::string MemoryFleet::open(MemoryCluster& cluster, std::function<void(const m
 
 void MemoryFleet::receive(MemoryCluster& cluster, Endpoint& endpoint, const http::Request& request,
                           std::shared_ptr<http::Responder> responder) {
+  if (intercept && intercept(request, responder)) return;
   if (is_about(request, kube::kEvents)) ++tally.events;
   if ((is_about(request, kWorkloads) || is_about(request, kRayJobs)) && !memory::is_watch(request)) {
     ++(request.method == "GET" ? tally.reads : tally.writes);

@@ -38,8 +38,12 @@ class MemoryFleet {
 
   const std::string& kubeconfig_file() const { return kubeconfig_file_; }
   MemoryCluster& manager() { return manager_; }
+  const pki::Identity& authority() const { return authority_; }
+  const std::string& tls_dir() const { return tls_dir_; }
   std::list<MemoryCluster>& workers() { return workers_; }
   Tally tally;
+  // This may answer a request in a cluster's place, and returns whether it has.
+  std::function<bool(const http::Request&, const std::shared_ptr<http::Responder>&)> intercept;
 
   void submit();
   // Counts the jobs that have not been deleted yet.

@@ -18,6 +18,10 @@ Json at_scale(int workers, int jobs, Duration idle_time);
 // Measures rayferry's memory with that many finished jobs on the manager, without their copies and with them.
 Json with_kept_copies(int jobs);
 
+// Measures rayferry's memory and its mirror while that many users follow a log, and one uploads to a
+// dashboard.
+Json with_streams(int followers, int upload_mib);
+
 // These make the tables in Markdown, and their chart, from the results.
 std::string tables(const std::vector<Json>& results);
 std::string chart(const std::vector<Json>& results);

@@ -33,11 +33,11 @@ void await_right(const fleet::Cluster& cluster, const std::string& account, cons
                [&] { return cluster.call(request)["status"]["allowed"].boolean(); });
 }
 
-std::vector<Json> rbac_objects_of_chart(const Json& values) {
+std::vector<Json> objects_of_chart(const std::string& name, const Json& values) {
   const std::string file = fleet::write_file(fleet::scratch("helm/rbac-values.yaml"), values.dump());
   const fleet::Outcome outcome =
       helm({"template", "rayferry", std::string(SOURCE_DIR) + "/deploy/chart", "--kube-version=1.34.0",
-            "--show-only=templates/rbac.yaml", "--values=" + file});
+            "--show-only=templates/" + name, "--values=" + file});
   if (outcome.status != 0) throw std::runtime_error("helm could not render the chart: " + outcome.err);
   return fleet::must(parse_yaml_documents(outcome.out));
 }
@@ -51,6 +51,7 @@ Account make_worker_account(const fleet::Cluster& worker, bool with_secrets) {
   auto permissions = cli::worker_permissions(kinds);
   if (!with_secrets)
     std::erase_if(permissions, [](const auto& each) { return each.resource == kube::kSecrets; });
+  std::erase_if(permissions, [](const auto& each) { return each.feature == "exec"; });
 
   const fleet::Cluster cluster = worker.in(fleet::kKueueNamespace);
   cluster.apply(fakes::object({kRbacGroup, "v1", "ClusterRole"}, {"", name})
@@ -67,7 +68,7 @@ Account make_manager_account(const fleet::Cluster& manager, const Json& chart_va
   const std::string name = "rayferry-e2e-" + short_hash(chart_values.dump());
   const fleet::Cluster cluster = manager.in(fleet::kKueueNamespace);
   // The objects get other names and no labels, so that a test can still install the chart itself.
-  for (Json object : rbac_objects_of_chart(chart_values)) {
+  for (Json object : objects_of_chart("rbac.yaml", chart_values)) {
     object.erase({"metadata", "labels"}).set({"metadata", "name"}, name);
     if (object["subjects"]) object.set("subjects", subjects_naming(name));
     if (object["roleRef"]["name"] == "rayferry") object.set({"roleRef", "name"}, name);
@@ -77,6 +78,11 @@ Account make_manager_account(const fleet::Cluster& manager, const Json& chart_va
   await_right(cluster, name, "create", kube::kLeases, {fleet::kKueueNamespace, ""});
   await_right(cluster, name, "get", kube::kConfigMaps, {"kube-system", "extension-apiserver-authentication"});
   return {name, cluster.token(name)};
+}
+
+Json rules_of_role(const std::string& name) {
+  static const std::vector<Json> roles = objects_of_chart("users.yaml", Json::object());
+  return (*std::ranges::find(roles, name, kube::name))["rules"];
 }
 
 fleet::Outcome helm(std::vector<std::string> args, const std::string& kubeconfig) {

@@ -19,6 +19,8 @@ struct Account {
 Account make_worker_account(const fleet::Cluster& worker, bool with_secrets);
 // Makes an account with the rights that the chart grants on the manager when it has these values.
 Account make_manager_account(const fleet::Cluster& manager, const Json& chart_values);
+// Returns the rules of one of the chart's roles for users.
+Json rules_of_role(const std::string& name);
 
 // Runs helm, away from the user's own files and clusters.
 fleet::Outcome helm(std::vector<std::string> args, const std::string& kubeconfig = fleet::scratch("none"));

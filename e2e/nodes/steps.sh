@@ -5,6 +5,8 @@ workers=(w1 w2)
 kinds=rayjobs,rayservices,rayclusters,jobs
 # Events outlive their job, so no two runs may share a name.
 job=$0-$RANDOM
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
 
 on() { kubectl --context "$1" "${@:2}"; }
 
@@ -105,6 +107,28 @@ start_afresh() {
   done
   on manager annotate multikueueclusters --all rayferry.io/cordoned- >/dev/null
 }
+
+# make_user NAME NAMESPACE ROLE: prints the path of a kubeconfig that has only that role, in that namespace.
+make_user() {
+  local file=$scratch/$1.kubeconfig
+  {
+    on manager create namespace "$2" --dry-run=client -o json
+    on manager -n "$2" create serviceaccount "$1" --dry-run=client -o json
+    on manager -n "$2" create rolebinding "$1" --clusterrole "$3" --serviceaccount "$2:$1" --dry-run=client -o json
+  } | on manager apply -f - &>/dev/null
+  on manager config view --minify --flatten -o json |
+    jq --arg token "$(on manager -n "$2" create token "$1")" '.users[0].user = {token: $token}' >"$file"
+  echo "$file"
+}
+
+# rejoin FLAG...: joins both workers again.
+rejoin() {
+  local name
+  for name in "${workers[@]}"; do rayferry join "$name" --worker-context "$name" "$@" >/dev/null; done
+}
+
+# says TEXT COMMAND...: holds if the command prints the text, whatever its exit status is.
+says() { grep -F -- "$1" <<<"$("${@:2}" 2>&1)"; }
 
 # submit_job SCRIPT [FILTER]: a batch Job that runs the shell script, as the jq filter changes it.
 submit_job() {

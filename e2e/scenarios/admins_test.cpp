@@ -210,8 +210,9 @@ TEST_SUITE("local") {
     const Joiner w2(s, s.w2);
     succeed(s, w2.args("join", {"--without", "logs"}));
     // Advice to give up one right must not grant another again.
-    CHECK(contains(s.cli({"doctor"}).out,
-                   "rayferry join w2 --without copying --without interactive --without logs"));
+    CHECK(contains(
+        s.cli({"doctor"}).out,
+        "rayferry join w2 --without copying --without interactive --without logs --without dashboard"));
     s.rayferry.stop();
     s.w2.edit(kClusterRoles, "rayferry-w2", [](Json& role) {
       std::erase(role.edit("rules").edit_items()[0].edit("verbs").edit_items(), "delete");

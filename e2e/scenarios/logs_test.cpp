@@ -1,92 +1,27 @@
 #include <fmt/core.h>
 
 #include "adapter/ray/resources.h"
-#include "base/base64.h"
-#include "base/file.h"
 #include "base/url.h"
-#include "base/yaml.h"
-#include "e2e/fakes/ray/runner.h"
-#include "e2e/harness/steps.h"
+#include "e2e/fakes/ray/kubelet.h"
+#include "e2e/harness/gateway.h"
 
 namespace rayferry::scenarios {
 namespace {
 
-// A scenario whose manager has the log API, and a user who may read the logs of one namespace and nothing
-// else.
-struct Logs : Scenario {
-  explicit Logs(scenarios::Setup setup = {}) : Scenario(with_one_worker(std::move(setup))) {
-    rayferry.options.flags = serving_on(port);
-    start();
-    route_to(port);
-    manager.create(
-        R"({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "Role", "metadata": {"name": "logs"},
-      "rules": [{"apiGroups": ["logs.rayferry.io"], "resources": ["*/log"], "verbs": ["get"]}]})"_json);
-    Json binding = R"({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "RoleBinding",
-      "metadata": {"name": "logs"}, "roleRef": {"kind": "Role", "name": "logs"}})"_json;
-    binding.edit("subjects")
-        .push(Json::object({{"kind", "Group"}, {"name", "system:serviceaccounts:" + id}}));
-    manager.create(binding);
-    const Json credentials = Json().set("token", manager.token("user"));
-    fleet::write_file(kubeconfig, to_yaml(fleet::make_kubeconfig("manager", manager.server(),
-                                                                 manager.ca_pem(), credentials)));
-    EVENTUALLY(contains(logs({"none"}).err, "there is no RayJob none"));
-  }
-
-  static scenarios::Setup with_one_worker(scenarios::Setup setup) {
-    setup.workers = {"w1"};
-    setup.start = false;
-    return setup;
-  }
-
-  std::vector<std::string> serving_on(int tls_port) const {
-    return {fmt::format("--tls-listen=127.0.0.1:{}", tls_port), "--tls-dir=" + local(manager).tls_dir()};
-  }
-
-  void route_to(int tls_port) const {
-    manager.apply(R"({"apiVersion": "v1", "kind": "Service",
-      "metadata": {"name": "rayferry", "namespace": "kueue-system"},
-      "spec": {"type": "ExternalName", "externalName": "localhost"}})"_json);
-    Json api = R"({"apiVersion": "apiregistration.k8s.io/v1", "kind": "APIService",
-      "metadata": {"name": "v1.logs.rayferry.io"},
-      "spec": {"group": "logs.rayferry.io", "version": "v1", "groupPriorityMinimum": 100, "versionPriority": 100,
-               "service": {"name": "rayferry", "namespace": "kueue-system"}}})"_json;
-    api.edit("spec").set("caBundle", to_base64(manager.ca_pem())).set({"service", "port"}, tls_port);
-    manager.apply(api);
-  }
+struct Logs : WithGateway {
+  explicit Logs(scenarios::Setup setup = {}) : WithGateway(std::move(setup), "rayferry-user") {}
 
   Json submit_in(const char* mode, fakes::JobSpec spec = {}) const {
     return manager.create(job(std::move(spec)).set({"spec", "submissionMode"}, mode));
   }
 
-  // Waits until the job's copy runs and the controller knows it, and returns the copy.
-  Json running(const Json& job) const {
-    Json copy;
-    EVENTUALLY((copy = on(w1, job))["status"]["jobStatus"] == "RUNNING" &&
-               on(manager, job)["status"] == copy["status"]);
-    return copy;
-  }
-
   fleet::Command command(std::vector<std::string> args) const {
-    args.insert(args.begin(), {rayferry_binary(), "logs", "-n", id});
-    return {.args = std::move(args), .env = {{"KUBECONFIG", kubeconfig}}};
+    args.insert(args.begin(), "logs");
+    return user_command(std::move(args));
   }
   fleet::Outcome logs(std::vector<std::string> args) const { return fleet::run(command(std::move(args))); }
-  fleet::Process follow(const std::string& job) const {
-    return {command({"-f", job}), fleet::scratch(id + "/" + job), fleet::scratch(id + "/notes")};
-  }
-  std::string notes() const { return fleet::tail(fleet::scratch(id + "/notes"), 100); }
-
-  const int port = fleet::reserve_port();
-  const std::string kubeconfig = fleet::scratch(id + "/user.kubeconfig");
+  fleet::Process follow(const std::string& job) const { return in_background({"logs", "-f", job}); }
 };
-
-void check_refusal(const fleet::Outcome& outcome, int status, std::string_view reason) {
-  INFO(outcome.err);
-  CHECK(outcome.status == status);
-  CHECK(outcome.out.empty());
-  CHECK(contains(outcome.err, reason));
-  CHECK(std::ranges::count(outcome.err, '\n') == 1);
-}
 
 const Json kKept = Json().set("rayferry.io/keep-finished", "1h");
 const Json kNotKept = Json().set("rayferry.io/keep-finished", "0s");
@@ -262,6 +197,7 @@ TEST_SUITE("local") {
     finish(s.w1, job, "fail");
     CHECK(reader.wait() == 0);
     CHECK(reader.output() == "first attempt\nsecond attempt\n");
+    CHECK(contains(s.notes(), "[rayferry: a new attempt has begun on w1]\n"));
   }
 
   TEST_CASE("logs goes on, with each line once, when the kubelet ends a running container's stream" *
@@ -312,9 +248,10 @@ TEST_SUITE("local") {
     check_refusal(s.logs({"job"}), 1, "deactivated, and will not start; see 'rayferry explain'");
   }
 
-  TEST_CASE("logs reads Ray's dashboard where no pod has the output, with its token" * needs_fake_kuberay()) {
+  TEST_CASE("logs streams from Ray's dashboard where no pod has the output, with its token" *
+            needs_fake_kuberay()) {
     Logs s({.proxied = {"w1"}, .grants_secrets = true});
-    Json job = s.job().set({"spec", "submissionMode"}, "HTTPMode");
+    Json job = s.job({.annotations = kNotKept}).set({"spec", "submissionMode"}, "HTTPMode");
     job = s.manager.create(job.set({"spec", "rayClusterSpec", "authOptions", "mode"}, "token"));
     const Json status = s.running(job)["status"];
     s.w1.create(fakes::object(kube::kSecrets, {s.id, status["rayClusterName"].str()})
@@ -322,45 +259,60 @@ TEST_SUITE("local") {
     fleet::Process reader = s.follow("rayjob/job");
     EVENTUALLY(contains(s.notes(), "is not yet known to Ray's dashboard on w1"));
 
-    const std::string route =
-        fmt::format("/api/v1/namespaces/{}/services/{}-head-svc:dashboard/proxy/api/jobs/{}/logs", s.id,
-                    status["rayClusterName"].str(), status["jobId"].str());
-    const auto show = [&](const std::string& text) {
-      s.proxy(s.w1).set_rule([=](const http::Request& request) {
-        if (percent_decode(split_target(request.target).path) != route) return proxy::Fault::pass();
-        if (http::header(request.headers, "X-Ray-Authorization") != "Bearer ray-token")
-          return proxy::Fault::answer(401);
-        return proxy::Fault::serve(Json().set("logs", text).dump());
-      });
+    std::string text = "one\n";
+    int whole_reads = 0;
+    std::vector<std::shared_ptr<http::Responder>> sockets;
+    const auto frame = [](const std::string& piece) {
+      return std::string{'\x81', static_cast<char>(piece.size())} + piece;
     };
-    show("one\n");
+    const auto write = [&](const std::string& piece) {
+      text += piece;
+      for (const auto& socket : sockets) socket->write(frame(piece));
+    };
+    const std::string path = "/api/jobs/" + status["jobId"].str() + "/logs";
+    const ScriptedDashboard dashboard(s, [&](const http::Request& request, const auto& responder) {
+      if (http::header(request.headers, "X-Ray-Authorization") != "Bearer ray-token")
+        return responder->send({401});
+      if (request.target == path) ++whole_reads;
+      if (request.target != path + "/tail")
+        return responder->send({200, {}, Json().set("logs", text).dump()});
+      responder->begin(101, {{"Upgrade", "websocket"}});
+      responder->write(frame(text));
+      sockets.push_back(responder);
+    });
     EVENTUALLY(reader.output() == "one\n");
-    show("one\ntwo\n");
-    CHECK(s.logs({"job", "--tail", "1"}).out == "two\n");
+    write("two\n");
     EVENTUALLY(reader.output() == "one\ntwo\n");
+    sockets.clear();
+    write("three\n");
+    EVENTUALLY(reader.output() == "one\ntwo\nthree\n");
+    CHECK(whole_reads == 0);
+
+    CHECK(s.logs({"job", "--tail", "2"}).out == "two\nthree\n");
+    fleet::Process late = s.in_background({"logs", "-f", "--tail=0", "job"});
+    EVENTUALLY(sockets.size() == 2);
+    write("four\n");
+    EVENTUALLY(late.output() == "four\n" && reader.output() == text);
+    for (const auto& socket : sockets) socket->write(std::string("\x88\x00", 2));
     finish(s.w1, job);
     CHECK(reader.wait() == 0);
-    CHECK(reader.output() == "one\ntwo\n");
+    CHECK(reader.output() == text);
   }
 
-  TEST_CASE("logs does not ask Ray's dashboard while its token or its Ray cluster is missing" *
+  TEST_CASE("logs says that a dashboard's token is missing, and waits for its Ray cluster" *
             needs_fake_kuberay()) {
     Logs s({.proxied = {"w1"}, .grants_secrets = true});
     Json job = s.job().set({"spec", "submissionMode"}, "HTTPMode");
     job = s.manager.create(job.set({"spec", "rayClusterSpec", "authOptions", "mode"}, "token"));
     const std::string cluster = "/rayclusters/" + s.running(job)["status"]["rayClusterName"].str();
-    const auto answer = [&](bool has_cluster) {
-      s.proxy(s.w1).set_rule([=](const http::Request& request) {
-        if (contains(request.target, "/proxy/")) return proxy::Fault::answer(401);
-        return has_cluster || !contains(request.target, cluster) ? proxy::Fault::pass()
-                                                                 : proxy::Fault::answer(404);
-      });
-    };
-    answer(true);
+    check_refusal(s.logs({"-f", "job"}), 1, "that should hold it is missing there");
+    s.proxy(s.w1).set_rule([=](const http::Request& request) {
+      return contains(request.target, cluster) ? proxy::Fault::answer(404) : proxy::Fault::pass();
+    });
     const fleet::Process reader = s.follow("rayjob/job");
-    EVENTUALLY(contains(s.notes(), "has no token for Ray's dashboard on w1"));
-    answer(false);
     EVENTUALLY(contains(s.notes(), "has no Ray cluster on w1"));
+    CHECK(std::ranges::none_of(s.proxy(s.w1).seen(),
+                               [](const auto& seen) { return contains(seen.request.target, "/proxy/"); }));
   }
 
   TEST_CASE("logs reads a batch Job and a RayCluster, and a terminal gets only text" * needs_fake_kuberay()) {
@@ -399,7 +351,7 @@ TEST_SUITE("local") {
     check_refusal(s.logs({"job", "--kubeconfig", kubeconfig}), 1, "ask an admin");
 
     // This asks rayferry directly, with the certificate in that folder of the manager's.
-    const auto ask = [&](const std::string& folder, const std::string& group) {
+    const auto ask = [&](const std::string& folder, const std::string& user) {
       kubeconfig::Connection connection{.server = {"https", "127.0.0.1", s.port},
                                         .certificate_authority = {s.manager.ca_pem()}};
       if (!folder.empty()) {
@@ -410,12 +362,12 @@ TEST_SUITE("local") {
       const auto client = fleet::must(fleet::loop().client(connection));
       const Handle call =
           client->send({.target = "/apis/logs.rayferry.io/v1/namespaces/" + s.id + "/rayjobs/job/log",
-                        .headers = {{"X-Remote-User", "ann"}, {"X-Remote-Group", group}}},
+                        .headers = {{"X-Remote-User", user}}},
                        [&](const http::Response& response) { status = response.status; });
       EVENTUALLY(status >= 0);
       return status;
     };
-    const std::string readers = "system:serviceaccounts:" + s.id;
+    const std::string readers = "system:serviceaccount:" + s.id + ":user";
     CHECK(ask("proxy", readers) == 200);
     CHECK(ask("proxy", "others") == 403);
     CHECK(ask("tls", readers) == 401);
@@ -428,7 +380,7 @@ TEST_SUITE("local") {
     EVENTUALLY(!contains(s.logs({"here"}).err, "there is no RayJob"));
     check_refusal(s.logs({"here"}), 1, "use kubectl logs");
     check_refusal(s.logs({"job/none"}), 1, "there is no Job none");
-    check_refusal(s.logs({"tfjob/none"}), 1, "but not of \"tfjobs\"");
+    check_refusal(s.logs({"tfjob/none"}), 1, "there is no TFJob none");
     check_refusal(s.logs({"pod/here"}), 2, "names no job");
     check_refusal(s.logs({"rayjob/.."}), 2, "not a valid name");
     check_refusal(s.logs({"here", "--tail", "many"}), 2, "--tail");
@@ -471,57 +423,83 @@ TEST_SUITE("local") {
     standby.stop();
   }
 
-  TEST_CASE("a reader is not left hanging when the worker's credentials are replaced" *
+  TEST_CASE("a reader goes on when the worker's credentials are replaced" * needs_fake_kuberay()) {
+    const Logs s;
+    ray::Kubelet kubelet(s.local(s.w1));
+    const auto log = kubelet.run(ray::output_pod(s.running(s.submit_in("K8sJobMode"))));
+    log->write("one\n");
+    const fleet::Process reader = s.follow("job");
+    EVENTUALLY(reader.output() == "one\n");
+    s.set_kubeconfig(s.w1, fleet::must(parse_yaml(fleet::must(read_file(s.w1.kubeconfig_file())))));
+    s.settle();
+    log->write("two\n");
+    EVENTUALLY(reader.output() == "one\ntwo\n");
+    EVENTUALLY(s.logs({"job"}).out == "one\ntwo\n");
+  }
+
+  TEST_CASE("logs goes on where it was when rayferry restarts, and with --tail 0 loses no new line" *
             needs_fake_kuberay()) {
     const Logs s;
     ray::Kubelet kubelet(s.local(s.w1));
-    kubelet.run(ray::output_pod(s.running(s.submit_in("K8sJobMode"))))->write("one\n");
-    fleet::Process reader = s.follow("job");
-    EVENTUALLY(reader.output() == "one\n");
-    s.set_kubeconfig(s.w1, fleet::must(parse_yaml(fleet::must(read_file(s.w1.kubeconfig_file())))));
-    CHECK(reader.wait() == 1);
-    CHECK(contains(s.notes(), "the output broke off"));
-    EVENTUALLY(s.logs({"job"}).out == "one\n");
+    const Json job = s.submit_in("K8sJobMode");
+    fleet::Process early = s.in_background({"logs", "-f", "--tail=0", "job"});
+    EVENTUALLY(contains(s.notes(), "is waiting for its pod"));
+    const auto log = kubelet.run(ray::output_pod(s.running(job)));
+    log->write("one\ntwo\n");
+    EVENTUALLY(early.output() == "one\ntwo\n");
+    fleet::Process late = s.in_background({"logs", "-f", "--tail=0", "job"});
+    EVENTUALLY(log->followers() == 2);
+
+    s.rayferry.stop();
+    log->write("three\nfo");
+    EVENTUALLY(contains(s.notes(), "the output broke off"));
+    s.rayferry.start();
+    EVENTUALLY(late.output() == "three\nfo");
+    log->write("ur\n");
+    log->close();
+    finish(s.w1, job);
+    CHECK(early.wait() == 0);
+    CHECK(late.wait() == 0);
+    CHECK(early.output() == "one\ntwo\nthree\nfour\n");
+    CHECK(late.output() == "three\nfour\n");
   }
-}
 
-TEST_SUITE("real-ray") {
-  // This is one test, because Ray takes many seconds to start.
-  TEST_CASE(
-      "a Ray program goes from kubectl apply to its printed result, and a failing one to its traceback") {
+  TEST_CASE("logs reads a JobSet's first pod or one that is named, and never a pod that only has its label") {
     const Logs s;
-    const ray::RealRunner runner(s.local(s.w1), fleet::env("RAY_BIN"));
-    const auto run = [&](const std::string& name, const std::string& task, const char* state) {
-      Json code = fakes::object(kube::kConfigMaps, {s.id, name});
-      code.set({"metadata", "labels", "rayferry.io/copy"}, "true");
-      code.set({"data", "main.py"}, fmt::format("import os, ray\n"
-                                                "task = ray.remote(lambda n: {})\n"
-                                                "results = ray.get([task.remote(n) for n in range(10)])\n"
-                                                "print(os.environ['WHAT'], sum(results))\n",
-                                                task));
-      Json job = s.job({.name = name}).erase({"spec", "submissionMode"});
-      job.edit("spec")
-          .set("entrypoint", "python /code/main.py")
-          .set("runtimeEnvYAML", "env_vars: {WHAT: sum}");
-      Json& head = job.edit({"spec", "rayClusterSpec", "headGroupSpec", "template", "spec"});
-      head.edit("volumes").push(Json().set("name", "code").set({"configMap", "name"}, name));
-      head.edit("containers")
-          .edit_items()
-          .at(0)
-          .edit("volumeMounts")
-          .push(R"({"name": "code", "mountPath": "/code"})"_json);
-      REQUIRE(s.manager.kubectl({"apply", "-f", "-"}, to_yaml(code) + "---\n" + to_yaml(job)).status == 0);
-
-      const fleet::Outcome logs = s.logs({"-f", "rayjob/" + name});
-      INFO(logs.out, logs.err);
-      CHECK(logs.status == 0);
-      CHECK(on(s.manager, job)["status"]["jobStatus"] == state);
-      return logs.out;
+    ray::Kubelet kubelet(s.local(s.w1));
+    const Json job = s.submit({}, fakes::kJobSets);
+    const Json copy = on(s.placed(job), job);
+    const auto run = [&](const char* index, const std::string& workload) {
+      Json pod = ray::pod_of(
+          copy, Json().set("jobset.sigs.k8s.io/jobset-name", "job").set("jobset.sigs.k8s.io/job-index", "0"),
+          {"main"});
+      pod.edit({"metadata", "annotations"})
+          .set("batch.kubernetes.io/job-completion-index", index)
+          .set("kueue.x-k8s.io/workload", workload);
+      kubelet.run(pod)->write(kube::name(pod) + "\n");
+      return kube::name(pod);
     };
-    CHECK(contains(run("squares", "n * n", "SUCCEEDED"), "\nsum 285\n"));
-    const std::string failure = run("fractions", "1 / n", "FAILED");
-    CHECK(contains(failure, "Traceback (most recent call last):"));
-    CHECK(contains(failure, "ZeroDivisionError: division by zero"));
+    const std::string first = run("0", kube::name(s.workload(job)));
+    const std::string second = run("1", kube::name(s.workload(job)));
+    const std::string foreign = run("0", "other");
+    EVENTUALLY(s.w1.get(kube::kPods, foreign)["status"]["phase"] == "Running");
+    CHECK(s.logs({"jobset/job"}).out == first + "\n");
+    CHECK(s.logs({"jobset/job", "--pod", second, "-c", "main"}).out == second + "\n");
+    check_refusal(s.logs({"jobset/job", "--pod", foreign}), 1,
+                  "has no pod \"" + foreign + "\" on w1; it has job-");
+    check_refusal(s.logs({"jobset/job", "-c", "other"}), 1, "has no container \"other\"; it has main");
+  }
+
+  TEST_CASE("logs ends for a job that has failed before it had a worker, or whose queue leads to none") {
+    const Logs s({.w1 = {.cpu = "0"}});
+    const Json job = s.submit();
+    fleet::Process reader = s.follow("job");
+    EVENTUALLY(contains(s.notes(), "has no worker yet") && s.workload(job));
+    set_condition(s.manager, s.workload(job), {"Finished", true, "Failed", "it is invalid"});
+    CHECK(reader.wait() == 1);
+    CHECK(contains(s.notes(), "has failed before it had a worker"));
+    s.submit({.name = "astray", .queue = kLocalQueue});
+    CHECK(contains(s.logs({"-f", "astray"}).err, "is in a queue that leads to no worker"));
   }
 }
 

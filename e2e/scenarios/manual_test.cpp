@@ -117,6 +117,22 @@ TEST_CASE("wrong usage ends with 2, another problem with 1, and either with one 
   }
 }
 
+TEST_CASE("flags may come before the command, and a shell can complete both") {
+  CHECK(output_of(rayferry({"--version"})) == output_of(rayferry({"version"})));
+  CHECK(output_of(rayferry({"-o", "json", "--context=jobs", "version"})).starts_with("{"));
+  const auto completed = [](std::vector<std::string> words) {
+    words.insert(words.begin(), {"completion", "bash", "--"});
+    return output_of(rayferry(std::move(words)));
+  };
+  CHECK(completed({"-n", "x", "sub"}) == "submit\n");
+  CHECK(completed({"submit", "--worker-r"}) == "--worker-replicas\n");
+  CHECK(completed({"jobs", "-o", "w"}) == "wide\n");
+  const std::string script = output_of(rayferry({"completion", "bash"}));
+  const std::string use =
+      "rayferry() { \"$0\" \"$@\"; }; COMP_WORDS=(rayferry exp) COMP_CWORD=1; _rayferry; echo $COMPREPLY";
+  CHECK(output_of(fleet::run({{"bash", "-c", script + use, rayferry_binary()}})) == "explain\n");
+}
+
 // Checks the file with kubectl's strict validation, and then applies it in the scenario's namespace.
 std::vector<Json> apply_example(const Cluster& cluster, const std::string& file) {
   output_of(cluster.in("default").kubectl(
@@ -139,6 +155,7 @@ TEST_SUITE("local") {
     s.rayferry.start();
 
     Names job_files = files_in("examples");
+    job_files.erase("project");
     job_files.erase("manager.yaml");
     job_files.erase("worker.yaml");
     job_files.erase("rayjob-burst.yaml");

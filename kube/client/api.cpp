@@ -55,7 +55,7 @@ struct Api::State {
   };
 
   Clock& clock;
-  std::unique_ptr<http::Client> client;
+  std::shared_ptr<http::Client> client;
   ApiOptions options;
   std::map<CallId, Call> calls;
   std::set<CallId> waiting;  // The other calls are in flight.
@@ -184,7 +184,7 @@ struct Api::State {
   }
 };
 
-Api::Api(Clock& clock, std::unique_ptr<http::Client> client, ApiOptions options)
+Api::Api(Clock& clock, std::shared_ptr<http::Client> client, ApiOptions options)
     : state_(std::make_shared<State>(State{clock, std::move(client), std::move(options)})) {}
 
 Api::~Api() = default;

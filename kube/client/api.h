@@ -23,7 +23,8 @@ struct ApiOptions {
 // destroyed. A callback may destroy the Api.
 class Api {
  public:
-  Api(Clock& clock, std::unique_ptr<http::Client> client, ApiOptions options = {});
+  // Whoever shares the client must end its own streams before it destroys the Api.
+  Api(Clock& clock, std::shared_ptr<http::Client> client, ApiOptions options = {});
   ~Api();
   Api(const Api&) = delete;
   Api& operator=(const Api&) = delete;

@@ -95,6 +95,7 @@ void Informer::watch() {
   Clock& clock = api_.clock();
   const auto timeout = std::chrono::duration_cast<std::chrono::seconds>(jittered(kWatchTimeout, clock));
   Request request = get_selected(resource_, selection_);
+  if (selection_.metadata_only) request = for_metadata(std::move(request));
   request.query.insert(request.query.end(), {{"watch", "true"},
                                              {"allowWatchBookmarks", "true"},
                                              {"resourceVersion", cache_.position()},

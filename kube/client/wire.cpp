@@ -112,8 +112,8 @@ Reply failure_reply(int code, Json status) {
 }
 
 void fill_type(Json& object, const Resource& resource) {
-  if (object["kind"].str() != resource.kind) object.set("kind", resource.kind);
-  if (!object["apiVersion"]) object.set("apiVersion", resource.api_version());
+  if (object["kind"].str() == resource.kind && object["apiVersion"]) return;
+  object.set("kind", resource.kind).set("apiVersion", resource.api_version());
 }
 
 }  // namespace rayferry::kube

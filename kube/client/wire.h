@@ -16,7 +16,7 @@ Reply to_reply(const Request& request, http::Response response,
 // Makes a Reply from the Status of a failure, such as that in a watch's ERROR event.
 Reply failure_reply(int code, Json status);
 
-// Gives an item of a list the kind and apiVersion that built-in kinds leave out.
+// Gives an item of a list the kind and apiVersion that built-in kinds, and lists of metadata, leave out.
 void fill_type(Json& object, const Resource& resource);
 
 }  // namespace rayferry::kube

@@ -1,6 +1,7 @@
 #include "kube/meta/object.h"
 
 #include <algorithm>
+#include <array>
 
 namespace rayferry::kube {
 
@@ -41,6 +42,29 @@ const Json& controller(const Json& object) {
   std::size_t index = 0;
   while (index < owners.items().size() && !owners.item(index)["controller"].boolean()) ++index;
   return owners.item(index);
+}
+
+bool is_deployment_claim(std::string_view key) {
+  static constexpr std::array<std::string_view, 18> kPrefixes{
+      "app.kubernetes.io/instance",
+      "app.kubernetes.io/managed-by",
+      "applyset.kubernetes.io/",
+      "argocd.argoproj.io/",
+      "artifact.spinnaker.io/",
+      "config.k8s.io/owning-inventory",
+      "configmanagement.gke.io/",
+      "configsync.gke.io/",
+      "helm.sh/",
+      "helm.toolkit.fluxcd.io/",
+      "kapp.k14s.io/",
+      "kubectl.kubernetes.io/last-applied-configuration",
+      "kustomize.toolkit.fluxcd.io/",
+      "meta.helm.sh/",
+      "moniker.spinnaker.io/",
+      "objectset.rio.cattle.io/",
+      "skaffold.dev/",
+      "tanka.dev/"};
+  return std::ranges::any_of(kPrefixes, [&](std::string_view prefix) { return key.starts_with(prefix); });
 }
 
 bool newer(std::string_view a, std::string_view b) {

@@ -34,6 +34,9 @@ Json with_finalizer(Json object, std::string_view finalizer);
 Json without_finalizer(Json object, std::string_view finalizer);
 // Returns the owner reference that has `controller: true`.
 const Json& controller(const Json& object);
+// Tools such as Argo CD mark their objects with these keys, and prune a marked object that is not in their
+// manifests.
+bool is_deployment_claim(std::string_view key);
 
 // Returns true if resourceVersion `a` is after `b`. Both must come from the same resource of the same
 // cluster.

@@ -30,6 +30,12 @@ Request get_selected(const Resource& resource, const Selection& selection) {
   return request;
 }
 
+Request for_metadata(Request request) {
+  request.headers = {
+      {"Accept", "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"}};
+  return request;
+}
+
 bool is_list(const Json& body) {
   return body["items"].is_array() || (!body["items"] && body["kind"].str().ends_with("List"));
 }

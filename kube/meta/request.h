@@ -34,11 +34,13 @@ struct Selection {
   std::string ns;  // An empty namespace selects all namespaces.
   std::string labels;
   std::string fields;
-  bool metadata_only = false;  // If this is set, the server may return only the metadata of a list's items.
+  bool metadata_only = false;  // If this is set, the server may return only each object's metadata.
 };
 
 Request get(const Resource& resource, Key key);
 Request get_selected(const Resource& resource, const Selection& selection);
+// Asks the server to answer with only the metadata of an object, or of each object that a watch reports.
+Request for_metadata(Request request);
 // Returns true if `body` is a list. An empty list may have null for its items.
 bool is_list(const Json& body);
 Request get_path(std::string path);

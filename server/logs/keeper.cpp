@@ -1,7 +1,9 @@
 #include "server/logs/keeper.h"
 
+#include "adapter/ray/dashboard.h"
 #include "adapter/ray/job.h"
 #include "base/log.h"
+#include "base/url.h"
 #include "dispatcher/model/record.h"
 #include "dispatcher/model/retention.h"
 #include "server/logs/search.h"
@@ -23,13 +25,15 @@ Json identity_of(const Json& copy) {
   Json identity;
   for (const char* field : {"namespace", "name", "uid", "creationTimestamp"})
     identity.set({"metadata", field}, copy["metadata"][field]);
-  return identity;
+  return identity.set("kind", copy["kind"])
+      .set({"metadata", "annotations", kueue::kPrebuiltWorkload}, kueue::prebuilt_workload(copy))
+      .set({"status", "rayClusterName"}, adapter::own_ray_cluster(copy));
 }
 
 // The result is unset unless the copy's program has started, and its log would otherwise be lost.
-std::optional<adapter::LogSource> source_to_keep(const Json& job, const Json& copy,
+std::optional<adapter::LogSource> source_to_keep(const adapter::Kind& kind, const Json& job, const Json& copy,
                                                  const dispatcher::Options& options) {
-  const auto source = adapter::log_source(copy);
+  const auto source = adapter::log_source(kind, copy);
   const bool wanted = source && source->goes_with_cluster && source->started() &&
                       adapter::was_submitted(copy) && !kube::deleting(copy) && keep_time(job, options) > 0s;
   return wanted ? std::optional(*source) : std::nullopt;
@@ -52,7 +56,7 @@ void TailKeeper::notice(const dispatcher::Observed& observed) {
     if (!unseen || kind.is_over(observed.job)) forget(key);
     return;
   }
-  const auto source = source_to_keep(observed.job, copy->object, options_);
+  const auto source = source_to_keep(kind, observed.job, copy->object, options_);
   if (!source || (known != jobs_.end() && known->second.source.run != source->run)) forget(key);
   if (!source) return;
 
@@ -101,12 +105,38 @@ void TailKeeper::read(Job& job) {
     log::debug("could not read the log", {{"job", job.key.str()}, {"cluster", job.worker}, {"reason", why}});
     end_read(job, false);
   };
-  job.request = search_output(*api, job.worker, job.copy, job.source,
-                              {.on_pod = [this, &job, api](const Json& pod) { read_pod(job, *api, pod); },
-                               .on_text = [&job](std::string_view piece) { job.incoming.append(piece); },
-                               .on_text_end = [this, &job] { end_read(job, true); },
-                               .on_missing = fail,
-                               .on_failure = fail});
+  const auto on_failure = [fail](const kube::Reply& reply) { fail(reply.error); };
+  if (!job.source.dashboard.empty()) {
+    const auto on_found = [this, &job, api](const Dashboard& found) {
+      read_dashboard(job, *api, found.token);
+    };
+    job.request =
+        find_dashboard(*api, job.worker, {job.key.ns, job.source.ray_cluster}, {on_found, fail, on_failure});
+    return;
+  }
+  const auto on_found = [this, &job, api, fail](const std::vector<Json>& pods) {
+    const Json pod = pod_to_read(pods, job.copy);
+    pod ? read_pod(job, *api, pod) : fail("no pod has started");
+  };
+  job.request = list_pods(*api, job.copy, job.source.pod_labels, {on_found, on_failure});
+}
+
+// This is a stream, so that a dashboard that hangs takes none of the request slots that dispatching needs.
+void TailKeeper::read_dashboard(Job& job, kube::Api& api, const http::Headers& token) {
+  kube::Request request = kube::get_path(percent_decode(job.source.dashboard));
+  request.headers = token;
+  request.timeout = kWorkerTimeout;
+  const auto answer = std::make_shared<adapter::DashboardAnswer>();
+  const auto on_data = [this, &job, answer](std::string_view piece) {
+    const Result<std::string> text = answer->feed(piece);
+    text ? job.incoming.append(*text) : end_read(job, false);
+  };
+  const auto on_end = [this, &job, answer](const http::Response& response) {
+    const Result<std::string> text = answer->finish();
+    if (text) job.incoming.append(*text);
+    end_read(job, response.status / 100 == 2 && text);
+  };
+  job.request = api.stream(request, {nullptr, on_data, on_end});
 }
 
 void TailKeeper::read_pod(Job& job, kube::Api& api, const Json& pod) {

@@ -34,7 +34,7 @@ class TailKeeper {
   struct Job {
     kube::Key key;
     std::string worker;
-    Json copy;  // This holds only the fields that identify the copy.
+    Json copy;  // This holds only the fields that identify the copy and its pods.
     adapter::LogSource source;
     Stage stage = Stage::kRunning;
     bool succeeded = false;
@@ -63,6 +63,7 @@ class TailKeeper {
   void start_reads(const std::string& worker);
   void read(Job& job);
   void read_pod(Job& job, kube::Api& api, const Json& pod);
+  void read_dashboard(Job& job, kube::Api& api, const http::Headers& token);
   void end_read(Job& job, bool succeeded);
   void hold(Job& job, LogTail tail);
   void save(Job& job);

@@ -2,7 +2,7 @@
 
 #include "base/base64.h"
 #include "base/log.h"
-#include "server/logs/protocol.h"
+#include "server/gateway/protocol.h"
 
 namespace rayferry::server {
 namespace {

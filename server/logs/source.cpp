@@ -1,8 +1,17 @@
 #include "server/logs/source.h"
 
+#include "adapter/pods.h"
 #include "dispatcher/model/record.h"
 
 namespace rayferry::server {
+namespace {
+
+const Json& container_status(const Json& pod, const std::string& container) {
+  const Json& ordinary = pod["status"]["containerStatuses"].find("name", container);
+  return ordinary ? ordinary : pod["status"]["initContainerStatuses"].find("name", container);
+}
+
+}  // namespace
 
 bool is_annotated_for(const Json& job, const Json& copy) {
   return copy["kind"] == job["kind"] && kube::ns(copy) == kube::ns(job) &&
@@ -18,8 +27,10 @@ const dispatcher::Copy* current_copy(const Json& job, const std::vector<dispatch
 }
 
 Json pod_to_read(const std::vector<Json>& pods, const Json& copy) {
+  const bool has_leader = std::ranges::any_of(pods, adapter::is_leader);
   Json newest;
   for (const Json& pod : pods) {
+    if (has_leader && !adapter::is_leader(pod)) continue;
     if (pod["status"]["phase"] == "Pending" || kube::created(pod) < kube::created(copy)) continue;
     if (!newest || position_of(pod, "") > position_of(newest, "")) newest = pod;
   }
@@ -33,6 +44,14 @@ std::string container_to_read(const Json& pod, const adapter::LogSource& source)
   return containers.find("name", chosen) ? chosen : containers.item(0)["name"].str();
 }
 
+std::vector<std::string> container_names(const Json& pod) {
+  std::vector<std::string> names;
+  for (const char* list : {"containers", "initContainers"}) {
+    for (const Json& container : pod["spec"][list].items()) names.push_back(container["name"].str());
+  }
+  return names;
+}
+
 kube::Request log_request(const kube::Key& pod, const std::string& container) {
   kube::Request request = kube::get(kube::kPods, pod);
   request.subresource = "log";
@@ -41,12 +60,12 @@ kube::Request log_request(const kube::Key& pod, const std::string& container) {
 }
 
 bool is_running(const Json& pod, const std::string& container) {
-  return pod["status"]["containerStatuses"].find("name", container)["state"]["running"].is_object();
+  return container_status(pod, container)["state"]["running"].is_object();
 }
 
 std::string position_of(const Json& pod, const std::string& container) {
   return fmt::format("{}.{}.{:06}", format_time(kube::created(pod)), short_hash(kube::uid(pod)),
-                     pod["status"]["containerStatuses"].find("name", container)["restartCount"].integer());
+                     container_status(pod, container)["restartCount"].integer());
 }
 
 }  // namespace rayferry::server

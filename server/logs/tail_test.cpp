@@ -119,7 +119,7 @@ struct KeeperRig : kube::ScriptedServer {
                    .kind = adapter::find_kind(options.kinds, "RayJob"),
                    .job = dispatcher::with_attempt(job, {.cluster = "w1", .id = "a"}),
                    .copies = {{&worker, copy}}});
-    run = adapter::log_source(copy)->run;
+    run = adapter::log_source(*options.kind("RayJob"), copy)->run;
   }
 
   void serve(const std::string& log) {

@@ -55,6 +55,11 @@ class Exchange::ServerEnd : public http::Responder {
   void on_abandoned(std::function<void()> callback) override {
     if (const auto exchange = exchange_.lock()) exchange->on_abandoned_ = std::move(callback);
   }
+  // Requests arrive whole here, and the caller takes each piece at once.
+  bool is_full() const override { return false; }
+  void pause(bool /*paused*/) override {}
+  void listen(Listener /*listener*/) override {}
+  void abort() override { send({.error = "the server closed the connection"}); }
   std::string verified_peer(const std::string& /*ca_pem*/) const override { return {}; }
 
  private:

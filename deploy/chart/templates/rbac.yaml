@@ -42,6 +42,10 @@ rules:
 - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
 {{- if .Values.rbac.managerAsWorker }}
 - {apiGroups: [""], resources: [pods, pods/log, services/proxy], verbs: [get]}
+- {apiGroups: [""], resources: [services/proxy], verbs: [create, update, delete]}
+{{- if .Values.rbac.execOnManager }}
+- {apiGroups: [""], resources: [pods/exec], verbs: [get, create]}
+{{- end }}
 {{- end }}
 {{- end }}
 ---

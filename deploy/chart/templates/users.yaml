@@ -1,10 +1,13 @@
-# Bind this role in a batch user's namespace. Kueue's batch-user role lets them submit.
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: rayferry-user
-  labels: {{- include "rayferry.labels" . | nindent 4 }}
-rules:
+{{- define "rayferry.gatewayReadRules" -}}
+- {apiGroups: [logs.rayferry.io], resources: ["*/log", "*/proxy"], verbs: [get]}
+{{- end }}
+
+{{- define "rayferry.gatewayRunRules" -}}
+- {apiGroups: [logs.rayferry.io], resources: ["*/proxy"], verbs: [create, update, delete]}
+- {apiGroups: [logs.rayferry.io], resources: ["*/exec"], verbs: [get, create]}
+{{- end }}
+
+{{- define "rayferry.readRules" -}}
 {{- range include "rayferry.kinds" . | fromJsonArray }}
 - {apiGroups: [{{ .group }}], resources: [{{ .plural }}], verbs: [get, list, watch]}
 {{- end }}
@@ -12,9 +15,33 @@ rules:
 - {apiGroups: ["", events.k8s.io], resources: [events], verbs: [get, list, watch]}
 # With this rule `explain` can report an object that a job refers to and lacks.
 - {apiGroups: [""], resources: [configmaps], verbs: [get]}
-- {apiGroups: [logs.rayferry.io], resources: ["*/log"], verbs: [get]}
+{{ include "rayferry.gatewayReadRules" . }}
+{{- end -}}
+
+# Bind one of these two roles in a batch user's namespace. This one can only read.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: rayferry-user
+  labels: {{- include "rayferry.labels" . | nindent 4 }}
+rules:
+{{ include "rayferry.readRules" . }}
 ---
-# Whoever may read the logs of a namespace's pods through view, edit or admin may read those of its jobs.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: rayferry-submitter
+  labels: {{- include "rayferry.labels" . | nindent 4 }}
+rules:
+{{ include "rayferry.readRules" . }}
+{{- range include "rayferry.kinds" . | fromJsonArray }}
+- {apiGroups: [{{ .group }}], resources: [{{ .plural }}], verbs: [create, update, patch, delete]}
+{{- end }}
+# The snapshots of folders are ConfigMaps. Some clusters let only those change an object's owners who may delete it.
+- {apiGroups: [""], resources: [configmaps], verbs: [list, create, patch, delete]}
+{{ include "rayferry.gatewayRunRules" . }}
+---
+# Whoever may read the logs of a namespace's pods through view, edit or admin may read its jobs' logs and dashboards.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -22,4 +49,14 @@ metadata:
   labels: {{- include "rayferry.labels" . | nindent 4 }}
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
-- {apiGroups: [logs.rayferry.io], resources: ["*/log"], verbs: [get]}
+{{ include "rayferry.gatewayReadRules" . }}
+---
+# Whoever may run commands in a namespace's pods through edit or admin may run code in its jobs.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: rayferry-code-runner
+  labels: {{- include "rayferry.labels" . | nindent 4 }}
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+rules:
+{{ include "rayferry.gatewayRunRules" . }}

@@ -119,8 +119,11 @@ Json pod_of(const Json& owner, const Json& labels, const std::vector<std::string
 
 Json output_pod(const Json& ray_job) {
   if (ray_job["spec"]["submissionMode"] != "SidecarMode") {
-    return pod_of(ray_job, Json().set("batch.kubernetes.io/job-name", kube::name(ray_job)),
-                  {"ray-job-submitter"});
+    Json pod = pod_of(ray_job, Json().set("batch.kubernetes.io/job-name", kube::name(ray_job)),
+                      {"ray-job-submitter"});
+    const Json id = Json::object({{"name", "RAY_JOB_SUBMISSION_ID"}, {"value", ray_job["status"]["jobId"]}});
+    pod.edit({"spec", "containers"}).edit_items().front().edit("env").push(id);
+    return pod;
   }
   const Json labels =
       Json::object({{"ray.io/cluster", ray_job["status"]["rayClusterName"]}, {"ray.io/node-type", "head"}});

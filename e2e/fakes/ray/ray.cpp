@@ -95,7 +95,8 @@ fleet::Command start_command(const std::string& program, const std::string& fold
 
 Ray::Ray(const std::string& program)
     : folder_(new_folder()),
-      dashboard_(fleet::must(fleet::loop().client({.server = {"http", "127.0.0.1", dashboard_port_}}))),
+      dashboard_(
+          fleet::must(fleet::loop().streaming_client({.server = {"http", "127.0.0.1", dashboard_port_}}))),
       process_(start_command(program, folder_, dashboard_port_), folder_ + "/ray.log") {}
 
 // The keeper must be done before the Process kills it. The Process then reaps it.

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "e2e/harness/fleet/process.h"
-#include "http/client.h"
+#include "http/stream.h"
 
 namespace rayferry::ray {
 
@@ -21,14 +21,14 @@ class Ray {
 
   // This folder holds Ray's files, and those of its jobs.
   const std::string& folder() const { return folder_; }
-  http::Client& dashboard() { return *dashboard_; }
+  http::StreamingClient& dashboard() { return *dashboard_; }
   // Returns the end of Ray's output if it has ended, and otherwise an empty text.
   std::string failure();
 
  private:
   std::string folder_;
   int dashboard_port_ = fleet::reserve_port();
-  std::unique_ptr<http::Client> dashboard_;
+  std::unique_ptr<http::StreamingClient> dashboard_;
   fleet::Process process_;
 };
 

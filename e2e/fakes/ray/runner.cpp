@@ -2,6 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <filesystem>
+#include <set>
+
+#include "base/base64.h"
 #include "base/yaml.h"
 
 namespace rayferry::ray {
@@ -17,15 +21,68 @@ struct Mount {
   Json items;  // If this is empty, every key is mounted under its own name.
 };
 
-std::vector<Mount> config_map_mounts(const Json& job) {
-  const Json& head = job["spec"]["rayClusterSpec"]["headGroupSpec"]["template"]["spec"];
-  std::vector<Mount> mounts;
-  for (const Json& mount : head["containers"].item(0)["volumeMounts"].items()) {
-    const Json& source = head["volumes"].find("name", mount["name"].str())["configMap"];
-    if (source) mounts.push_back({source["name"].str(), mount["mountPath"].str(), source["items"]});
-  }
-  return mounts;
+std::string replace_all(std::string text, std::string_view part, const std::string& other) {
+  for (std::size_t at = 0; (at = text.find(part, at)) != text.npos; at += other.size())
+    text.replace(at, part.size(), other);
+  return text;
 }
+
+std::string shell_word(const std::string& text) { return "'" + replace_all(text, "'", R"('\'')") + "'"; }
+
+// With no containers to mount volumes in, a head pod's files go below a folder, and its paths are pointed
+// there.
+struct PodOnHost {
+  PodOnHost(Json head, std::string folder) : pod(std::move(head)), root(std::move(folder)) {
+    std::vector<Json> containers = pod["spec"]["initContainers"].items();
+    containers.push_back(pod["spec"]["containers"].item(0));
+    for (const Json& container : containers) {
+      for (const Json& mount : container["volumeMounts"].items())
+        add(mount["mountPath"].str(), mount["name"].str());
+    }
+  }
+
+  void add(const std::string& path, const std::string& name) {
+    if (!paths.insert(path).second) return;
+    std::filesystem::create_directories(root + path);
+    const Json& volume = pod["spec"]["volumes"].find("name", name);
+    std::vector<Json> sources = volume["projected"]["sources"].items();
+    sources.push_back(volume);
+    for (const Json& source : sources) {
+      if (const Json& map = source["configMap"])
+        mounts.push_back({map["name"].str(), root + path + "/", map["items"]});
+    }
+    for (const Json& item : volume["downwardAPI"]["items"].items()) {
+      const std::string_view key = cut(cut(item["fieldRef"]["fieldPath"].str(), "['").second, "']").first;
+      fleet::write_file(root + path + "/" + item["path"].str(), kube::annotation(pod, key));
+    }
+  }
+
+  std::string relocated(std::string text) const {
+    for (const std::string& path : paths) text = replace_all(std::move(text), path, root + path);
+    return text;
+  }
+
+  // Returns a script that runs the init containers, and then the entrypoint as the Ray container would.
+  std::string script(const std::string& entrypoint) const {
+    std::string steps;
+    for (const Json& init : pod["spec"]["initContainers"].items()) {
+      for (const Json& word : init["command"].items()) steps += shell_word(word.str()) + " ";
+      if (init["command"]) steps += "&& ";
+    }
+    const Json& ray = pod["spec"]["containers"].item(0);
+    if (ray["workingDir"]) steps += "cd " + shell_word(ray["workingDir"].str()) + " && ";
+    for (const Json& variable : ray["env"].items())
+      steps += "export " +
+               shell_word(variable["name"].str() + "=" + replace_all(variable["value"].str(), "$$", "$")) +
+               " && ";
+    return relocated(steps + entrypoint);
+  }
+
+  Json pod;
+  std::string root;
+  std::set<std::string> paths;
+  std::vector<Mount> mounts;  // These have yet to be made.
+};
 
 }  // namespace
 
@@ -38,8 +95,7 @@ class RealRunner::Submission {
         job_(job),
         // Ray refuses an id that it has seen, where KubeRay would have made a fresh cluster.
         id_(fmt::format("{}-{}", kube::name(job), ++runner.submissions_)),
-        entrypoint_(job["spec"]["entrypoint"].str()),
-        mounts_(config_map_mounts(job)),
+        head_(job["spec"]["rayClusterSpec"]["headGroupSpec"]["template"], ray_->folder() + "/" + id_),
         log_(runner.kubelet_.run(output_pod(job))),
         done_(std::move(done)) {
     soon([this] { mount(); });
@@ -67,30 +123,30 @@ class RealRunner::Submission {
     });
   }
 
-  // With no container to mount a ConfigMap in, its files go elsewhere, and the entrypoint is pointed there.
   void mount() {
-    if (mounts_.empty()) return submit();
-    const auto request = kube::get(kube::kConfigMaps, {kube::ns(job_), mounts_.back().config_map});
+    if (head_.mounts.empty()) return submit();
+    const auto request = kube::get(kube::kConfigMaps, {kube::ns(job_), head_.mounts.back().config_map});
     step_ = runner_.cluster_.cluster().api().send(request, [this](const kube::Reply& reply) {
       if (!reply.ok()) return fail(reply.error);
-      const Mount& last = mounts_.back();
-      const std::string folder = fmt::format("{}/{}/{}/", ray_->folder(), id_, last.config_map);
-      for (const auto& [key, text] : reply.body["data"].members()) {
+      const Mount& last = head_.mounts.back();
+      const auto put = [&](const std::string& key, const std::string& content) {
         const Json& item = last.items.find("key", key);
-        fleet::write_file(folder + (item ? item["path"].str() : key), text.str());
-      }
-      const auto [before, after] = cut(entrypoint_, last.path);
-      if (before.size() < entrypoint_.size()) entrypoint_ = fmt::format("{}{}{}", before, folder, after);
-      mounts_.pop_back();
+        fleet::write_file(last.path + (item ? item["path"].str() : key), content);
+      };
+      for (const auto& [key, text] : reply.body["data"].members()) put(key, text.str());
+      for (const auto& [key, bytes] : reply.body["binaryData"].members())
+        put(key, from_base64(bytes.str()).value());
+      head_.mounts.pop_back();
       mount();
     });
   }
 
   void submit() {
-    const auto environment = parse_yaml(job_["spec"]["runtimeEnvYAML"].str());
+    const auto environment = parse_yaml(head_.relocated(job_["spec"]["runtimeEnvYAML"].str()));
     if (!environment) return fail("runtimeEnvYAML: " + environment.error());
-    const Json body =
-        Json::object({{"entrypoint", entrypoint_}, {"submission_id", id_}, {"runtime_env", *environment}});
+    const Json body = Json::object({{"entrypoint", head_.script(job_["spec"]["entrypoint"].str())},
+                                    {"submission_id", id_},
+                                    {"runtime_env", *environment}});
     ask({.method = "POST", .target = "/api/jobs/", .body = body.dump(), .timeout = 5min},
         [this](const Json&) { poll(); });
   }
@@ -125,8 +181,7 @@ class RealRunner::Submission {
   std::shared_ptr<Ray> ray_;
   Json job_;
   std::string id_;
-  std::string entrypoint_;
-  std::vector<Mount> mounts_;  // These have yet to be made.
+  PodOnHost head_;
   std::shared_ptr<ContainerLog> log_;
   std::function<void(fakes::Exit)> done_;
   Handle step_;

@@ -21,6 +21,8 @@ class RealRunner : public fakes::Runner {
   RealRunner& operator=(const RealRunner&) = delete;
 
   Handle run(const Json& ray_job, std::function<void(fakes::Exit)> done) override;
+  // A job must have started.
+  http::StreamingClient& dashboard() const { return ray_->dashboard(); }
 
  private:
   class Submission;

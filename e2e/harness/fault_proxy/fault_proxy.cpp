@@ -4,6 +4,7 @@
 
 #include "base/json.h"
 #include "base/url.h"
+#include "http/relay.h"
 
 namespace rayferry::proxy {
 namespace {
@@ -32,6 +33,18 @@ http::Response status_answer(Fault fault) {
       R"({"apiVersion": "v1", "kind": "Status", "status": "Failure", "message": "from the fault proxy"})"_json;
   fault.headers.emplace_back("Content-Type", "application/json");
   return {fault.status, std::move(fault.headers), body.set("code", fault.status).dump()};
+}
+
+void forward_to_service(http::StreamingClient& service, http::Request request,
+                        const std::shared_ptr<http::Responder>& reply) {
+  request.target = std::string(cut(request.target, "/proxy").second);
+  request.timeout = kUpstreamTimeout;
+  std::erase_if(request.headers, [](const auto& header) { return lower(header.first) == "authorization"; });
+  const auto on_failure = [reply](http::Response response) {
+    reply->send(response.status == 0 ? status_answer(Fault::answer(503)) : std::move(response));
+  };
+  Handle relayed = http::relay(service, std::move(request), reply, {{}, on_failure});
+  reply->on_abandoned([owned = std::make_shared<Handle>(std::move(relayed))] {});
 }
 
 }  // namespace
@@ -65,7 +78,8 @@ void FaultProxy::down() {
 
 void FaultProxy::up() {
   if (front_) return;
-  front_ = required(loop_.serve({"127.0.0.1:" + std::to_string(port_), tls_dir_},
+  const auto is_for_service = [](const http::Request& head) { return contains(head.target, "/proxy/"); };
+  front_ = required(loop_.serve({"127.0.0.1:" + std::to_string(port_), tls_dir_, is_for_service},
                                 std::bind_front(&FaultProxy::receive, this)));
   port_ = front_->port();
 }
@@ -78,6 +92,7 @@ void FaultProxy::receive(http::Request request, std::shared_ptr<http::Responder>
   seen_.push_back({std::move(request), fault.kind});
   if (fault.kind == Kind::kDropRequest) return;
   if (fault.kind == Kind::kAnswer) return reply->send(status_answer(fault));
+  if (fault.kind == Kind::kForward) return forward_to_service(*fault.service, seen_.back().request, reply);
 
   if (ends_with_caller) reply->on_abandoned([this, id] { calls_.erase(id); });
   Call& call = calls_[id] = {std::move(reply)};

@@ -12,7 +12,7 @@ namespace rayferry::proxy {
 
 // What becomes of one request.
 struct Fault {
-  enum class Kind { kPass, kDropRequest, kDropReply, kDelay, kStall, kAnswer };
+  enum class Kind { kPass, kDropRequest, kDropReply, kDelay, kStall, kAnswer, kForward };
 
   static Fault pass() { return {}; }
   // The connection closes, and the server never hears of the request.
@@ -29,12 +29,17 @@ struct Fault {
   }
   // The fault proxy answers with a success, as a Service behind the API server's own proxy would.
   static Fault serve(std::string body) { return {Kind::kAnswer, {}, 200, {}, std::move(body)}; }
+  // The request goes to that server, with the part of its path that follows /proxy.
+  static Fault forward(http::StreamingClient& service) {
+    return {.kind = Kind::kForward, .service = &service};
+  }
 
   Kind kind = Kind::kPass;
   Duration time{};
   int status = 0;
   http::Headers headers;
   std::string body;
+  http::StreamingClient* service = nullptr;
 };
 
 using Rule = std::function<Fault(const http::Request&)>;

@@ -1,9 +1,9 @@
-#include "server/logs/resume.h"
+#include "cli/job/log_resume.h"
 
 #include <algorithm>
 #include <utility>
 
-namespace rayferry::server {
+namespace rayferry::cli {
 
 std::string LogResume::feed(std::string_view piece) {
   constexpr std::size_t kMaxStampBytes = 40;
@@ -53,4 +53,4 @@ void LogResume::restart() {
   place_ = kStamp;
 }
 
-}  // namespace rayferry::server
+}  // namespace rayferry::cli

@@ -2,7 +2,7 @@
 
 #include "base/chrono.h"
 
-namespace rayferry::server {
+namespace rayferry::cli {
 
 // Makes one text of several overlapping reads of a container's log, each with timestamps=true. A count of
 // bytes would not do: a read may begin with a tail, and the kubelet rotates the log.
@@ -27,4 +27,4 @@ class LogResume {
   enum { kStamp, kOldLine, kLine } place_ = kStamp;
 };
 
-}  // namespace rayferry::server
+}  // namespace rayferry::cli

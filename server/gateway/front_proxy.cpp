@@ -1,4 +1,4 @@
-#include "server/logs/front_proxy.h"
+#include "server/gateway/front_proxy.h"
 
 #include "base/url.h"
 

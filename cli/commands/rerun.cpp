@@ -1,0 +1,48 @@
+#include "cli/commands/commands.h"
+#include "cli/inspect/fleet_view.h"
+#include "cli/inspect/listing.h"
+#include "cli/job/outcome.h"
+#include "cli/submit/creation.h"
+#include "cli/submit/fresh_job.h"
+#include "kube/meta/selector.h"
+
+namespace rayferry::cli {
+namespace {
+
+int rerun(const Arguments& arguments, FleetView& view) {
+  const auto [kind_name, name] = job_argument(arguments);
+  const adapter::Kind* kind = adapter::find_kind(view.options().kinds, kind_name);
+  if (kind == nullptr || !kube::is_object_name(name)) return wrong_job_argument(arguments);
+  Session& session = view.session();
+  const std::string new_name =
+      arguments.has("--name") ? arguments.value("--name") : new_job_name(name, session.loop());
+  if (const auto valid = check_job_name(new_name); !valid) return wrong_usage("--name: " + valid.error());
+
+  const auto old = read_job_objects(session, *kind, name);
+  if (!old) return problem(old.error());
+  if (const State state = explanation_of(*old).state; state != State::kSucceeded && state != State::kFailed) {
+    return problem(job_name(old->job) + " has not finished, but is " + cell_of(state).text +
+                   "; see 'rayferry explain'");
+  }
+  Json job = as_fresh_job(*kind, old->job, old->workload);
+  job.edit("metadata").erase("generateName").set("name", new_name);
+  if (const auto created = create_job(session, kind->resource, job); !created)
+    return problem(created.error());
+  return follow_new_job(arguments, session, {kind, new_name});
+}
+
+}  // namespace
+
+Command rerun_command() {
+  return {"rerun",
+          "Run a finished job again under a new name, and follow it to its end",
+          "rerun rayjob/train",
+          {kJobFlag,
+           kNamespaceFlag,
+           {"--name", "NAME", "The new job's name; by default one is made up"},
+           kNoWaitFlag,
+           FleetView::kConfigFlag},
+          FleetView::command(rerun)};
+}
+
+}  // namespace rayferry::cli

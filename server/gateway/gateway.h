@@ -1,0 +1,45 @@
+#pragma once
+
+#include <thread>
+
+#include "kube/client/informer.h"
+#include "server/gateway/clusters.h"
+#include "server/gateway/stream_limits.h"
+
+namespace rayferry::server {
+
+// The Gateway is the TLS listener, through which users reach their jobs' logs, dashboards and pods. It has a
+// thread, an event loop and connections of its own, so users' traffic never makes the controller wait. Its
+// public functions are for the controller's thread.
+class Gateway {
+ public:
+  // The webhook shares the listener. This is called on the gateway's thread, and `answer` on any thread.
+  using Webhook = std::function<void(http::Request request, std::function<void(http::Response)> answer)>;
+
+  // The options must outlive the gateway, and must not change.
+  static Result<std::unique_ptr<Gateway>> start(http::Listen listen, const kubeconfig::Connection& manager,
+                                                const dispatcher::Options& options, Webhook webhook);
+  ~Gateway();
+
+  int port() const { return port_; }
+  void tell(ClusterNews news);
+  void stop_keep_alive();
+
+ private:
+  Gateway(std::unique_ptr<http::Loop> loop, std::shared_ptr<Link> manager, const dispatcher::Options& options,
+          Webhook webhook);
+  void handle(http::Request request, const std::shared_ptr<http::Responder>& responder);
+  void review(http::Request request, const std::shared_ptr<http::Responder>& responder);
+
+  std::unique_ptr<http::Loop> loop_;
+  Clusters clusters_;
+  kube::Informer front_proxy_;
+  StreamLimits limits_;
+  Webhook webhook_;
+  std::unique_ptr<http::Server> server_;
+  int port_ = 0;
+  bool stopping_ = false;
+  std::thread thread_;
+};
+
+}  // namespace rayferry::server
