@@ -39,6 +39,7 @@ struct Kind {
   std::vector<FieldMatcher> ignores_suspend;  // Only deleting the job stops it.
   std::vector<FieldPath> dropped;             // These fields are left off the copy.
   std::vector<FieldPath> generated;  // So are these, which Kubernetes or Kueue fills in for each job.
+  std::vector<FieldPath> run_ids;    // These name one run, so a job that is run again goes without them.
   std::vector<FieldPath> forwarded;  // Edits of these fields on the manager reach the running copy.
   // These settings would leave pods running after the job's end, so the copy gets the other value instead.
   std::vector<std::pair<FieldMatcher, Json>> lingering;

@@ -111,7 +111,7 @@ bool names_own_hosts(const Json& job, const kueue::PodTemplates& templates,
 }
 
 // Each pod template of a copy names its Workload. A RayJob's default submitter has no template, but KubeRay
-// gives it the id of the submission.
+// gives it the id of the submission, and a Job of the same name.
 bool is_pod_of(const Json& pod, const Json& copy) {
   const auto same = [](const std::string& ours, const Json& theirs) {
     return !ours.empty() && theirs == ours;
@@ -119,9 +119,10 @@ bool is_pod_of(const Json& pod, const Json& copy) {
   if (const std::string& workload = kube::annotation(pod, kueue::kWorkloadAnnotation); !workload.empty())
     return workload == kueue::prebuilt_workload(copy);
   const Json& environment = pod["spec"]["containers"].item(0)["env"];
-  if (same(kube::uid(copy), kube::controller(pod)["uid"]) ||
-      same(copy["status"]["jobId"].str(), environment.find("name", "RAY_JOB_SUBMISSION_ID")["value"]))
-    return true;
+  const bool is_submitter =
+      same(kube::name(copy), pod["metadata"]["labels"]["batch.kubernetes.io/job-name"]) &&
+      same(copy["status"]["jobId"].str(), environment.find("name", "RAY_JOB_SUBMISSION_ID")["value"]);
+  if (is_submitter || same(kube::uid(copy), kube::controller(pod)["uid"])) return true;
   return same(own_ray_cluster(copy), pod["metadata"]["labels"]["ray.io/cluster"]);
 }
 

@@ -28,6 +28,7 @@ class Call final : public Exchange {
   void put(std::string_view bytes) { socket_ ? socket_.write(bytes) : void(early_ += bytes); }
 
   void on_sent() override {
+    socket_.outwait_slow_reader();
     if (!request_.body_follows) return;
     socket_.write(std::exchange(early_, {}));
     if (socket_.unsent() == 0) on_drained();

@@ -323,6 +323,7 @@ class Session::Reply final : public Responder {
     const auto session = session_.lock();
     if (!session || stage_ != Stage::kUnanswered) return;
     stage_ = Stage::kStreaming;
+    net::outwait_slow_reader(session->stream_.socket.native_handle());
     if (status == kSwitchingProtocols) {
       chunked_ = false;
       session->upgraded_ = true;

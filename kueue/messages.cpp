@@ -20,8 +20,14 @@ bool Workload::is_in_missing_queue() const {
 }
 
 bool Workload::can_never_fit() const {
+  // The message has a part for each flavor, and one that is merely in use will do later.
+  if (!lacking_resource().empty()) return false;
   return contains(message(kQuotaReserved), "> maximum capacity") ||
          contains(message(kQuotaReserved), "unavailable in ClusterQueue");
+}
+
+bool lacks_priority_class(const Json& job, WallTime now) {
+  return !kube::label(job, kPriorityClassLabel).empty() && now - kube::created(job) > 1min;
 }
 
 std::string Workload::lacking_resource() const {

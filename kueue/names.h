@@ -16,6 +16,7 @@ inline const kube::Resource kAdmissionChecks = resource("AdmissionCheck", "admis
 inline const kube::Resource kMultiKueueConfigs = resource("MultiKueueConfig", "multikueueconfigs");
 inline const kube::Resource kMultiKueueClusters = resource("MultiKueueCluster", "multikueueclusters");
 inline const kube::Resource kLocalQueues = resource("LocalQueue", "localqueues");
+inline const kube::Resource kPriorityClasses = resource("WorkloadPriorityClass", "workloadpriorityclasses");
 inline const kube::Resource kClusterQueues = resource("ClusterQueue", "clusterqueues");
 inline const kube::Resource kCohorts = resource("Cohort", "cohorts");
 inline const kube::Resource kResourceFlavors = resource("ResourceFlavor", "resourceflavors");

@@ -130,4 +130,8 @@ class Workload : public View {
 // Returns the name of the Workload that was made ahead of this job, or nothing if Kueue is to make one.
 const std::string& prebuilt_workload(const Json& job);
 
+// Ask this about a job that has no Workload. Kueue makes none, and says nothing, if the job's priority class
+// does not exist. Few users may read those classes, so the time that has passed has to tell.
+bool lacks_priority_class(const Json& job, WallTime now);
+
 }  // namespace rayferry::kueue

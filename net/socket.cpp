@@ -227,6 +227,13 @@ void Socket::pause(bool paused) {
   if (std::exchange(state_->paused_, paused) && !paused) state_->advance_soon();
 }
 
+void Socket::outwait_slow_reader() { net::outwait_slow_reader(state_->socket_.native_handle()); }
+
+void outwait_slow_reader(int descriptor) {
+  const int never = 0;
+  setsockopt(descriptor, IPPROTO_TCP, TCP_USER_TIMEOUT, &never, sizeof never);
+}
+
 bool Socket::is_quiet() const {
   char byte = 0;
   return recv(state_->socket_.native_handle(), &byte, 1, MSG_PEEK) < 0 && errno == EAGAIN;

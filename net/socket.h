@@ -40,6 +40,7 @@ class Socket {
   std::size_t unsent() const;
   // While a socket is paused, its peer's bytes wait in the kernel, and so does the news that it has closed.
   void pause(bool paused);
+  void outwait_slow_reader();
   // Returns false if the peer has sent something or has closed, even if the loop has not noticed that yet.
   bool is_quiet() const;
 
@@ -50,6 +51,10 @@ class Socket {
   std::shared_ptr<State> state_;
   Handle closer_;
 };
+
+// A connection normally ends when its peer takes nothing for 45 s. After this call it does not, because a
+// person may hold a stream up for as long as they like.
+void outwait_slow_reader(int descriptor);
 
 // An Acceptor listens on a port until it is destroyed.
 class Acceptor {

@@ -72,6 +72,7 @@ Kind ray_job() {
       .invalid = {{state, {"ValidationFailed"}}},
       .ignores_suspend = {{state, {"Waiting"}}},
       .dropped = {"spec.rayClusterSpec.managedBy"},
+      .run_ids = {"spec.jobId"},
       .forwarded = {"spec.jobId", FieldPath::of_annotation(kSubmissionId)},
       .lingering = {{{"spec.deletionStrategy.onSuccess.policy", {"DeleteWorkers"}}, "DeleteCluster"},
                     {{"spec.deletionStrategy.onFailure.policy", {"DeleteWorkers"}}, "DeleteCluster"}},

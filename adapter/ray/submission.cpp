@@ -13,6 +13,8 @@ namespace {
 
 constexpr const char* kDefaultImage = "rayproject/ray:2.52.0";
 constexpr const char* kCodeFolder = "/rayferry/code";
+constexpr const char* kPythonPath = "PYTHONPATH";
+constexpr const char* kDefaultPythonPath = "/rayferry/code:${PYTHONPATH}";
 constexpr const char* kUnpack = "cat /rayferry/parts/* | tar -xzmp -C /rayferry/code";
 constexpr const char* kCommandAnnotation = "rayferry.io/command";
 
@@ -156,6 +158,40 @@ Result<> shape_cluster(Json& cluster, const Submission& s) {
   return {};
 }
 
+// Ray puts its own working_dir first on this path too. Returns nothing if the image's path is the one to
+// keep.
+Json chosen_python_path(const Json& runtime_env, const Json& head) {
+  const Json& own = runtime_env["env_vars"][kPythonPath];
+  if (own && own != kDefaultPythonPath) return own;
+  const Json& variable = head["spec"]["containers"].item(0)["env"].find("name", kPythonPath);
+  if (!variable) return {};
+  return variable["valueFrom"] || contains(variable["value"].str(), "$") ? Json("${PYTHONPATH}")
+                                                                         : variable["value"];
+}
+
+Result<> set_runtime_env(Json& spec, Json runtime_env, bool has_code) {
+  const Json path = chosen_python_path(runtime_env, spec["rayClusterSpec"]["headGroupSpec"]["template"]);
+  if (has_code) runtime_env.erase({"env_vars", kPythonPath});
+  if (has_code && path) {
+    runtime_env.set({"env_vars", kPythonPath},
+                    path.str().starts_with(kCodeFolder) ? path.str() : kCodeFolder + (":" + path.str()));
+  }
+  // KubeRay's submitter gets the runtime environment in a shell's double quotes. Only HTTPMode has no
+  // submitter.
+  const std::string& mode = spec["submissionMode"].str();
+  if (runtime_env.dump().find_first_of("$`") != std::string::npos && mode != "InteractiveMode") {
+    if (mode == "SidecarMode")
+      return Error{
+          "in SidecarMode, a shell would change the $ or ` in the runtime environment; use HTTPMode"};
+    spec.set("submissionMode", "HTTPMode").erase("submitterPodTemplate").erase("submitterConfig");
+  }
+  // The submitter has the head's image, so either it or Ray fills in the right value.
+  if (has_code && !path) runtime_env.set({"env_vars", kPythonPath}, kDefaultPythonPath);
+  spec.erase("runtimeEnvYAML");
+  if (!runtime_env.members().empty()) spec.set("runtimeEnvYAML", to_yaml(runtime_env));
+  return {};
+}
+
 }  // namespace
 
 Result<Json> make_ray_job(const Submission& s) {
@@ -163,22 +199,17 @@ Result<Json> make_ray_job(const Submission& s) {
   if (!job) job.set({"spec", "rayClusterSpec", "headGroupSpec"}, default_group("ray-head"));
   Json cluster = job["spec"]["rayClusterSpec"];
   if (const auto shaped = shape_cluster(cluster, s); !shaped) return Error{shaped.error()};
-  if (!s.command.empty())
-    job.set({"spec", "entrypoint"}, add_command(cluster.edit({"headGroupSpec", "template"}), s.command));
-
-  Json runtime_env = s.runtime_env;
-  if (!s.code_parts.empty()) {
-    // Ray puts its own working_dir on this path too.
-    const std::string others =
-        runtime_env["env_vars"]["PYTHONPATH"] ? runtime_env["env_vars"]["PYTHONPATH"].str() : "${PYTHONPATH}";
-    if (!others.starts_with(kCodeFolder))
-      runtime_env.set({"env_vars", "PYTHONPATH"}, kCodeFolder + (":" + others));
+  Json& spec = job.edit("spec");
+  const bool is_interactive = spec["submissionMode"] == "InteractiveMode";
+  if (!s.command.empty()) {
+    spec.set("entrypoint", add_command(cluster.edit({"headGroupSpec", "template"}), s.command));
+    if (is_interactive) spec.erase("submissionMode");
+  } else if (!is_interactive && spec["entrypoint"].str().empty()) {
+    return Error{"the template has no entrypoint, so put the command after --"};
   }
-  Json& spec = job.edit("spec").erase("runtimeEnvYAML");
-  if (!runtime_env.members().empty()) spec.set("runtimeEnvYAML", to_yaml(runtime_env));
   // Kueue demands this.
   spec.set("shutdownAfterJobFinishes", true).set("rayClusterSpec", std::move(cluster));
-  return job;
+  return set_runtime_env(spec, s.runtime_env, !s.code_parts.empty()).map([&] { return job; });
 }
 
 }  // namespace rayferry::adapter

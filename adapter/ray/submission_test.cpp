@@ -4,6 +4,7 @@
 
 #include "adapter/pods.h"
 #include "base/text.h"
+#include "base/yaml.h"
 
 namespace rayferry::adapter {
 namespace {
@@ -21,7 +22,7 @@ TEST_CASE("a submission with only a command is one head pod with Ray's own image
 }
 
 TEST_CASE("a type of GPU binds only the pods that have one") {
-  Submission submission{.worker = {{kGpu, "2"}}, .gpu_type = "A100"};
+  Submission submission{.command = {"a"}, .worker = {{kGpu, "2"}}, .gpu_type = "A100"};
   const Json job = make_ray_job(submission).value();
   CHECK(workers_of(job)["replicas"] == 1);
   CHECK(workers_of(job)["template"]["spec"]["nodeSelector"] == R"({"nvidia.com/gpu.product": "A100"})"_json);
@@ -42,6 +43,39 @@ TEST_CASE("no shell, and no expansion by Kubernetes, gets at a command's words o
   CHECK(head_of(job)["metadata"]["annotations"]["rayferry.io/command"] ==
         R"(exec env echo 'it'\''s $(HOME)' '')");
   CHECK(ray_in(head_of(job))["env"].find("name", "A")["value"] == "$$(B)$$$$");
+}
+
+TEST_CASE("a runtime environment that a shell would change passes through none") {
+  for (const char* value : {"a$bc", "`id`"}) {
+    Submission submission{.command = {"a"}, .runtime_env = Json().set({"env_vars", "A"}, value)};
+    CHECK(make_ray_job(submission).value()["spec"]["submissionMode"] == "HTTPMode");
+    submission.job_template =
+        make_ray_job({.command = {"a"}}).value().set({"spec", "submissionMode"}, "SidecarMode");
+    CHECK_FALSE(make_ray_job(submission));
+  }
+}
+
+TEST_CASE("the folder comes first on Python's path, which keeps what the pod or the image has put there") {
+  const auto python_path = [](const Json& job) {
+    CHECK_FALSE(job["spec"]["submissionMode"]);
+    return parse_yaml(job["spec"]["runtimeEnvYAML"].str()).value()["env_vars"]["PYTHONPATH"].str();
+  };
+  Submission submission{.command = {"a"}, .code_parts = {"code-00"}};
+  CHECK(python_path(make_ray_job(submission).value()) == "/rayferry/code:${PYTHONPATH}");
+  submission.runtime_env = Json().set({"env_vars", "PYTHONPATH"}, "/rayferry/code:${PYTHONPATH}");
+  CHECK(python_path(make_ray_job(submission).value()) == "/rayferry/code:${PYTHONPATH}");
+  submission.environment = {{"PYTHONPATH", "src"}};
+  CHECK(python_path(make_ray_job(submission).value()) == "/rayferry/code:src");
+}
+
+TEST_CASE("a template never leaves a job waiting with nothing to run") {
+  const Json interactive =
+      make_ray_job({.command = {"a"}}).value().set({"spec", "submissionMode"}, "InteractiveMode");
+  CHECK_FALSE(
+      make_ray_job({.job_template = interactive, .command = {"b"}}).value()["spec"]["submissionMode"]);
+  Json empty = Json(interactive).erase({"spec", "entrypoint"});
+  CHECK(make_ray_job({.job_template = empty}));
+  CHECK_FALSE(make_ray_job({.job_template = empty.erase({"spec", "submissionMode"})}));
 }
 
 TEST_CASE("a template keeps what no flag changes, and can be an earlier submission") {

@@ -20,7 +20,9 @@ int rerun(const Arguments& arguments, FleetView& view) {
 
   const auto old = read_job_objects(session, *kind, name);
   if (!old) return problem(old.error());
-  if (const State state = explanation_of(*old).state; state != State::kSucceeded && state != State::kFailed) {
+  const ListedJob listed{*old, explanation_of(*old)};
+  const State state = listed.explanation.state;
+  if (state != State::kSucceeded && state != State::kFailed && !will_not_run(listed, view.now())) {
     return problem(job_name(old->job) + " has not finished, but is " + cell_of(state).text +
                    "; see 'rayferry explain'");
   }

@@ -66,6 +66,10 @@ int submit(const Arguments& arguments) {
   const std::string wanted = metadata["labels"][kueue::kQueueLabel].str();
   const auto queue = arguments.on("--dry-run") && !wanted.empty() ? wanted : choose_queue(**session, wanted);
   if (!queue) return problem(queue.error());
+  const std::string priority = metadata["labels"][kueue::kPriorityClassLabel].str();
+  if (!priority.empty() && !arguments.on("--dry-run") &&
+      (*session)->call(kube::get(kueue::kPriorityClasses, {"", priority})).code == 404)
+    return problem("there is no WorkloadPriorityClass " + priority);
   if (!metadata["name"]) metadata.set("name", new_job_name(name_stem(*options), (*session)->loop()));
   metadata.erase("generateName")
       .set("namespace", (*session)->ns())

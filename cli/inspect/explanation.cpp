@@ -150,8 +150,11 @@ Explanation explain_without_workload(const JobObjects& o) {
   if (o.workload_hidden && !waiting.empty()) return explain_wait_for_worker(o.job, waiting);
   if (o.workload_hidden)
     return {kUnknown, "you may not read its Workload", "Ask an admin for Kueue's batch user role."};
-  return {kQueued, "Kueue has made no Workload for it" + (warning.empty() ? "" : ": " + warning),
-          "If this lasts, ask an admin whether Kueue runs, and manages this kind and namespace."};
+  const std::string& priority = kube::label(o.job, kueue::kPriorityClassLabel);
+  return {
+      kQueued, "Kueue has made no Workload for it" + (warning.empty() ? "" : ": " + warning),
+      fmt::format("If this lasts, ask an admin whether {}Kueue runs, and manages this kind and namespace.",
+                  priority.empty() ? "" : "the WorkloadPriorityClass " + priority + " exists, and whether ")};
 }
 
 Explanation explain_admitted_without_attempt(const JobObjects& o) {

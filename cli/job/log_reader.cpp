@@ -66,6 +66,7 @@ class LogReader {
     session_.loop().run_until([&] { return ended || !std::cout; });
     if (response.status != 200) return kube::to_reply({}, response);
     last_contact_ = session_.loop().now();
+    if (offset_ || lines_.since()) probing_ = false;
     broke_off_ = !response.error.empty();
     return broke_off_ ? kube::Reply{.error = "the output broke off: " + response.error} : kube::Reply{200};
   }
@@ -84,6 +85,8 @@ class LogReader {
     offset_ = parse_integer(http::header(headers, server::kOffsetHeader));
     complete_ = http::header(headers, server::kCompleteHeader) != "false";
     resume_ = true;
+    // If this read broke off, a second tail would leave out what has been written in between.
+    if (offset_ || !probing_) tail_.reset();
   }
 
   void print(std::string_view piece) {

@@ -4,7 +4,6 @@
 
 #include <iostream>
 
-#include "cli/inspect/listing.h"
 #include "cli/job/log_reader.h"
 #include "cli/support/client.h"
 
@@ -20,17 +19,19 @@ struct Awaited {
   std::string state;
 };
 
-bool will_not_run(const ListedJob& job) {
-  const State state = job.explanation.state;
-  return state == State::kStuck ||
-         (state == State::kInactive && kube::annotation(job.objects.workload, dispatcher::kHeld).empty());
-}
-
 std::string describe(const Explanation& explanation) {
   return cell_of(explanation.state).text + (explanation.reason.empty() ? "" : ": " + explanation.reason);
 }
 
 }  // namespace
+
+bool will_not_run(const ListedJob& job, WallTime now) {
+  const auto& [objects, explanation] = job;
+  if (explanation.state == State::kInactive)
+    return kube::annotation(objects.workload, dispatcher::kHeld).empty();
+  if (explanation.state != State::kQueued) return explanation.state == State::kStuck;
+  return objects.workload ? objects.workload.can_never_fit() : kueue::lacks_priority_class(objects.job, now);
+}
 
 Result<bool> await_outcomes(Session& session, const std::vector<JobName>& jobs,
                             std::optional<Duration> timeout, std::ostream& out) {
@@ -60,8 +61,9 @@ Result<bool> await_outcomes(Session& session, const std::vector<JobName>& jobs,
       const bool is_deleted = known.uid != kube::uid(job.objects.job);
       const State state = is_deleted ? State::kFailed : job.explanation.state;
       known.state = is_deleted ? "Deleted" : describe(job.explanation);
-      known.hopeless_since =
-          will_not_run(job) ? std::optional(known.hopeless_since.value_or(now)) : std::nullopt;
+      known.hopeless_since = will_not_run(job, session.loop().wall())
+                                 ? std::optional(known.hopeless_since.value_or(now))
+                                 : std::nullopt;
       if (state != State::kSucceeded && state != State::kFailed &&
           known.hopeless_since.value_or(now) + kTimeToSettle > now) {
         ++next;

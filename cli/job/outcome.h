@@ -2,6 +2,7 @@
 
 #include <iosfwd>
 
+#include "cli/inspect/listing.h"
 #include "cli/support/session.h"
 
 namespace rayferry::cli {
@@ -11,6 +12,9 @@ struct JobName {
   std::string name;
   std::string str() const { return lower(kind->name()) + "/" + name; }
 };
+
+// True for a job that has not finished, and will not start unless somebody acts.
+bool will_not_run(const ListedJob& job, WallTime now);
 
 // Waits until each job has ended, has been deleted, or will not run as it is, and writes a line about each to
 // `out`. Returns whether all of them have succeeded. Without a timeout, it waits for ever.

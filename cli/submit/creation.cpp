@@ -43,7 +43,11 @@ class Creation {
     if (created.already_exists())
       return Error{fmt::format("there is a {} {} already; choose another --name, or delete it", kind_.kind,
                                kube::name(job_))};
-    if (!created.ok()) return Error{cannot("create the " + kind_.kind + " " + kube::name(job_), created)};
+    if (!created.ok()) {
+      const bool is_unclear = created.code == 0 || created.code >= 500;
+      return Error{cannot("create the " + kind_.kind + " " + kube::name(job_), created) +
+                   (is_unclear ? "; it may exist all the same, so look for it with 'rayferry jobs'" : "")};
+    }
     job_ = created.body;
     Result<> stored = parts_.empty() ? Result<>() : store_snapshot();
     if (drew_bar_) std::cerr << '\n';
@@ -119,7 +123,7 @@ class Creation {
   const std::vector<std::string> parts_;
   bool drew_bar_ = false;
   bool interrupted_ = false;
-  Handle signals_ = session_.loop().on_signal({SIGINT, SIGTERM}, [this] { interrupted_ = true; });
+  Handle signals_ = session_.loop().on_signal({SIGINT, SIGTERM, SIGHUP}, [this] { interrupted_ = true; });
 };
 
 }  // namespace

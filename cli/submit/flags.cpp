@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <set>
+
 #include "adapter/ray/resources.h"
 #include "base/file.h"
 #include "base/yaml.h"
@@ -73,23 +75,42 @@ Result<> read_sizes(const Arguments& arguments, adapter::Submission& submission)
                in_quotes(arguments.value("--worker-replicas"))};
 }
 
-// Ray's submitter runs in a pod, where a file of this machine does not exist.
-Result<> add_packages(const Arguments& arguments, Json& runtime_env) {
-  std::vector<std::string> given = arguments.values("--pip");
-  if (runtime_env["pip"].is_string()) {
-    given.insert(given.begin(), runtime_env["pip"].str());
-    runtime_env.erase("pip");
-  }
+// True for a line of requirements, such as "-r base.txt", that names a file beside the user's own.
+bool names_local_file(const std::string& line) {
+  const std::vector<std::string> words = split(line, ' ');
+  const std::set<std::string> options{"-r", "--requirement", "-c", "--constraint", "-e", "--editable"};
+  return words.size() > 1 && options.contains(words[0]) && !is_url(words[1]) && !words[1].starts_with('/') &&
+         !words[1].starts_with('$');
+}
+
+Result<> add_packages(Json& list, const std::vector<std::string>& given) {
   for (const std::string& each : given) {
-    const Result<std::string> lines = each.ends_with(".txt") && !is_url(each) ? read_file(each) : each;
+    const Result<std::string> lines =
+        each.ends_with(".txt") && !is_url(each) && !each.starts_with('-') ? read_file(each) : each;
     if (!lines) return Error{lines.error()};
     for (const std::string& line : split(without_byte_order_mark(*lines), '\n')) {
-      if (line.starts_with('#')) continue;
-      Json& pip = runtime_env.edit("pip");
-      (pip.is_object() ? pip.edit("packages") : pip).push(line);
+      if (names_local_file(line))
+        return Error{in_quotes(line) + " names a local file; give its path in the pod, below /rayferry/code"};
+      if (!line.starts_with('#')) list.push(line);
     }
   }
   return {};
+}
+
+// Ray's submitter runs in a pod, where a file of this machine does not exist.
+Result<> inline_files(const Arguments& arguments, Json& runtime_env) {
+  for (const std::string installer : {"pip", "uv"}) {
+    std::vector<std::string> given =
+        installer == "pip" ? arguments.values("--pip") : std::vector<std::string>();
+    if (!runtime_env[installer] && given.empty()) continue;
+    Json& field = runtime_env.edit(installer);
+    Json& list = field.is_object() ? field.edit("packages") : field;
+    if (list.is_string()) given.insert(given.begin(), std::exchange(list, Json::array()).str());
+    if (auto added = add_packages(list, given); !added) return added;
+  }
+  const std::string conda = runtime_env["conda"].str();
+  if (!conda.ends_with(".yml") && !conda.ends_with(".yaml")) return {};
+  return mapping_in(read_file(conda), conda).map([&](const Json& file) { runtime_env.set("conda", file); });
 }
 
 Result<> read_runtime_env(const Arguments& arguments, SubmitOptions& options) {
@@ -102,7 +123,7 @@ Result<> read_runtime_env(const Arguments& arguments, SubmitOptions& options) {
     if (!layer) return Error{layer.error()};
     if (*layer) env = merge_patched(env, *layer);
   }
-  if (auto added = add_packages(arguments, env); !added) return added;
+  if (auto added = inline_files(arguments, env); !added) return added;
   for (const Json& module : env["py_modules"].items()) {
     if (!is_url(module.str()))
       return Error{"py_modules: " + in_quotes(module.str()) +
@@ -120,6 +141,9 @@ Result<> read_runtime_env(const Arguments& arguments, SubmitOptions& options) {
   options.folder = place;
   options.rules = {kueue::strings_in(env["excludes"]),
                    kubeconfig::this_host().getenv("RAY_RUNTIME_ENV_IGNORE_GITIGNORE") != "1"};
+  // An empty value counts, as it does for Ray.
+  if (const char* names = std::getenv("RAY_OVERRIDE_RUNTIME_ENV_DEFAULT_EXCLUDES"))
+    options.rules.default_excludes = names;
   env.erase("working_dir").erase("excludes");
   return {};
 }

@@ -14,7 +14,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* kExcludedByRay = ".git\n.venv\nvenv\n__pycache__\n";
 constexpr const char* kHowToShrink =
     "list what the job does not need in .rayignore, or give --working-dir the URL of a zip file, such as "
     "s3://BUCKET/code.zip";
@@ -87,7 +86,9 @@ Result<> check_limits(std::vector<FolderEntry> entries) {
 Result<std::vector<FolderEntry>> list_folder(const fs::path& folder, const FolderRules& rules) try {
   if (!fs::is_directory(folder)) return Error{in_quotes(folder.string()) + " is not a folder"};
   Walk walk{folder, rules};
-  return walk.visit("", {{"", IgnorePatterns(kExcludedByRay + join(rules.excludes, "\n"))}}, {})
+  const std::string excludes =
+      join(split(rules.default_excludes, ','), "\n") + "\n" + join(rules.excludes, "\n");
+  return walk.visit("", {{"", IgnorePatterns(excludes)}}, {})
       .and_then([&] { return check_limits(walk.entries); })
       .map([&] {
         std::ranges::sort(walk.entries, {}, &FolderEntry::path);

@@ -19,8 +19,9 @@ struct FolderEntry {
 };
 
 struct FolderRules {
-  std::vector<std::string> excludes;  // These patterns apply beside those of the ignore files, and Ray's own.
+  std::vector<std::string> excludes;  // These patterns apply beside those of the ignore files.
   bool obeys_gitignore = true;
+  std::string default_excludes = ".git,.venv,venv,__pycache__";
 };
 
 // Returns what Ray would upload of the folder, sorted by path. Links are followed. No file is read but the

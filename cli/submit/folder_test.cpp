@@ -27,7 +27,8 @@ struct Project : http::testing::Folder {
 
 TEST_CASE("ignore patterns are anchored, negated and globbed as in Ray") {
   const IgnorePatterns patterns(
-      "\xef\xbb\xbf*.log\r\n# a.py\r\n!keep.log\r\n/top\r\nbuild/\r\ndocs/**/*.pdf\r\n\\#odd\r\ndata[0-9]");
+      "\xef\xbb\xbf*.log\r\n# "
+      "a.py\r\n!keep.log\r\n/top\r\nbuild/\r\ndocs/**/*.pdf\r\n\\#odd\r\ndata[0-9]\r\n**/");
   for (const char* path : {"a.log", "x/a.log", "a.log/b", "top", "top/a", "build/a", "x/build/a/b",
                            "docs/a.pdf", "docs/x/y/a.pdf", "#odd", "data1"})
     CHECK_MESSAGE(patterns.ignores(path), path);

@@ -15,7 +15,10 @@ Json as_fresh_job(const adapter::Kind& kind, Json job, const kueue::Workload& wo
     if (Json resized = kind.resize(job, workload.pod_count())) job = resized;
   }
   for (const adapter::FieldPath& field : kind.generated) job = field.replaced(std::move(job), nullptr);
-  if (kind.forget_attempt != nullptr && job["status"]) job = kind.forget_attempt(std::move(job));
+  if (job["status"]) {
+    if (kind.forget_attempt != nullptr) job = kind.forget_attempt(std::move(job));
+    for (const adapter::FieldPath& field : kind.run_ids) job = field.replaced(std::move(job), nullptr);
+  }
 
   Json metadata;
   for (const char* field : {"name", "generateName", "namespace"}) {

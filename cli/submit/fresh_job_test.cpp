@@ -21,6 +21,12 @@ TEST_CASE("a job that is run again has only what its author wrote") {
   CHECK_FALSE(fresh["status"]);
 }
 
+TEST_CASE("a RayJob that is run again does not name the old submission, whose result Ray would report") {
+  const Json job = R"({"kind": "RayJob", "spec": {"jobId": "x"}, "status": {"jobId": "x"}})"_json;
+  CHECK_FALSE(
+      as_fresh_job(*adapter::find_kind(adapter::built_in_kinds(), "RayJob"), job, {})["spec"]["jobId"]);
+}
+
 TEST_CASE("a name that is made up is valid, whatever it is made from") {
   http::testing::ManualClock clock;
   CHECK(new_job_name("01_Train GPT2", clock) == "train-gpt2-bbbbb");

@@ -32,8 +32,9 @@ std::vector<std::string> steps_of(std::string_view path) {
 IgnorePatterns::IgnorePatterns(std::string_view text) {
   for (const std::string& line : split(without_byte_order_mark(text), '\n')) {
     const bool negated = line.starts_with('!');
-    std::vector<std::string> steps = steps_of(line.substr(negated ? 1 : 0));
-    if (line.starts_with('#') || steps.empty() || line.substr(negated ? 1 : 0) == "/") continue;
+    const std::string pattern = line.substr(negated ? 1 : 0);
+    std::vector<std::string> steps = steps_of(pattern);
+    if (line.starts_with('#') || steps.empty() || pattern == "/" || pattern == "**/") continue;
     if (steps.front() == "/") {
       steps.erase(steps.begin());
     } else if (steps.size() == 1 || (steps.size() == 2 && steps.back().empty())) {

@@ -85,7 +85,8 @@ class Traffic {
       ++opened_;
       followers_.at(number)->pause(!reads);
     };
-    const std::string target = fmt::format("{}log?follow=true{}", kJobPath, reads ? "" : "&container=flood");
+    const std::string target =
+        fmt::format("{}log?follow=true&pod=pod{}", kJobPath, reads ? "" : "&container=flood");
     followers_.push_back(gateway_->call(
         {.target = target, .headers = {{"X-Remote-User", fmt::format("user-{}", number / 50)}}},
         listener(on_open, [] {})));

@@ -148,6 +148,13 @@ TEST_SUITE("local") {
     const Json rejected = s.manager.create(plain_job(s, "rejected"));
     s.running(good);
     s.running(deleted);
+    const Json huge = s.submit({.name = "huge", .cpu = "10000"});
+    const fleet::Outcome never = s.as_user({"wait", "huge"});
+    CHECK(never.status == 1);
+    CHECK(contains(never.out, "> maximum capacity"));
+    CHECK(contains(s.as_user({"logs", "-f", "huge"}).err, "more than its queue can ever give"));
+    s.manager.remove(adapter::kRayJobs, "huge");
+    EVENTUALLY(!on(s.manager, huge));
     const fleet::Outcome late = s.as_user({"wait", "good", "--timeout=1s"});
     CHECK(late.status == 1);
     CHECK(late.out == "rayjob/good Running\n");
@@ -188,6 +195,9 @@ TEST_SUITE("local") {
     check_refusal(s.as_user(s.submission("job", {"--head-memory=lots"})), 2,
                   "--head-memory: expected a quantity");
     check_refusal(s.as_user(s.submission("job", {"-f", file})), 2, "expected a RayJob");
+    check_refusal(s.as_user(s.submission("job", {"--pip=-r base.txt"})), 2, "names a local file");
+    check_refusal(s.cli({"submit", "-n", s.id, "--queue=queue", "--priority=typo", "--", "true"}), 1,
+                  "there is no WorkloadPriorityClass typo");
     check_refusal(s.as_user({"submit", "python", "train.py"}), 2, "put -- before the command");
     s.kubeconfig = s.add_user("reader", "rayferry-user");
     check_refusal(s.as_user(s.submission("job")), 1, "cannot create the RayJob job");

@@ -45,7 +45,8 @@ class DashboardLog : public std::enable_shared_from_this<DashboardLog> {
     if (!socket_) return take(answer_.feed(bytes));
     const auto pieces = socket_->feed(bytes);
     if (!pieces) return fail(pieces.error());
-    stream_->write(socket_->answers());
+    // The answers to the pings of a peer that does not read must not pile up.
+    if (const std::string answers = socket_->answers(); !stream_->is_full()) stream_->write(answers);
     for (const http::WebSocket::Piece& piece : *pieces) take(piece.data);
     if (socket_->is_closed()) finish();
   }

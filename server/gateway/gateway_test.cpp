@@ -68,9 +68,9 @@ TEST_CASE("a route keeps a dashboard's path and query as they were sent") {
 }
 
 TEST_CASE("no path leads out of a job's dashboard") {
-  for (const char* path :
-       {"proxy/..", "proxy/../../secrets", "proxy/a/%2e%2E/", "proxy/..%2f..", "proxy/%2e%2e/%zz",
-        "proxy/a#b", "log/more", "exec/..", "portforward", "../k/log", ""}) {
+  for (const char* path : {"proxy/..", "proxy/../../secrets", "proxy/a/%2e%2E/", "proxy/..%2f..",
+                           "proxy/%2e%2e/%zz", "proxy/api/actors/kill/.", "proxy/task/traceback/%2e",
+                           "proxy/a#b", "log/more", "exec/..", "portforward", "../k/log", ""}) {
     CHECK_MESSAGE(!parse_route(kJobPath + path), path);
   }
   CHECK_FALSE(parse_route("/apis/logs.rayferry.io/v1/namespaces/n/rayjobs/j%2F..%2Fk/log"));

@@ -15,6 +15,7 @@ std::string why_never(const kueue::Workload& workload) {
   if (workload.is_deactivated() && kube::annotation(workload, dispatcher::kHeld).empty())
     return "was rejected or deactivated, and will not start";
   if (workload.is_in_missing_queue()) return "is in a queue that does not exist";
+  if (workload.can_never_fit()) return "asks for more than its queue can ever give";
   return workload.is_admitted() && !workload.has_checks() ? "is in a queue that leads to no worker" : "";
 }
 
@@ -85,7 +86,10 @@ void JobRequest::on_job(const kube::Reply& reply) {
 void JobRequest::on_workloads(const kube::Reply& reply) {
   const std::vector<Json>& workloads = reply.body["items"].items();
   const auto newest = std::ranges::max_element(workloads, {}, kube::created);
-  const std::string why = newest == workloads.end() ? "" : why_never(kueue::Workload(*newest));
+  std::string why = newest == workloads.end() ? "" : why_never(kueue::Workload(*newest));
+  if (reply.ok() && workloads.empty() && kind.host_of(job_).empty() &&
+      kueue::lacks_priority_class(job_, clusters.loop.wall()))
+    why = "has no Workload, so its priority class probably does not exist";
   why.empty() ? not_yet("has no worker yet")
               : refuse(*responder, 409, title() + " " + why + "; see 'rayferry explain'");
 }

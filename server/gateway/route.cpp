@@ -38,7 +38,9 @@ Result<Route> parse_route(std::string_view target) {
 }
 
 bool stays_below_prefix(std::string_view path) {
-  return !split_target(path).path.empty() && std::ranges::count(split(percent_decode(path), '/'), "..") == 0;
+  // An API server drops a single dot, which would change the step that decides the verb.
+  const auto is_dots = [](const std::string& step) { return step == "." || step == ".."; };
+  return !split_target(path).path.empty() && std::ranges::none_of(split(percent_decode(path), '/'), is_dots);
 }
 
 Result<std::string> required_verb(const std::string& method, const Route& route) {

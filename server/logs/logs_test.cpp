@@ -28,9 +28,12 @@ TEST_CASE(
   const Json head = labelled("ray.io/cluster", "j-c");
   CHECK(adapter::is_pod_of(head, copy));
   CHECK(adapter::is_pod_of(Json().set({"metadata", "annotations", kueue::kWorkloadAnnotation}, "w"), copy));
-  CHECK(adapter::is_pod_of(
-      R"({"spec": {"containers": [{"env": [{"name": "RAY_JOB_SUBMISSION_ID", "value": "j-1"}]}]}})"_json,
-      copy));
+  // An author can give a job the submission id of another.
+  const Json submitter =
+      R"({"spec": {"containers": [{"env": [{"name": "RAY_JOB_SUBMISSION_ID", "value": "j-1"}]}]}})"_json;
+  CHECK(adapter::is_pod_of(merge_patched(submitter, labelled("batch.kubernetes.io/job-name", "j")), copy));
+  CHECK_FALSE(
+      adapter::is_pod_of(merge_patched(submitter, labelled("batch.kubernetes.io/job-name", "k")), copy));
   CHECK_FALSE(adapter::is_pod_of(
       Json(head).set({"metadata", "annotations", kueue::kWorkloadAnnotation}, "other"), copy));
   CHECK_FALSE(adapter::is_pod_of(labelled("batch.kubernetes.io/job-name", "j"), copy));

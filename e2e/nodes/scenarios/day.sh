@@ -46,6 +46,8 @@ timeout=600 await "it runs the same code again" has_run 2
 check "it was preempted" says "evicted on $worker: Preempted" as_user explain "$job"
 check "it is on the other worker" says "\"cluster\": \"$other\"" as_user explain "$job" -o json
 
+as_user exec "$job" -- head -c 200000000 /dev/zero | { sleep 70 && wc -c; } >"$scratch/count" &
+reading=$!
 rayferry --kubeconfig "$user" dashboard "$job" --port 0 >"$scratch/address" &
 serving=$!
 await "the dashboard has an address" grep http "$scratch/address"
@@ -67,6 +69,8 @@ page() {
 await "a browser shows the job on its page" page
 check "a command runs in the head pod" says "Node status" as_user exec "$job" -- ray status
 check "the head pod's own log can be read" says "Ray runtime started" as_user logs "$job" --pod head
+wait $reading
+check "output waits for a reader that takes a long break" grep 200000000 "$scratch/count"
 
 for command in "submit --queue fleet -- true" "dashboard $job" "exec $job -- true" "logs $job" "wait $job" "rerun $job"; do
   read -ra words <<<"$command"
