@@ -40,6 +40,9 @@ void KeptCopies::end_first_list() {
 
 void KeptCopies::clusters_changed() {
   std::map<std::string, Worker> earlier = std::exchange(workers_, {});
+  // Nobody has told of the jobs that were deleted while the fleet was not ready.
+  if (ready_since_ != fleet_.ready_since()) earlier.clear();
+  ready_since_ = fleet_.ready_since();
   for (const adapter::Kind& kind : environment_.options.kinds) {
     // Copies were taken for wanted while their jobs could not be read, so they must all be listed again.
     if (!fleet_.manager().has_synced(kind.name())) {

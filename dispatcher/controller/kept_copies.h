@@ -42,6 +42,7 @@ class KeptCopies {
   std::function<void()> on_listed_;
   std::map<std::string, Worker> workers_;   // Only active workers are in here.
   std::set<std::string> unreadable_kinds_;  // The manager's jobs of these kinds cannot be read at present.
+  Instant ready_since_;
   int ticks_ = 0;
   Handle timer_;
   Handle first_list_timer_;

@@ -242,6 +242,8 @@ Fleet::~Fleet() = default;
 // While a change to the routes is still to be applied, a job could be mistaken for none of ours.
 bool Fleet::ready() const { return state_->ready && !state_->resyncing; }
 
+Instant Fleet::ready_since() const { return state_->ready_since; }
+
 bool Fleet::settled() const {
   return ready() && std::ranges::none_of(state_->listed, [&](const Cluster* worker) {
            return worker->connecting() || (state_->index.has_jobs_with_hosts() && worker->active() &&

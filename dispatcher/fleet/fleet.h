@@ -31,6 +31,8 @@ class Fleet {
 
   // True once the manager's objects have been read, so that decisions can be made.
   bool ready() const;
+  // Returns when that last became true.
+  Instant ready_since() const;
   // True if the fleet is ready, and each worker has been read or has failed.
   bool settled() const;
 

@@ -88,6 +88,18 @@ TEST_CASE("a kept copy is deleted with its job, or when the job asks for that") 
     f.clock.advance(1min);
     f.reconnect(kManager);
   }
+  SUBCASE("the job is deleted in a moment when the manager's Workloads cannot be watched") {
+    const auto fail_for_workloads = [](const http::Request& request) {
+      return contains(request.target, "/workloads") ? std::optional(memory::Fate::kErrorBefore)
+                                                    : std::nullopt;
+    };
+    f.processes.front().network.set_faults(kManager, {.script = fail_for_workloads});
+    f.processes.front().network.cut(kManager);
+    f.clock.advance(5s);
+    f.remove(kManager, f.submitted);
+    f.clock.advance(1s);
+    f.reconnect(kManager);
+  }
   SUBCASE("the job has lost its record, and is deleted") {
     f.annotate(kManager, dispatcher::kAttempt, nullptr);
     f.remove(kManager, f.submitted);
