@@ -75,6 +75,13 @@ Result<> read_sizes(const Arguments& arguments, adapter::Submission& submission)
                in_quotes(arguments.value("--worker-replicas"))};
 }
 
+// As for pip, either character ends a line.
+std::vector<std::string> lines_of(std::string_view file) {
+  std::string text(without_byte_order_mark(file));
+  std::ranges::replace(text, '\r', '\n');
+  return split(text, '\n');
+}
+
 // True for a line of requirements, such as "-r base.txt", that names a file beside the user's own.
 bool names_local_file(const std::string& line) {
   const std::vector<std::string> words = split(line, ' ');
@@ -86,9 +93,9 @@ bool names_local_file(const std::string& line) {
 Result<> add_packages(Json& list, const std::vector<std::string>& given) {
   for (const std::string& each : given) {
     const Result<std::string> lines =
-        each.ends_with(".txt") && !is_url(each) && !each.starts_with('-') ? read_file(each) : each;
+        lower(each).ends_with(".txt") && !is_url(each) && !each.starts_with('-') ? read_file(each) : each;
     if (!lines) return Error{lines.error()};
-    for (const std::string& line : split(without_byte_order_mark(*lines), '\n')) {
+    for (const std::string& line : lines_of(*lines)) {
       if (names_local_file(line))
         return Error{in_quotes(line) + " names a local file; give its path in the pod, below /rayferry/code"};
       if (!line.starts_with('#')) list.push(line);
@@ -106,6 +113,7 @@ Result<> inline_files(const Arguments& arguments, Json& runtime_env) {
     Json& field = runtime_env.edit(installer);
     Json& list = field.is_object() ? field.edit("packages") : field;
     if (list.is_string()) given.insert(given.begin(), std::exchange(list, Json::array()).str());
+    if (!list) list = Json::array();
     if (auto added = add_packages(list, given); !added) return added;
   }
   const std::string conda = runtime_env["conda"].str();
@@ -129,6 +137,10 @@ Result<> read_runtime_env(const Arguments& arguments, SubmitOptions& options) {
       return Error{"py_modules: " + in_quotes(module.str()) +
                    " is not a URL; put a local module into the working directory"};
   }
+  const auto is_text = [](const Json::Member& variable) { return variable.value.is_string(); };
+  if (env["env_vars"] &&
+      (!env["env_vars"].is_object() || !std::ranges::all_of(env["env_vars"].members(), is_text)))
+    return Error{"env_vars: expected names with text as their values, so put numbers in quotes"};
   // A variable of the runtime environment would hide that of the pod.
   for (const auto& [name, value] : options.submission.environment) env.erase({"env_vars", name});
 

@@ -183,7 +183,8 @@ TEST_SUITE("local") {
         fleet::write_file(s.folder + "/env.yaml", "pip: [numpy]\r\nenv_vars: {A: b}\r\n");
     const std::string yaml = output_of(s.as_user(
         s.submission("job", {"--dry-run", "-f", source_file("examples/rayjob.yaml"), "--runtime-env", file,
-                             "--pip=torch>=2", "--worker-gpu=1", "--clusters=w1"})));
+                             "--pip", fleet::write_file(s.folder + "/MORE.TXT", "# GPUs\rtorch>=2\r"),
+                             "--worker-gpu=1", "--clusters=w1"})));
     const Json job = fleet::must(parse_yaml(yaml));
     CHECK(fleet::must(parse_yaml(job["spec"]["runtimeEnvYAML"].str()))["pip"] ==
           Json::strings({"numpy", "torch>=2"}));
@@ -195,6 +196,8 @@ TEST_SUITE("local") {
     check_refusal(s.as_user(s.submission("job", {"--head-memory=lots"})), 2,
                   "--head-memory: expected a quantity");
     check_refusal(s.as_user(s.submission("job", {"-f", file})), 2, "expected a RayJob");
+    check_refusal(s.as_user(s.submission("job", {R"(--runtime-env-json={"env_vars": {"A": 1}})"})), 2,
+                  "put numbers in quotes");
     check_refusal(s.as_user(s.submission("job", {"--pip=-r base.txt"})), 2, "names a local file");
     check_refusal(s.cli({"submit", "-n", s.id, "--queue=queue", "--priority=typo", "--", "true"}), 1,
                   "there is no WorkloadPriorityClass typo");
