@@ -258,7 +258,8 @@ TEST_SUITE("local") {
     CHECK_FALSE(contains(problems, "w1 Namespace " + s.id + ":"));
     const fleet::Outcome text = s.cli({"doctor"});
     CHECK(text.status == 1);
-    CHECK(contains(text.out, "so 'rayferry logs' and 'rayferry dashboard' fail. Fix: run 'rayferry join w2' again.\n"));
+    CHECK(contains(text.out,
+                   "so 'rayferry logs' and 'rayferry dashboard' fail. Fix: run 'rayferry join w2' again.\n"));
   }
 
   TEST_CASE("an admin's mistake gets an error of one line, and changes nothing") {

@@ -375,13 +375,15 @@ TEST_SUITE("local") {
 
     ray::Kubelet kubelet(s.local(s.w1));
     const Json job = s.manager.create(plain_job(s).erase({"spec", "submissionMode"}));
-    kubelet.run(ray::output_pod(on(running(s, job), job)))->write("one\n");
+    const Json pod = ray::output_pod(on(running(s, job), job));
+    kubelet.run(pod)->write("one\n");
     Json needy = s.job({.name = "needy", .annotations = prefixed("clusters", "w9")});
     s.manager.create(needy.set({"spec", "rayClusterSpec", "headGroupSpec", "template", "spec", "volumes"},
                                R"([{"name": "code", "configMap": {"name": "code"}}])"_json));
     EVENTUALLY(serves_logs(s) && !reason(s, on(s.manager, needy)).empty());
 
-    CHECK(as_user({"logs", "job"}) == "one\n");
+    // A real KubeRay has made a submitter of its own, which has no kubelet.
+    CHECK(as_user({"logs", "job", "--pod", kube::name(pod)}) == "one\n");
     CHECK(contains(as_user({"explain", "needy"}), "ConfigMap code is not on the manager"));
     CHECK(contains(as_user({"jobs"}), "rayjob/job "));
     for (const proxy::Seen& each : door.seen()) CHECK_MESSAGE(each.status != 403, each.request.target);
