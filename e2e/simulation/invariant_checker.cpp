@@ -4,6 +4,7 @@
 
 #include "adapter/pods.h"
 #include "adapter/ray/resources.h"
+#include "e2e/fakes/workload.h"
 #include "e2e/fakes/jobs.h"
 #include "kueue/names.h"
 
@@ -137,11 +138,10 @@ void InvariantChecker::on_commit(const std::string& cluster, const memory::Chang
 void InvariantChecker::transfer_copy(const Json& copy, Job& successor) {
   const auto taken =
       successor.copies.insert(jobs_.at(job_uid(copy)).copies.extract(kube::uid(copy))).position;
-  // The predecessor's deletion is a cause to start again, if it has already cost the copy its Workload.
-  const std::string& workload = kube::annotation(copy, kueue::kPrebuiltWorkload);
-  if (!workload.empty() &&
-      !world_.cluster(taken->second.cluster).get(kueue::kWorkloads, {kube::ns(copy), workload}))
-    ++successor.allowed_restarts;
+  // It is a cause to start again if the copy has already lost its Workload or been evicted.
+  const std::string& name = kube::annotation(copy, kueue::kPrebuiltWorkload);
+  const Json workload = world_.cluster(taken->second.cluster).get(kueue::kWorkloads, {kube::ns(copy), name});
+  if (!name.empty() && (!workload || fakes::is_evicted(workload))) ++successor.allowed_restarts;
   for (Execution& execution : world_.executions) {
     if (kube::uid(execution.job) == kube::uid(copy))
       execution.job.set({"metadata", "annotations", kJobUidAnnotation}, kube::uid(successor.object));
