@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 
 #include "adapter/built_in.h"
 #include "base/text.h"
@@ -79,6 +80,12 @@ Json resize_job(Json job, std::int64_t pods) {
   return *minimum < pods ? job : job.erase({"metadata", "annotations", kueue::kMinParallelism});
 }
 
+Start start_of_job(const Json& job) {
+  const auto counts_pods = [&](const char* field) { return job["status"][field].integer() > 0; };
+  return std::ranges::any_of(std::array{"ready", "succeeded", "failed"}, counts_pods) ? Start::kStarted
+                                                                                      : Start::kAskPods;
+}
+
 }  // namespace
 
 Kind batch_job() {
@@ -94,6 +101,7 @@ Kind batch_job() {
       .fit_status = fit_job_status,
       .conclude = conclude_job,
       .resize = resize_job,
+      .start = start_of_job,
   };
 }
 

@@ -18,6 +18,9 @@ inline constexpr std::size_t kMaxNameBytes = 47;
 // What a job's status tells its user, beyond whether the job is active.
 enum class Stage { kOther, kClusterStarting, kAwaitsSubmission, kSucceeded, kStopped, kFailed };
 
+// Whether a job's program has started, as far as the job's status tells.
+enum class Start { kNotYet, kStarted, kAskPods };
+
 // The objects that an operator makes for a job, which carry the job's name in a label.
 struct Children {
   kube::Resource resource;
@@ -71,6 +74,8 @@ struct Kind {
   Json (*resize)(Json job, std::int64_t pods) = nullptr;
   // Returns the job's stage, for a kind that does not report failure by the usual condition or phase.
   Stage (*stage)(const Json& job) = nullptr;
+  // Without this, the program has started once any of the job's pods has.
+  Start (*start)(const Json& job) = nullptr;
 
   const std::string& name() const { return resource.kind; }
   // True if the kind's controller is part of Kubernetes, so that no cluster lacks it. A CRD's group has a

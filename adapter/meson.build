@@ -9,8 +9,10 @@ adapter_sources = files(
   'ray/job.cpp',
   'ray/kinds.cpp',
   'ray/log_source.cpp',
+  'ray/startup.cpp',
   'ray/submission.cpp',
   'ray/version.cpp',
+  'startup.cpp',
 )
 adapter_dependencies = [kueue_dep]
 adapter_lib = static_library('adapter', adapter_sources, dependencies: adapter_dependencies)
@@ -19,4 +21,5 @@ adapter_dep = declare_dependency(link_with: adapter_lib, dependencies: adapter_d
 unit_tests += {'adapter': files(
   'adapter_test.cpp',
   'ray/submission_test.cpp',
+  'startup_test.cpp',
 )}

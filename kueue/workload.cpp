@@ -9,8 +9,8 @@ namespace {
 using enum Condition;
 
 constexpr std::array<std::string_view, 4> kCheckStates{"Pending", "Ready", "Retry", "Rejected"};
-constexpr std::array<std::string_view, 6> kConditions{"QuotaReserved", "Admitted",           "Evicted",
-                                                      "Requeued",      "DeactivationTarget", "Finished"};
+constexpr std::array<std::string_view, 7> kConditions{
+    "QuotaReserved", "Admitted", "Evicted", "Requeued", "DeactivationTarget", "Finished", "PodsReady"};
 constexpr const char* kTimeLimitReason = "MaximumExecutionTimeExceeded";
 constexpr const char* kTimeUsed = "accumulatedPastExecutionTimeSeconds";
 
@@ -43,9 +43,21 @@ PodTemplates Workload::pod_templates() const {
   return templates;
 }
 
-Requests Workload::requests() const {
-  Requests requests{.priority = priority()};
+Json Workload::demand() const {
+  Json demand = Json::array();
   for (const Json& assignment : assignments().items()) {
+    Json part;
+    for (const char* field : {"name", "count", "resourceUsage"}) {
+      if (assignment[field]) part.set(field, assignment[field]);
+    }
+    demand.push(std::move(part));
+  }
+  return demand;
+}
+
+Requests Workload::requests_for(const Json& demand) const {
+  Requests requests{.priority = priority()};
+  for (const Json& assignment : demand.items()) {
     const Json& pod_set = pod_sets().find("name", assignment["name"].str());
     const Json& pod = pod_set["template"]["spec"];
     Requests::PodSet entry{{}, pod["nodeSelector"], pod["tolerations"]};
@@ -107,7 +119,17 @@ std::string Workload::deactivation_message() const {
 }
 
 bool Workload::was_evicted_for_fault() const {
-  return is_deactivated() || reason(kEvicted) == "PodsReadyTimeout" || reason(kEvicted) == "AdmissionCheck";
+  return is_deactivated() || has_timed_out() || reason(kEvicted) == "AdmissionCheck";
+}
+
+std::string Workload::eviction_message() const {
+  if (is_evicted()) return message(kEvicted);
+  for (const Check& check : checks()) {
+    if (check.is(CheckState::kRetry) || check.is(CheckState::kRejected)) return check.message();
+  }
+  if (is(kDeactivationTarget)) return message(kDeactivationTarget);
+  if (!is_active()) return "its Workload was deactivated";
+  return has_reservation() ? "" : message(kQuotaReserved);
 }
 
 bool Workload::has_result() const {
@@ -195,6 +217,11 @@ Workload Workload::as_expired(WallTime now) const {
 
 Workload Workload::as_rejected(const std::string& message, WallTime now) const {
   return deactivated("AdmissionCheck", message, now);
+}
+
+Workload Workload::with_rejection(const std::string& message, WallTime now) const {
+  return Workload(
+      kube::with_condition(*this, {"Evicted", true, "DeactivatedDueToAdmissionCheck", message}, now));
 }
 
 Workload Workload::as_evicted_on_manager(const std::string& message, WallTime now) const {

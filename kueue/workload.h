@@ -31,7 +31,15 @@ class Check : public View {
 };
 
 // These are the types of a Workload's conditions.
-enum class Condition { kQuotaReserved, kAdmitted, kEvicted, kRequeued, kDeactivationTarget, kFinished };
+enum class Condition {
+  kQuotaReserved,
+  kAdmitted,
+  kEvicted,
+  kRequeued,
+  kDeactivationTarget,
+  kFinished,
+  kPodsReady
+};
 
 // The pod template of each pod set, by the pod set's name.
 using PodTemplates = std::map<std::string, Json>;
@@ -53,9 +61,12 @@ class Workload : public View {
   // These four describe the quota reservation, and are empty if there is none.
   const Json& admission() const { return status()["admission"]; }
   const std::string& cluster_queue() const { return admission()["clusterQueue"].str(); }
-  Requests requests() const;
+  Requests requests() const { return requests_for(assignments()); }
   Usage usage() const;
   bool has_topology_assignment() const;
+  // Only a reservation shows how Kueue counts each pod set. This is that part of it, for keeping.
+  Json demand() const;
+  Requests requests_for(const Json& demand) const;
 
   const std::string& cluster_name() const { return status()["clusterName"].str(); }
   std::vector<std::string> nominees() const { return strings_in(status()["nominatedClusterNames"]); }
@@ -80,6 +91,14 @@ class Workload : public View {
   std::string deactivation_message() const;
   // True if it was evicted because something is wrong with it, and not to make room for another.
   bool was_evicted_for_fault() const;
+  // These three concern waitForPodsReady, and are all false where that is switched off.
+  bool awaits_pods() const { return condition(Condition::kPodsReady)["status"] == "False"; }
+  bool had_ready_pods() const {
+    return is(Condition::kPodsReady) || reason(Condition::kPodsReady) == "WaitForRecovery";
+  }
+  bool has_timed_out() const { return is_evicted() && reason(Condition::kEvicted) == "PodsReadyTimeout"; }
+  // Returns what Kueue or a check has said about why it is losing its quota, if either has said anything.
+  std::string eviction_message() const;
   // True if its job has succeeded or failed. Kueue also finishes Workloads for reasons of its own.
   bool has_result() const;
   bool has_succeeded() const { return reason(Condition::kFinished) == "Succeeded"; }
@@ -116,6 +135,8 @@ class Workload : public View {
   // Each of these asks Kueue to deactivate it, with the reason that Kueue itself would give.
   Workload as_expired(WallTime now) const;
   Workload as_rejected(const std::string& message, WallTime now) const;
+  // This is for one that is deactivated already, to which Kueue would give no new reason.
+  Workload with_rejection(const std::string& message, WallTime now) const;
   Workload as_evicted_on_manager(const std::string& message, WallTime now) const;
 
  private:

@@ -1,6 +1,7 @@
 #include "adapter/built_in.h"
 #include "adapter/ray/job.h"
 #include "adapter/ray/resources.h"
+#include "adapter/ray/startup.h"
 #include "kube/meta/object.h"
 
 namespace rayferry::adapter {
@@ -87,6 +88,7 @@ Kind ray_job() {
       .complete_status = with_cluster_ready,
       .forget_attempt = without_submission,
       .stage = stage_of_ray_job,
+      .start = start_of_ray_job,
   };
 }
 
@@ -99,6 +101,7 @@ Kind ray_cluster() {
           [](const Json& job) {
             return job["status"]["state"] == "ready" ? Stage::kOther : Stage::kClusterStarting;
           },
+      .start = start_of_ray_cluster,
   };
 }
 
@@ -121,6 +124,7 @@ Kind ray_service() {
       .finalizer = "ray.io/rayservice-finalizer",
       .invalid_events = {"InvalidRayServiceSpec", "InvalidRayServiceMetadata"},
       .stranded_children = Children{kRayClusters, "ray.io/originated-from-cr-name", {"spec.suspend", {true}}},
+      .start = start_of_ray_service,
   };
 }
 

@@ -49,6 +49,7 @@ struct Controller::State {
 
   WorkQueue work_queue;
   PendingQueue pending{[this](const ObjectRef& ref) { enqueue(ref); }};
+  Shortages shortages;
   std::map<ObjectRef, Tracked> tracked;
   std::set<std::string> changed_clusters;
   std::set<std::string> clusters_with_freed_quota;
@@ -120,6 +121,7 @@ struct Controller::State {
     Observed observed = fleet->observe(ref);
     workload = observed.workload;
     executor->describe(observed);
+    observed.shortages = &shortages;
     observed.awaits_kept_copies = kept && !kept->listed();
     observed.is_first_in = [&](const std::string& alike) {
       return pending.is_first(ref, rank_of(workload), alike);
@@ -150,6 +152,7 @@ struct Controller::State {
     Plan plan = plan_for(ref);
     if (options.tamper) options.tamper(plan);
     pending.update(ref, rank_of(workload), std::move(plan.pending));
+    if (plan.shortage) shortages.add(*plan.shortage, clock.now());
     executor->run(ref, std::move(plan.steps), plan.requeue);
     track(ref, plan, enqueued);
   }

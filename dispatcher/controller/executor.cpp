@@ -14,11 +14,10 @@ constexpr int kNotFound = 404;
 // Without a pause, two processes that see a worker differently would keep undoing each other's notes.
 constexpr Duration kPauseBetweenNotes = 3s;
 constexpr Duration kPauseForOtherParts = 500ms;
-constexpr std::size_t kMaxFound = 5;
 
 // Returns the state of the object that the step was decided from.
 const std::string& precondition_of(const Step& step) {
-  if (step.action == Action::kVerify) return step.expected.version;
+  if (step.action == Action::kVerify || step.action == Action::kSearch) return step.expected.version;
   const Json& preconditions = step.request.body["preconditions"];
   if (!preconditions) return kube::version(step.request.body);
   return preconditions[preconditions["resourceVersion"] ? "resourceVersion" : "uid"].str();
@@ -227,19 +226,21 @@ void Executor::back_off(Work& work, const Step& step, FailedRequest outcome, boo
 // A search that the cluster does not allow counts as having found nothing.
 const SearchResult& Executor::store_search(Work& work, const Step& step, const kube::Reply& reply) {
   auto one = find_backoff(work.backoffs, step);
-  if (one == work.backoffs.end())
-    one = work.backoffs.insert(
-        one,
-        {.request = {step.target()}, .action = Action::kSearch, .stale = true, .search = {step.target()}});
+  if (one == work.backoffs.end()) one = work.backoffs.emplace(one);
+  if (one->action != Action::kSearch || one->precondition != precondition_of(step)) {
+    *one = {.request = {step.target()},
+            .action = Action::kSearch,
+            .precondition = precondition_of(step),
+            .stale = true,
+            .search = {step.target()}};
+  }
   one->until =
       environment_.clock.now() + jittered(backoff(one->request.failures++, 500ms, 8s), environment_.clock);
   SearchResult& result = one->search;
   result.failed = !(reply.ok() && kube::is_list(reply.body)) && !reply.refused();
   if (result.failed) return result;
-  result.objects.clear();
-  for (const Json& object : reply.body["items"].items()) {
-    if (result.objects.size() < kMaxFound && step.sought.matches(object)) result.objects.push_back(object);
-  }
+  result.objects = step.pick(reply.body["items"].items());
+  result.listed_at = reply.ok() ? std::optional(environment_.clock.now()) : std::nullopt;
   return result;
 }
 

@@ -47,12 +47,14 @@ enum class CopyState { kUnknown, kAbsent, kPresent, kDeleted, kFinished };
 
 // Why an attempt is terminated without a result.
 enum class TerminationCause {
-  kManager,  // The job has lost its quota on the manager, or was changed there.
-  kWorker,   // The worker's Kueue has taken the quota back, as it does for a preemption.
-  kLost,     // The worker stayed out of reach, and was given up.
-  kRefused,  // The worker would not take the job.
-  kExpired,  // The worker's Kueue has found the job past its time limit.
-  kBroken,   // Something else has stopped or deleted a copy.
+  kManager,        // The job has lost its quota on the manager, or was changed there.
+  kWorker,         // The worker's Kueue has taken the quota back, as it does for a preemption.
+  kLost,           // The worker stayed out of reach, and was given up.
+  kRefused,        // The worker would not take the job.
+  kExpired,        // The worker's Kueue has found the job past its time limit.
+  kBroken,         // Something else has stopped or deleted a copy.
+  kUnschedulable,  // The worker had no nodes for the job's pods, and another worker had room.
+  kFault,          // The job's pods could not start, most likely through a fault of its own.
 };
 
 struct Termination {
@@ -61,9 +63,11 @@ struct Termination {
   WallTime time;
   bool out_of_sync = false;  // The worker's Kueue found that the job no longer matched its Workload.
 
-  // True unless the attempt ended through ordinary scheduling or the loss of its worker.
+  // True if the job would probably end like this on any worker.
+  bool is_fault() const { return cause == TerminationCause::kFault || out_of_sync; }
+  // True unless the attempt ended through scheduling, or through the loss of its worker.
   bool is_failure() const {
-    return cause == TerminationCause::kRefused || cause == TerminationCause::kBroken;
+    return is_fault() || cause == TerminationCause::kRefused || cause == TerminationCause::kBroken;
   }
   friend bool operator==(const Termination&, const Termination&) = default;
 };
@@ -88,7 +92,12 @@ struct Attempt {
   // A request to create the job copy got no answer, and may take effect until this time.
   std::optional<WallTime> in_doubt_until;
   std::optional<WallTime> unreachable_since;
-  std::string awaits;    // This says what holds the attempt up: a worker out of reach, or a pod that lingers.
+  std::string awaits;   // This says what holds the attempt up: a worker out of reach, or a pod that lingers.
+  std::string trouble;  // This says why the job's pods cannot run just now.
+  // Each of these is when such trouble was first seen in this attempt.
+  std::optional<WallTime> unschedulable_since;
+  std::optional<WallTime> faulty_since;
+  bool started = false;  // A pod has started. It is noted only for kinds whose status does not tell.
   bool adopted = false;  // The copies were made by somebody else, or under a record that has gone.
   // An admin has given the worker up. This is set here because the worker's MultiKueueCluster, whose
   // annotation normally says so, has been deleted.

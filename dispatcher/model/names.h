@@ -39,6 +39,10 @@ inline constexpr std::string_view kAttemptStateLabel = "rayferry.io/attempt-stat
 
 // This annotation on the manager's Workload says that rayferry has deactivated it for now, and why.
 inline constexpr std::string_view kHeld = "rayferry.io/held";
+// These two go with it if no worker could take the job. The first is "true", and the second says what the job
+// asks for, which Kueue shows only while the Workload has quota.
+inline constexpr std::string_view kStuckAnnotation = "rayferry.io/stuck";
+inline constexpr std::string_view kDemand = "rayferry.io/demand";
 
 // Every copy has this label, which holds the manager's identity.
 inline constexpr std::string_view kManagerLabel = "rayferry.io/manager";

@@ -4,6 +4,7 @@
 #include "dispatcher/model/object_ref.h"
 #include "dispatcher/model/routes.h"
 #include "dispatcher/quota/job_sizes.h"
+#include "dispatcher/quota/shortages.h"
 #include "kube/meta/request.h"
 
 namespace rayferry::dispatcher {
@@ -31,7 +32,8 @@ struct FailedRequest {
 struct SearchResult {
   Target target;
   std::vector<Json> objects;
-  bool failed = false;  // The objects are then those of an earlier search, if there was one.
+  bool failed = false;               // The objects are then those of an earlier search, if there was one.
+  std::optional<Instant> listed_at;  // It is unset unless the cluster has answered with a list.
 };
 
 // The observed state, which is all that one decision about a job may depend on.
@@ -72,6 +74,7 @@ struct Observed {
   std::vector<Target> in_flight;    // Writes to these objects are under way.
   std::vector<FailedRequest> failures;
   std::vector<SearchResult> searches;
+  const Shortages* shortages = nullptr;
   // True if the job would be the first of the pending jobs in that equivalence class.
   std::function<bool(const std::string& equivalence_class)> is_first_in = [](const auto&) { return true; };
   // True if a job of higher priority waits for one of those workers.

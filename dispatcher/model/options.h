@@ -27,7 +27,8 @@ struct Options {
   std::optional<Duration> worker_lost_timeout;  // If it is unset, jobs wait, unless they ask not to.
   Duration gc_interval = 1min;                  // Zero switches the periodic search for orphans off.
   Duration keep_finished = 168h;
-  Duration max_wait = 0s;  // Zero means that there is no limit.
+  Duration start_timeout = 5min;  // Zero leaves a job where it is, even if it cannot start.
+  Duration max_wait = 0s;         // Zero means that there is no limit.
   // A request may still take effect this long after it was sent.
   Duration late_write_window = 2min;
 

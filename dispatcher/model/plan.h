@@ -39,7 +39,9 @@ inline std::string_view action_name(Action action) {
 
 // What a kVerify step must find, if the steps after it are to follow.
 struct Expectation {
-  std::string version;  // If it is empty, there must be no such object.
+  // If it is empty, there must be no such object. A kSearch step has its selectors here, to tell it from
+  // other searches of that kind.
+  std::string version;
   // If this is set, an object counts as absent unless it is a copy of ours, or belongs to the job with this
   // UID.
   std::string job_uid;
@@ -47,6 +49,9 @@ struct Expectation {
   // because a proxy may have sent it.
   bool unserved = false;
 };
+
+// Returns the few objects of a list that a search is looking for.
+using Pick = std::function<std::vector<Json>(const std::vector<Json>& listed)>;
 
 // One request, and the steps that follow once it has succeeded.
 struct Step {
@@ -58,7 +63,7 @@ struct Step {
   Expectation expected;
   std::optional<kube::Event> event;  // It is recorded on success.
   std::vector<Step> then;
-  adapter::FieldMatcher sought;  // This is what a kSearch step looks for.
+  Pick pick;  // Only a kSearch step has this.
   // This kPropagate step copies the part of a snapshot, whose data is read from the manager just before.
   bool fetches_data = false;
 
@@ -98,6 +103,7 @@ struct Plan {
   JobStatus status;
   Requeue requeue;
   std::optional<PendingEntry> pending;
+  std::optional<Shortage> shortage;
   std::optional<kube::Event> event;  // It is recorded unless the previous plan had the same one.
 };
 

@@ -12,9 +12,9 @@ namespace {
 
 constexpr std::size_t kMaxPastAttempts = 10;
 constexpr std::int64_t kMaxAnnotationBytes = 256 << 10;
-constexpr std::size_t kMaxTerminationBytes = 400;
-constexpr std::array<std::string_view, 6> kCauses{"Manager", "Worker",  "Lost",
-                                                  "Refused", "Expired", "Broken"};
+constexpr std::size_t kMaxTerminationBytes = 500;
+constexpr std::array<std::string_view, 8> kCauses{"Manager", "Worker", "Lost",          "Refused",
+                                                  "Expired", "Broken", "Unschedulable", "Fault"};
 
 Json stored(const Json& job, std::string_view annotation) {
   const std::string& text = kube::annotation(job, annotation);
@@ -69,6 +69,10 @@ std::optional<Attempt> decode(const Json& entry) {
                   .in_doubt_until = parse_time(entry["inDoubtUntil"].str()),
                   .unreachable_since = parse_time(entry["unreachableSince"].str()),
                   .awaits = entry["awaits"].str(),
+                  .trouble = entry["trouble"].str(),
+                  .unschedulable_since = parse_time(entry["unschedulableSince"].str()),
+                  .faulty_since = parse_time(entry["faultySince"].str()),
+                  .started = entry["started"].boolean(),
                   .adopted = entry["adopted"].boolean(),
                   .abandoned = entry["abandoned"].boolean(),
                   .cluster_identity = entry["clusterUid"].str(),
@@ -104,10 +108,14 @@ Json encode(const Attempt& attempt, const Json& job) {
                             {"offer", one.copy_name}});
   }
   set_unless_empty(entry, {{"awaits", attempt.awaits},
+                           {"trouble", attempt.trouble},
                            {"clusterUid", attempt.cluster_identity},
                            {"clusterAddress", attempt.cluster_address},
                            {"fingerprint", attempt.fingerprint},
                            {"copy", attempt.copy_name}});
+  if (attempt.unschedulable_since) entry.set("unschedulableSince", format_time(*attempt.unschedulable_since));
+  if (attempt.faulty_since) entry.set("faultySince", format_time(*attempt.faulty_since));
+  if (attempt.started) entry.set("started", true);
   if (attempt.adopted) entry.set("adopted", true);
   if (attempt.abandoned) entry.set("abandoned", true);
   if (attempt.in_doubt_until) entry.set("inDoubtUntil", format_micro_time(*attempt.in_doubt_until));
@@ -208,7 +216,9 @@ Json with_attempt_closed(Json job, const Attempt& attempt) {
 
 kueue::Workload without_hold(const kueue::Workload& workload) {
   if (kube::annotation(workload, kHeld).empty()) return workload;
-  return kueue::Workload(workload.with_active(true).erase({"metadata", "annotations", kHeld}));
+  kueue::Workload lifted = workload.with_active(true);
+  lifted.edit({"metadata", "annotations"}).erase(kHeld).erase(kStuckAnnotation).erase(kDemand);
+  return lifted;
 }
 
 }  // namespace rayferry::dispatcher

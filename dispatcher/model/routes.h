@@ -16,6 +16,9 @@ struct Route {
   std::vector<std::string> missing;  // The config lists these, but they have no MultiKueueCluster.
 
   const Cluster* find(const std::string& cluster) const;
+  bool lists(const std::string& cluster) const {
+    return find(cluster) != nullptr || std::ranges::count(missing, cluster) > 0;
+  }
 };
 
 // Which of the manager's queues lead to which workers.

@@ -24,7 +24,8 @@ struct Candidate {
   Duration time_to_admit{};
   bool was_expected_to_fit = false;
   Fit fit;
-  int fragmentation = 0;  // This measures how much the job would hurt the chances of larger jobs there.
+  bool lacks_nodes = false;  // This job, or one like it, has lately found no nodes there.
+  int fragmentation = 0;     // This measures how much the job would hurt the chances of larger jobs there.
 
   const std::string& name() const { return cluster->name; }
   bool has_offer() const { return offer || offer_in_flight; }
@@ -34,6 +35,11 @@ struct Candidate {
 
 // Returns one candidate for each worker, in the same order.
 std::vector<Candidate> filter(const Context& c, const std::vector<const Cluster*>& workers);
+// This one also asks the workers' quota, which `filter` does only for the ranked placement.
+std::vector<Candidate> filter_by_quota(const Context& c, const std::vector<const Cluster*>& workers);
+// Tells whether the worker could take the job if it were idle, and neither cordoned nor stopped. There is no
+// answer while the worker cannot be seen.
+std::optional<Fit> fit_at_best(const Context& c, const Cluster& worker, const kueue::Requests& requests);
 // Sorts the candidates so that the best comes first.
 void sort_by_score(const Context& c, std::vector<Candidate>& candidates);
 

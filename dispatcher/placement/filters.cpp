@@ -8,6 +8,13 @@ namespace {
 
 constexpr Duration kFirstBackoff = 10s;
 constexpr Duration kMaxBackoff = 10min;
+// Where the first worker to admit a job gets it, the others need this head start on the one that it has left.
+constexpr Duration kHeadStart = 30s;
+
+Reason find_exclusion(const Context& c, const Cluster& worker) {
+  if (c.settings.allows(worker)) return {};
+  return reason::kExcluded(c.settings.selects(worker) ? kClusters : kClusterSelector);
+}
 
 // The rules for one job. Each returns why the job may not go to a worker, or no reason if it may.
 class Rules {
@@ -28,11 +35,15 @@ class Rules {
     return {};
   }
 
- private:
-  Reason check_job_annotations(const Cluster& worker) const {
-    if (c_.settings.allows(worker)) return {};
-    return reason::kExcluded(c_.settings.selects(worker) ? kClusters : kClusterSelector);
+  // These rules hold until somebody changes the job or the worker. The worker must be active.
+  Reason check_for_good(const Cluster& worker) const {
+    if (worker.informer(c_.kind->name()) == nullptr) return reason::kKindNotServed(c_.kind->name());
+    if (Reason reason = check_manager_as_worker(worker)) return reason;
+    return check_schema(worker);
   }
+
+ private:
+  Reason check_job_annotations(const Cluster& worker) const { return find_exclusion(c_, worker); }
 
   Reason check_cordon(const Cluster& worker) const {
     if (worker.settings.error) return worker.settings.error;
@@ -110,6 +121,46 @@ void apply_backoff(const Context& c, Candidate& candidate) {
   if (candidate.backoff > 0s) candidate.ruled_out = reason::kBackingOff(last->message);
 }
 
+// Returns how the job's latest attempt on that worker ended, or null if it has had none there.
+const Termination* last_end_on(const Context& c, const Candidate& candidate) {
+  const auto past =
+      std::ranges::find(c.past.rbegin(), c.past.rend(), candidate.name(), &PastAttempt::cluster);
+  return past == c.past.rend() ? nullptr : &past->termination;
+}
+
+void pass_over_until(const Context& c, Candidate& candidate, WallTime time, const Termination& why) {
+  if (candidate.ruled_out || time <= c.wall) return;
+  candidate.backoff = time - c.wall;
+  candidate.ruled_out = reason::kBackingOff(why.message);
+}
+
+void find_shortage(const Context& c, Candidate& candidate, const kueue::Requests& requests) {
+  const Termination* end = last_end_on(c, candidate);
+  const bool has_left = end != nullptr && end->cause == TerminationCause::kUnschedulable &&
+                        c.wall < end->time + Shortages::kLifetime;
+  candidate.lacks_nodes =
+      has_left || (c.shortages != nullptr && c.shortages->affect(candidate.name(), requests, c.now));
+  if (has_left && c.options->placement != Placement::kRanked)
+    pass_over_until(c, candidate, c.workload.reservation_time() + kHeadStart, *end);
+}
+
+// Only another worker can show whether a fault is the job's own, so the job waits a while for one.
+void prefer_untried(const Context& c, std::vector<Candidate>& candidates) {
+  const auto had_fault = [&](const Candidate& one) {
+    const Termination* end = last_end_on(c, one);
+    return end != nullptr && end->is_fault();
+  };
+  const auto is_untried = [&](const Candidate& one) {
+    return !one.ruled_out && !had_fault(one) &&
+           fit_at_best(c, *one.cluster, c.workload.requests()).value_or(Fit{}).answer != Fit::kNever;
+  };
+  if (std::ranges::none_of(candidates, had_fault) || std::ranges::none_of(candidates, is_untried)) return;
+  for (Candidate& one : candidates) {
+    if (had_fault(one))
+      pass_over_until(c, one, last_end_on(c, one)->time + kMaxBackoff, *last_end_on(c, one));
+  }
+}
+
 void find_offer(const Context& c, Candidate& candidate, const kube::Key& key) {
   bool has_answered = false;
   for (const Copy& copy : c.copies) {
@@ -161,11 +212,9 @@ void try_uncertain(std::vector<Candidate>& candidates) {
   }
 }
 
-}  // namespace
-
-std::vector<Candidate> filter(const Context& c, const std::vector<const Cluster*>& workers) {
+std::vector<Candidate> candidates_among(const Context& c, const std::vector<const Cluster*>& workers,
+                                        bool by_quota) {
   const Rules rules(c);
-  const bool by_quota = c.options->placement == Placement::kRanked && c.workload;
   const kueue::Requests requests = by_quota ? c.workload.requests() : kueue::Requests{};
   const auto larger = by_quota ? c.sizes->larger_than(c.workload) : std::vector<kueue::Requests>{};
   std::vector<Candidate> candidates;
@@ -174,6 +223,7 @@ std::vector<Candidate> filter(const Context& c, const std::vector<const Cluster*
     Candidate& candidate = candidates.emplace_back(Candidate{worker, rules.check(*worker)});
     const kube::Key copy = workload_copy_key(kube::key(c.workload), *worker);
     if (!candidate.ruled_out) apply_backoff(c, candidate);
+    find_shortage(c, candidate, requests);
     find_offer(c, candidate, copy);
     if (!by_quota || candidate.ruled_out) continue;
     const kube::Key queue = worker->queue_for(c.queue);
@@ -184,7 +234,32 @@ std::vector<Candidate> filter(const Context& c, const std::vector<const Cluster*
       candidate.ruled_out = candidate.fit.reason;
   }
   try_uncertain(candidates);
+  prefer_untried(c, candidates);
   return candidates;
+}
+
+}  // namespace
+
+std::vector<Candidate> filter(const Context& c, const std::vector<const Cluster*>& workers) {
+  return candidates_among(c, workers, c.options->placement == Placement::kRanked && c.workload);
+}
+
+std::vector<Candidate> filter_by_quota(const Context& c, const std::vector<const Cluster*>& workers) {
+  return candidates_among(c, workers, true);
+}
+
+std::optional<Fit> fit_at_best(const Context& c, const Cluster& worker, const kueue::Requests& requests) {
+  const auto ruled_out = [](Reason reason) {
+    return Fit{.answer = Fit::kNever, .reason = std::move(reason)};
+  };
+  if (Reason reason = find_exclusion(c, worker)) return ruled_out(reason);
+  if (worker.settings.out_of_service) return ruled_out(reason::kOutOfService());
+  const auto is_unread = [](const auto& informer) {
+    return !informer.second.synced && !informer.second.forbidden;
+  };
+  if (!worker.active() || std::ranges::any_of(worker.informers, is_unread)) return std::nullopt;
+  if (Reason reason = Rules(c).check_for_good(worker)) return ruled_out(reason);
+  return worker.quota.has_synced() ? worker.quota.fit_when_idle(worker.queue_for(c.queue), requests) : Fit{};
 }
 
 }  // namespace rayferry::dispatcher

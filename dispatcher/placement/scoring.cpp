@@ -30,8 +30,8 @@ auto score(const Context& c, const Candidate& candidate) {
       std::ranges::find(c.settings.clusters, worker.name) - c.settings.clusters.begin();
   // Jobs are spread out, unless that would hurt larger jobs. Then they are packed.
   const double packing = candidate.fragmentation > 0 ? candidate.fit.share_left : -candidate.fit.share_left;
-  return std::tuple(last_failure_on(c, worker), is_silent(c, worker), authors_order, worker.settings.tier,
-                    candidate.fit.answer, candidate.fragmentation, packing);
+  return std::tuple(candidate.lacks_nodes, last_failure_on(c, worker), is_silent(c, worker), authors_order,
+                    worker.settings.tier, candidate.fit.answer, candidate.fragmentation, packing);
 }
 
 }  // namespace

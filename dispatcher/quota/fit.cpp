@@ -43,6 +43,8 @@ bool suits(const kueue::ResourceFlavor& flavor, const Requests::PodSet& pod_set)
   });
 }
 
+Fit never(Reason reason) { return {.answer = Fit::kNever, .reason = std::move(reason)}; }
+
 bool covers(const kueue::ClusterQueue::ResourceGroup& group, const std::string& resource) {
   return std::ranges::count(group.resources, resource) > 0;
 }
@@ -142,21 +144,43 @@ Fit QuotaCache::fit(const kube::Key& local_queue, const Requests& requests, cons
   return known_fits_.emplace_back(KnownFit{local_queue, requests, predict(local_queue, requests, {})}).fit;
 }
 
-Fit QuotaCache::predict(const kube::Key& local_queue, const Requests& requests, Usage credit) const {
-  const auto never = [](Reason reason) { return Fit{.answer = Fit::kNever, .reason = std::move(reason)}; };
+Quantity QuotaCache::ceiling(const Queue& queue, const Requests& requests,
+                             const std::string& resource) const {
+  Quantity most = 0;
+  for (const auto& [key, quota] : queue.quotas) {
+    const auto may_use = [&, &flavor = key.first](const Requests::PodSet& pod_set) {
+      return pod_set.resources.contains(resource) && suits(value_at(flavors_, flavor), pod_set);
+    };
+    if (key.second == resource && std::ranges::any_of(requests.pod_sets, may_use))
+      most = std::max(most, available(queue, key, 0, Load::kIdle));
+  }
+  return most;
+}
+
+Fit QuotaCache::fit_when_idle(const kube::Key& local_queue, const Requests& requests) const {
   if (!has(local_queue)) return never(reason::kNoLocalQueue(local_queue.str()));
   const Queue* queue = find(local_queue);
   if (queue == nullptr) return never(reason::kNoClusterQueue());
+  const Assignment idle = assign(*queue, requests, {}, Load::kIdle);
+  if (idle.lacking.empty() || requests.allows_partial_admission) return {Fit::kFree};
+  const auto& code = idle.no_flavor_suits ? reason::kNoSuitableFlavor : reason::kTooSmall;
+  return {.answer = Fit::kNever,
+          .reason = code(idle.lacking),
+          .uncertain = idle.uncertain,
+          .lacking = idle.lacking,
+          .ceiling = ceiling(*queue, requests, idle.lacking)};
+}
+
+Fit QuotaCache::predict(const kube::Key& local_queue, const Requests& requests, Usage credit) const {
+  const Queue* queue = find(local_queue);
+  if (queue == nullptr) return fit_when_idle(local_queue, requests);
   if (local_queues_.at(local_queue).stopped || queue->stopped) return never(reason::kQueueStopped());
   if (queue->inactive) return never(reason::kQueueInactive(*queue->inactive));
 
   const Assignment now = assign(*queue, requests, std::move(credit), Load::kPresent);
   if (now.lacking.empty()) return {now.borrows ? Fit::kBorrowed : Fit::kFree, now.share_left};
   if (requests.allows_partial_admission) return {};
-  if (const Assignment idle = assign(*queue, requests, {}, Load::kIdle); !idle.lacking.empty()) {
-    const auto& code = idle.no_flavor_suits ? reason::kNoSuitableFlavor : reason::kTooSmall;
-    return {.answer = Fit::kNever, .reason = code(idle.lacking), .uncertain = idle.uncertain};
-  }
+  if (Fit idle = fit_when_idle(local_queue, requests); idle.answer == Fit::kNever) return idle;
   const auto used_by_others = [](const Queue* member) {
     return !member->others.empty() || member->others_wait;
   };

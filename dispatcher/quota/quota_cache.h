@@ -18,6 +18,9 @@ struct Fit {
   bool contested = false;  // Others use that queue too, or it admits in strict order.
   // For kNever, this is true if the worker's Kueue might choose flavors or count resources so that it fits.
   bool uncertain = false;
+  // If the quota is too small, this is the resource, and the most of it that the job could get there.
+  std::string lacking;
+  kube::Quantity ceiling = 0;
 
   bool may_fit() const { return answer <= kUnknown; }
 };
@@ -45,6 +48,8 @@ class QuotaCache {
 
   // The quota that the copy `own` takes counts as free.
   Fit fit(const kube::Key& local_queue, const kueue::Requests& requests, const kube::Key& own = {}) const;
+  // The answer is kFree or kNever. A queue that is stopped or inactive counts as if it worked.
+  Fit fit_when_idle(const kube::Key& local_queue, const kueue::Requests& requests) const;
   // Returns when this process offered that copy, if it expected the copy to fit and has not been proved
   // wrong.
   std::optional<Instant> offered_at(const kube::Key& copy) const;
@@ -91,11 +96,13 @@ class QuotaCache {
   struct Assignment;
   enum class Load { kPresent, kIdle };
 
-  // These four are in fit.cpp.
+  // These are in fit.cpp.
   Fit predict(const kube::Key& local_queue, const kueue::Requests& requests, kueue::Usage credit) const;
   Assignment assign(const Queue& queue, const kueue::Requests& requests, kueue::Usage taken, Load load) const;
   static kube::Quantity available(const Queue& queue, const kueue::FlavorResource& key, kube::Quantity taken,
                                   Load load);
+  kube::Quantity ceiling(const Queue& queue, const kueue::Requests& requests,
+                         const std::string& resource) const;
   static bool may_preempt(const Queue& queue, const kueue::Requests& requests);
 
   const Queue* find(const kube::Key& local_queue) const;

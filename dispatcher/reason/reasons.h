@@ -24,8 +24,10 @@ inline constexpr Code<Text> kElastic{"elastic jobs are not supported; remove the
 inline constexpr Code<> kOutgrown{
     "the job was stopped when it scaled, since elastic Workloads are not supported; give it a fixed size",
     "BadAnnotation"};
-inline constexpr Code<int, Untrusted> kTooManyFailures{
-    "{} attempts in a row have failed, the last because {}", "BadAnnotation"};
+inline constexpr Code<int, Text> kTooManyFailures{"{} attempts in a row have failed, the last because {}",
+                                                  "BadAnnotation"};
+inline constexpr Code<int, Text> kTooManyFaults{"the job could not start in {} attempts, the last because {}",
+                                                "BadAnnotation"};
 inline constexpr Code<int> kTooDeep{"the job is nested deeper than {} levels", "BadAnnotation"};
 inline constexpr Code<std::int64_t> kAnnotationsFull{
     "the job's annotations leave rayferry too little of their 256 KiB; shorten them by {} bytes",
@@ -66,6 +68,10 @@ inline constexpr Code<Untrusted, Text> kBadAnnotation{"the annotation {} is wron
 inline constexpr Code<Text, Quoted> kUnknownWorker{
     "the annotation {} names {}, which is no worker of this queue", "BadAnnotation"};
 inline constexpr Code<Text> kPaused{"it is stopped until {} is false"};
+
+// The job gives up its quota on the manager, and waits for the fleet or for its annotations to change.
+inline constexpr Code<Text> kStuck{"no worker of its queue could take it, even when idle: {}", "Stuck"};
+inline constexpr Code<Text, Untrusted, Text> kLargestSize{"it asks for {} {}, and at most {} would fit"};
 
 // The job waits for the folder that it was submitted with.
 inline constexpr Code<> kCodeOnItsWay{"its code is being uploaded", "NoCode"};
@@ -108,6 +114,7 @@ inline constexpr Code<Text> kAboutToStart{"about to start on {}", "Offered"};
 
 // The job may not go to one worker. In these, "it" is that worker.
 inline constexpr Code<> kNoEntry{"it has no MultiKueueCluster"};
+inline constexpr Code<> kNotListed{"it is no worker of this queue"};
 inline constexpr Code<Text> kExcluded{"left out by the job's annotation {}"};
 inline constexpr Code<Text, Text, Quoted> kBadClusterAnnotation{"its annotation {} must be {}, not {}"};
 inline constexpr Code<> kOutOfService{"out of service"};
@@ -160,6 +167,9 @@ inline constexpr Code<> kNotItsTurn{"its turn has not come"};
 inline constexpr Code<Text> kAdmitted{"The workload was admitted on \"{}\""};
 inline constexpr Code<Text> kRunsOnHost{"The job runs on \"{}\""};
 inline constexpr Code<Text, Quoted, Text> kHostUnreadable{"rayferry is looking for the {} {}: {}"};
+inline constexpr Code<Untrusted, Text, Untrusted> kUnschedulable{"the pod {} cannot be scheduled on {}: {}"};
+inline constexpr Code<Untrusted, Text, Untrusted> kPodFails{"the pod {} cannot run on {}: {}"};
+inline constexpr Code<Text, Untrusted> kPodsRefused{"its pods cannot be created on {}: {}"};
 inline constexpr Code<Text, Text> kCopyUnreadable{"the copy on {} cannot be read: {}"};
 inline constexpr Code<Text, WallTime, Text, Duration> kUnreachableUntilTimeout{
     "{} has been unreachable since {}{}; the job starts again elsewhere if that lasts for {}"};
@@ -180,7 +190,8 @@ inline constexpr Code<> kWorkloadDeleted{"its Workload was deleted"};
 inline constexpr Code<Untrusted> kWorkloadFinished{"its Workload has finished: {}"};
 inline constexpr Code<> kExpired{"it has reached its time limit"};
 inline constexpr Code<Text, Untrusted> kEvicted{"it was evicted on {}: {}"};
-inline constexpr Code<> kQuotaLost{"it has lost its quota on the manager"};
+inline constexpr Code<Text, Untrusted> kPodsTimedOut{"its pods on {} were not ready in time: {}"};
+inline constexpr Code<Text> kQuotaLost{"it has lost its quota on {}"};
 inline constexpr Code<> kRequeued{"it was evicted on the manager, and has been queued again"};
 inline constexpr Code<Text> kAbandoned{"an admin has abandoned {}"};
 inline constexpr Code<Text, Duration> kWorkerLost{"{} has been lost for {}"};

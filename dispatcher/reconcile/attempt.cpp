@@ -46,7 +46,7 @@ void mirror(Decision& d, const Remote& remote) {
   help_operator(d, remote);
   if (remote.workload_copy && !remote.workload_copy.is_finished())
     update_workload_copy(d, worker, remote.workload_copy);
-  d.note(located_on(d, *d.attempt, worker), d.attempt->unreachable_since ? "the worker is back" : "");
+  follow_startup(d, remote);
 }
 
 void wait_for_worker(Decision& d, const Remote& remote) {

@@ -220,14 +220,18 @@ TEST_CASE_FIXTURE(Case, "a lost worker is given up when a timeout that was asked
   CHECK(steps() == "note");
 }
 
-TEST_CASE_FIXTURE(Case, "a wrong annotation is a reason to wait") {
+TEST_CASE_FIXTURE(Case, "a wrong annotation is a reason to wait, and soon to give the quota back") {
   for (const auto& [key, value] : {std::pair{kClusters, "w3"},
                                    {kClusterSelector, "a in"},
                                    {kKeepFinished, "1 day"},
                                    {kOnWorkerLost, "Wait"},
                                    {"rayferry.io/cluster-selecter", "a=b"}}) {
     annotate(key, value);
+    workload.set({"metadata", "creationTimestamp"}, format_time(wall));
     CHECK(steps() == "report");
+    CHECK(says(key));
+    workload.set({"metadata", "creationTimestamp"}, format_time(wall - 1min));
+    CHECK(steps() == "hold");
     CHECK(says(key));
     job.erase({"metadata", "annotations"});
   }

@@ -5,6 +5,8 @@
 namespace rayferry::dispatcher {
 namespace {
 
+constexpr std::size_t kMaxFound = 5;
+
 Step verify(const std::string& cluster, const kube::Resource& resource, const kube::Key& key,
             Expectation expected, Step then) {
   Step step{.cluster = cluster, .request = kube::get(resource, key), .expected = std::move(expected)};
@@ -53,17 +55,20 @@ void Decision::note(const Attempt& changed, std::string why) {
     add(write_job(Action::kNote, noted, changed.cluster, std::move(why)));
 }
 
-void Decision::hold(const Reason& reason) {
+void Decision::hold(const Reason& reason, const Json& demand) {
   // A Workload that somebody else has deactivated is theirs to activate again.
   const bool is_theirs = workload.is_deactivated() && kube::annotation(workload, kHeld).empty();
   if (!workload || workload.is_finished() || kube::deleting(workload) || is_theirs) return;
   // While Kueue backs off, the Workload is out of its queue anyway, and deactivating it would reset the
   // backoff.
   if (const auto due = workload.requeue_time(); due && *due - 1s > wall) return requeue_at(*due - 1s);
-  const Json held = workload.with_active(false).set({"metadata", "annotations", kHeld}, reason.message);
-  if (held != workload)
-    add({Action::kHold, kManagerCluster, kube::update(kueue::kWorkloads, workload, held), "",
-         reason.message});
+  Json held =
+      without_hold(workload).with_active(false).set({"metadata", "annotations", kHeld}, reason.message);
+  if (demand)
+    held.edit({"metadata", "annotations"}).set(kStuckAnnotation, "true").set(kDemand, demand.dump());
+  if (held == workload) return;
+  add({Action::kHold, kManagerCluster, kube::update(kueue::kWorkloads, workload, held), "", reason.message});
+  if (demand) plan.steps.back().event = {job, true, "Stuck", reason.message};
 }
 
 void Decision::lift_hold() {
@@ -128,11 +133,22 @@ Step on_worker(Action action, const Cluster& worker, kube::Request request, std:
 }
 
 Step search(const Cluster& worker, const kube::Resource& resource, const kube::Selection& selection,
-            adapter::FieldMatcher sought) {
+            Pick pick) {
   return {.action = Action::kSearch,
           .cluster = worker.name,
           .request = kube::get_selected(resource, selection),
-          .sought = std::move(sought)};
+          .expected = {selection.labels + ";" + selection.fields},
+          .pick = std::move(pick)};
+}
+
+Pick matching(adapter::FieldMatcher matcher) {
+  return [matcher = std::move(matcher)](const std::vector<Json>& listed) {
+    std::vector<Json> found;
+    for (const Json& object : listed) {
+      if (found.size() < kMaxFound && matcher.matches(object)) found.push_back(object);
+    }
+    return found;
+  };
 }
 
 }  // namespace rayferry::dispatcher

@@ -27,7 +27,8 @@ struct Decision : Context {
   // Records a change to the attempt that leaves its state as it is, if there is any change.
   void note(const Attempt& changed, std::string why);
   // Deactivates the Workload for now, so that it neither takes quota nor preempts. `lift_hold` undoes that.
-  void hold(const Reason& reason);
+  // With a demand, it is marked as stuck.
+  void hold(const Reason& reason, const Json& demand = {});
   void lift_hold();
   // Writes the status of `changed` to the job, if it differs.
   void set_job_status(const Json& changed, const std::string& worker, std::string why);
@@ -46,6 +47,8 @@ struct Decision : Context {
 
 Step on_worker(Action action, const Cluster& worker, kube::Request request, std::string why);
 Step search(const Cluster& worker, const kube::Resource& resource, const kube::Selection& selection,
-            adapter::FieldMatcher sought);
+            Pick pick);
+// Picks the first few objects that match.
+Pick matching(adapter::FieldMatcher matcher);
 
 }  // namespace rayferry::dispatcher

@@ -64,14 +64,16 @@ void close_evicted_offer(Decision& d, const Cluster& worker, const kueue::Worklo
   d.wait_briefly(reason::kNoRoom(format_summary({{worker.name, why}})));
 }
 
-// A job that has waited too long is rejected, whatever it waits for.
-void limit_wait(Decision& d) {
+bool waits_with_quota(const Decision& d) {
   const auto begins_attempt = [](const Step& step) {
     return step.action == Action::kRecord || step.action == Action::kPropagate;
   };
-  if (d.options->max_wait == 0s || !d.plan.status.waiting || !d.awaits_placement() ||
-      std::ranges::any_of(d.plan.steps, begins_attempt))
-    return;
+  return d.plan.status.waiting && d.awaits_placement() && std::ranges::none_of(d.plan.steps, begins_attempt);
+}
+
+// A job that has waited too long is rejected, whatever it waits for.
+void limit_wait(Decision& d) {
+  if (d.options->max_wait == 0s || !waits_with_quota(d)) return;
   // The timestamp has lost its fraction of a second.
   const WallTime deadline = d.workload.reservation_time() + 1s + d.options->max_wait;
   if (d.wall < deadline) return d.requeue_at(deadline);
@@ -84,6 +86,8 @@ void place(Decision& d) {
     return close_evicted_offer(d, *evicted->cluster, evicted->workload());
   remove_orphans(d, "no attempt needs it", [&](const Copy& copy) { return d.is_offer(copy); });
   d.host.empty() ? make_offers(d) : place_on_host(d);
+  // A job that waits for a full worker will fit there some day.
+  if (waits_with_quota(d) && !d.plan.pending) hold_if_stuck(d);
   limit_wait(d);
 }
 
@@ -94,8 +98,8 @@ void dispatch(Decision& d) {
   if (d.workload && d.managed && d.kind->is_paused(d.job) && d.route != nullptr) {
     d.hold(reason::kPaused(d.kind->pause.str()));
   } else if (!kube::annotation(d.workload, kHeld).empty()) {
-    d.lift_hold();
-  } else if (d.workload.is_deactivated() && keeps_failing(d)) {
+    review_hold(d);
+  } else if (d.workload.is_deactivated() && find_repeated_failure(d)) {
     record_rejection(d);
   } else if (d.awaits_placement() && d.workload.is_out_of_time()) {
     d.add(
@@ -110,6 +114,7 @@ void dispatch(Decision& d) {
     if (!d.host.empty() && d.managed) d.wait(refusal);
   } else if (const Reason obstacle = find_obstacle(d)) {
     d.wait(obstacle);
+    if (d.awaits_placement() && obstacle == find_bad_annotation(d)) hold_if_stuck(d);
   } else if (const Reason missing = find_missing_code(d)) {
     missing.is(reason::kCodeMissing) && d.host.empty() ? d.reject(missing) : d.wait(missing);
     if (missing.is(reason::kCodeOnItsWay)) d.plan.requeue.within(kLookForCodeAgain);

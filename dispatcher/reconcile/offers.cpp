@@ -1,6 +1,7 @@
 #include "dispatcher/model/copy_builder.h"
 #include "dispatcher/placement/nominees.h"
 #include "dispatcher/reconcile/stages.h"
+#include "kube/meta/selector.h"
 
 namespace rayferry::dispatcher {
 namespace {
@@ -103,10 +104,18 @@ void sync_offers(Decision& d, const std::vector<Candidate>& candidates, const No
 
 }  // namespace
 
-std::string summarise(Decision& d, WorkerReasons reasons) {
-  for (const std::string& name : d.route->missing) reasons.emplace_back(name, reason::kNoEntry().message);
+WorkerReasons with_absent_workers(const Context& c, WorkerReasons reasons) {
+  for (const std::string& name : c.route->missing) reasons.emplace_back(name, reason::kNoEntry().message);
+  for (const std::string& name : c.settings.clusters) {
+    if (!c.route->lists(name) && kube::is_object_name(name))
+      reasons.emplace_back(name, reason::kNotListed().message);
+  }
   std::ranges::sort(reasons);
-  return format_summary(d.plan.status.workers = std::move(reasons));
+  return reasons;
+}
+
+std::string summarise(Decision& d, WorkerReasons reasons) {
+  return format_summary(d.plan.status.workers = with_absent_workers(d, std::move(reasons)));
 }
 
 void make_offers(Decision& d) {

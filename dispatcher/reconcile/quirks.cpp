@@ -20,7 +20,7 @@ void search_for_refusal(Decision& d, const Remote& remote, WallTime since) {
   if (d.wall < since + kTimeToAnswer) return d.requeue_at(since + kTimeToAnswer);
   const kube::Selection events{.ns = kube::ns(remote.copy),
                                .fields = "regarding.uid=" + kube::uid(remote.copy)};
-  d.add(search(remote.worker, kube::kEvents, events, {"reason", d.kind->invalid_events}));
+  d.add(search(remote.worker, kube::kEvents, events, matching({"reason", d.kind->invalid_events})));
 }
 
 // Once such a child has gone, the operator makes another from the job's spec as it is now.
@@ -32,7 +32,7 @@ void replace_stranded_children(Decision& d, const Remote& remote, const adapter:
                     "its " + children.resource.kind + " was created suspended, and would stay so"));
   }
   const kube::Selection owned{kube::ns(remote.copy), children.owner_label + "=" + kube::name(remote.copy)};
-  d.add(search(remote.worker, children.resource, owned, children.matcher));
+  d.add(search(remote.worker, children.resource, owned, matching(children.matcher)));
 }
 
 }  // namespace

@@ -12,12 +12,20 @@ namespace rayferry::dispatcher {
 void dispatch(Decision& d);
 Reason find_refusal(const Context& c);
 Reason find_obstacle(const Context& c);
-bool keeps_failing(const Context& c);
+Reason find_repeated_failure(const Context& c);
+// Tells what is wrong with the job's annotations.
+Reason find_bad_annotation(const Context& c);
+
+// stuck.cpp holds a job that no worker could take, and lifts any hold that has lost its cause.
+void hold_if_stuck(Decision& d);
+void review_hold(Decision& d);
 
 // offers.cpp finds a worker for a job that has a Workload, and host.cpp for a job that runs on a host.
 void make_offers(Decision& d);
 void place_on_host(Decision& d);
 std::string host_name_on(const Context& c, const Cluster& worker);
+// Adds the workers that the config or the job names in vain.
+WorkerReasons with_absent_workers(const Context& c, WorkerReasons reasons);
 // Puts the reasons into the job's status, and returns their summary.
 std::string summarise(Decision& d, WorkerReasons reasons);
 
@@ -37,6 +45,9 @@ Reason find_missing_code(const Context& c);
 // attempt.cpp acts on each state of an attempt.
 void follow_attempt(Decision& d);
 void update_workload_copy(Decision& d, const Cluster& worker, const kueue::Workload& workload_copy);
+
+// startup.cpp notes why a job copy's pods cannot run, and terminates the attempt if that lasts.
+void follow_startup(Decision& d, const Remote& remote);
 
 // quirks.cpp makes up for what the worker's operator leaves undone.
 bool is_ignored_by_operator(const Context& c, const Remote& remote);

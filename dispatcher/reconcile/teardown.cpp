@@ -31,7 +31,7 @@ Step search_for_pods(const Context& c, const Cluster& worker) {
     of_attempt.values.emplace_back(key_on(worker, c, workload).name);
   const kube::Selection running{c.ref.key.ns, std::string(kueue::kPodSetLabel),
                                 "status.phase!=Succeeded,status.phase!=Failed", true};
-  return search(worker, kube::kPods, running, std::move(of_attempt));
+  return search(worker, kube::kPods, running, matching(std::move(of_attempt)));
 }
 
 Reason find_lingering(const Context& c, const Remote& remote) {

@@ -20,7 +20,17 @@ Step record_termination(const Decision& d, Termination why, bool create_is_settl
   return d.write_record(Action::kTerminate, attempt.terminate(why), why.message);
 }
 
-std::optional<Termination> judge_workload_copy(const std::string& worker, const kueue::Workload& copy) {
+// A Workload stops holding quota a moment before Kueue has said why.
+Reason why_evicted(const Context& c, const std::string& cluster, const kueue::Workload& workload) {
+  const std::string message = workload.eviction_message();
+  if (workload.has_timed_out())
+    return reason::kPodsTimedOut(c.attempt->cluster,
+                                 c.attempt->trouble.empty() ? message : c.attempt->trouble);
+  return message.empty() ? reason::kQuotaLost(cluster) : reason::kEvicted(cluster, message);
+}
+
+std::optional<Termination> judge_workload_copy(const Context& c, const std::string& worker,
+                                               const kueue::Workload& copy) {
   using enum TerminationCause;
   using enum kueue::Condition;
   if (!copy || kube::deleting(copy))
@@ -33,13 +43,12 @@ std::optional<Termination> judge_workload_copy(const std::string& worker, const 
   }
   // Each attempt has a new Workload copy, so the worker's Kueue never reaches its own limit on such
   // evictions.
-  return Termination{copy.was_evicted_for_fault() ? kBroken : kWorker,
-                     reason::kEvicted(worker, copy.message(kEvicted)).message};
+  return Termination{copy.was_evicted_for_fault() ? kBroken : kWorker, why_evicted(c, worker, copy).message};
 }
 
 std::optional<Step> check_workload_copy(const Decision& d, const Remote& remote) {
   const Cluster& worker = remote.worker;
-  const auto why = judge_workload_copy(worker.name, remote.workload_copy);
+  const auto why = judge_workload_copy(d, worker.name, remote.workload_copy);
   if (!why) return std::nullopt;
   const kube::Key key = key_on(worker, d, d.attempt->workload());
   const Copy* named = d.find_copy([&](const Copy& one) {
@@ -111,9 +120,7 @@ Reason find_withdrawal(const Context& c, const Remote& remote) {
   if (!has_attempts_workload(c) || kube::deleting(workload)) return reason::kWorkloadDeleted();
   if (workload.is_finished()) return reason::kWorkloadFinished(workload.message(kueue::Condition::kFinished));
   if (workload.has_expired()) return reason::kExpired();
-  if (workload.is_evicted())
-    return reason::kEvicted("the manager", workload.message(kueue::Condition::kEvicted));
-  if (!workload.holds_quota()) return reason::kQuotaLost();
+  if (!workload.holds_quota()) return why_evicted(c, "the manager", workload);
   return workload.is_admitted() || c.is_ready() || workload.cluster_name().empty() ? Reason()
                                                                                    : reason::kRequeued();
 }
@@ -125,7 +132,8 @@ std::optional<Step> find_termination(const Decision& d, const Remote& remote) {
   const bool started = has_started(d, remote);
   if (remote.workload_copy.has_expired()) return termination(d, kExpired, reason::kExpired(), started);
   if (const Reason why = find_withdrawal(d, remote)) {
-    const Step step = termination(d, kManager, why, started);
+    // Either side's waitForPodsReady may be the first to run out, and both count against the worker.
+    const Step step = termination(d, why.is(reason::kPodsTimedOut) ? kBroken : kManager, why, started);
     if (!d.attempt->has_workload()) return step;
     const std::string& name = has_attempts_workload(d) ? kube::name(d.workload) : d.attempt->workload().name;
     return d.if_workload_unchanged({d.ref.key.ns, name}, step);

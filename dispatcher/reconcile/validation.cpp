@@ -5,6 +5,8 @@ namespace rayferry::dispatcher {
 namespace {
 
 constexpr int kMaxFailuresInARow = 8;
+constexpr int kMaxFaults = 3;
+constexpr std::size_t kMaxCauseBytes = 500;
 // The record and a copy's annotations need at most this much, beside the names of what the job refers to.
 constexpr std::int64_t kRoomForRecords = 4 << 10;
 // Json::parse cuts off what lies much deeper than this, so the copy of such a job would not be whole.
@@ -39,10 +41,39 @@ Reason find_lack_of_room(const Context& c) {
 
 }  // namespace
 
-bool keeps_failing(const Context& c) {
-  return std::ssize(c.past) >= kMaxFailuresInARow &&
-         std::all_of(c.past.end() - kMaxFailuresInARow, c.past.end(),
-                     [](const PastAttempt& past) { return past.termination.is_failure(); });
+// A move for lack of nodes ends a row of failures, but does not make up for the faults before it.
+Reason find_repeated_failure(const Context& c) {
+  int in_a_row = 0;
+  int faults = 0;
+  bool has_moved = false;
+  std::vector<std::string> causes;
+  for (auto past = c.past.rbegin(); past != c.past.rend(); ++past) {
+    const Termination& end = past->termination;
+    if (end.cause == TerminationCause::kUnschedulable) {
+      has_moved = true;
+      continue;
+    }
+    if (!end.is_failure()) break;
+    in_a_row += has_moved ? 0 : 1;
+    faults += end.is_fault() ? 1 : 0;
+    // The job's author can edit the record.
+    const std::string cause = printable(shorten(end.message, kMaxCauseBytes));
+    if (std::ranges::count(causes, cause) == 0) causes.push_back(cause);
+  }
+  if (faults >= kMaxFaults) return reason::kTooManyFaults(faults, join(causes, "; before that, "));
+  if (in_a_row >= kMaxFailuresInARow)
+    return reason::kTooManyFailures(in_a_row, join(causes, "; before that, "));
+  return {};
+}
+
+// A name that stands for no worker does no harm beside one that does, since workers come and go.
+Reason find_bad_annotation(const Context& c) {
+  if (c.settings.error) return c.settings.error;
+  const std::vector<std::string>& names = c.settings.clusters;
+  if (names.empty() ||
+      std::ranges::any_of(names, [&](const std::string& name) { return c.route->lists(name); }))
+    return {};
+  return reason::kUnknownWorker(kClusters, names.front());
 }
 
 // A refusal is a reason why the job can never be dispatched as it is.
@@ -53,8 +84,7 @@ Reason find_refusal(const Context& c) {
     if (std::ranges::any_of(c.past, [](const PastAttempt& past) { return past.termination.out_of_sync; }))
       return reason::kOutgrown();
   }
-  if (keeps_failing(c))
-    return reason::kTooManyFailures(kMaxFailuresInARow, c.past.back().termination.message);
+  if (Reason failure = find_repeated_failure(c)) return failure;
   if (is_deeper_than(c.job, kMaxLevels)) return reason::kTooDeep(kMaxLevels);
   return find_lack_of_room(c);
 }
@@ -64,11 +94,7 @@ Reason find_obstacle(const Context& c) {
   if (Reason error = c.routes->queue_error(c.manager->quota.cluster_queue_of(c.queue))) return error;
   if (c.workload.has_topology_assignment()) return reason::kTopologyOnManager(kueue::kMultiKueueController);
   if (c.route->error) return c.route->error;
-  if (c.settings.error) return c.settings.error;
-  for (const std::string& name : c.settings.clusters) {
-    if (c.route->find(name) == nullptr && std::ranges::count(c.route->missing, name) == 0)
-      return reason::kUnknownWorker(kClusters, name);
-  }
+  if (Reason error = find_bad_annotation(c)) return error;
   const Copy* old = c.find_copy([&](const Copy& copy) {
     return !copy.is_workload() && kube::annotation(copy.object, kJobUidAnnotation) == kube::uid(c.job);
   });

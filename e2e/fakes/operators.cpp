@@ -6,6 +6,7 @@
 #include <set>
 
 #include "adapter/ray/resources.h"
+#include "base/text.h"
 #include "e2e/fakes/jobs.h"
 #include "e2e/fakes/operate.h"
 #include "e2e/fakes/script.h"
@@ -19,6 +20,31 @@ Json pod_of(const Json& job, int number) {
       .set({"metadata", "labels", "kueue.x-k8s.io/podset"}, "main")
       .set({"metadata", "annotations", "kueue.x-k8s.io/workload"}, workload_key(job).name)
       .set("spec", R"({"containers": [{"name": "main", "image": "none"}]})"_json);
+}
+
+// Returns the status of the job's pod, or null if nothing keeps that from starting.
+Json pending_status(const Json& job) {
+  const auto applies = [&](const char* annotation) {
+    return std::ranges::count(split(kube::annotation(job, annotation), ','),
+                              kube::annotation(job, "rayferry.io/cluster")) > 0;
+  };
+  if (applies(kNoNodesOn)) {
+    return R"({"phase": "Pending", "conditions": [{"type": "PodScheduled", "status": "False",
+               "reason": "Unschedulable", "message": "0/2 nodes are available: 2 Insufficient cpu."}]})"_json;
+  }
+  if (!applies(kNoImageOn)) return {};
+  return R"({"phase": "Pending", "containerStatuses": [{"name": "main", "state": {"waiting":
+             {"reason": "ImagePullBackOff", "message": "Back-off pulling image \"none\""}}}]})"_json;
+}
+
+Json pending_pod_of(const Json& job, int number) {
+  Json pod = pod_of(job, number);
+  pod.edit({"metadata", "labels"})
+      .set("kueue.x-k8s.io/podset", pod_sets(job).item(0)["name"])
+      .set(job["kind"] == kJobSets.kind ? "jobset.sigs.k8s.io/jobset-name" : "batch.kubernetes.io/job-name",
+           kube::name(job))
+      .set("ray.io/cluster", job["status"]["rayClusterName"].str());
+  return pod;
 }
 
 Operation operate(const Json& job, const Program& program, const View& view) {
@@ -63,8 +89,9 @@ struct Operators::State {
 
   NextAction reconcile(const Task& task, const View& view) {
     if (task.kind == kube::kSecrets.kind) return {};
-    const Json job = view.get(task.kind, task.key);
+    Json job = view.get(task.kind, task.key);
     if (parent_reference(job)) return operate(job, {}, view).step;
+    if (keep_pod_pending(task, job)) job.set({"metadata", "annotations", kHold}, "Initializing");
     if (runs.contains(task) && kube::uid(runs.at(task).job) != kube::uid(job)) forget(task);
     if (!runs.contains(task)) {
       const Operation operation = operate(job, {}, view);
@@ -84,6 +111,24 @@ struct Operators::State {
       operation.step.again = std::min(*left, operation.step.again.value_or(*left));
     }
     return operation.step;
+  }
+
+  // Returns whether the job is one that cannot start here.
+  bool keep_pod_pending(const Task& task, const Json& job) {
+    const Json status = pending_status(job);
+    const bool has_pod = status && is_active(job) && !is_suspended(job) && !kube::deleting(job);
+    if (!has_pod) {
+      if (const auto pod = pending_pods.extract(task))
+        send({.verb = kube::Verb::kDelete, .resource = kube::kPods, .key = pod.mapped()});
+    } else if (!pending_pods.contains(task)) {
+      const Json pod = pending_pod_of(job, ++pods);
+      pending_pods[task] = kube::key(pod);
+      pending.push_back(api.send(kube::create(kube::kPods, pod), [this, status](const kube::Reply& reply) {
+        if (reply.ok())
+          send(kube::update_status(kube::kPods, reply.body, Json(reply.body).set("status", status)));
+      }));
+    }
+    return static_cast<bool>(status);
   }
 
   void start(const Task& task, const Json& job) {
@@ -133,6 +178,7 @@ struct Operators::State {
   Clock& clock;
   OperatorOptions options;
   std::map<Task, Run> runs;
+  std::map<Task, kube::Key> pending_pods;
   std::set<std::string> warned;  // These are the UIDs of jobs that have had their Event.
   int pods = 0;
   std::list<Handle> pending;

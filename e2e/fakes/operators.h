@@ -23,6 +23,10 @@ inline constexpr const char* kHold = "fake.rayferry.io/hold";
 inline constexpr const char* kFinishFor = "fake.rayferry.io/finish-for";
 // The program ignores SIGTERM. It gets a Pod, and both go on for this long after the job is stopped: "30s".
 inline constexpr const char* kGrace = "fake.rayferry.io/grace";
+// Each of these lists workers, such as "w1,w2". There a RayJob, Job or JobSet stays at "Initializing", and
+// has a Pod that finds no node, or whose image cannot be pulled.
+inline constexpr const char* kNoNodesOn = "fake.rayferry.io/no-nodes-on";
+inline constexpr const char* kNoImageOn = "fake.rayferry.io/no-image-on";
 // If this is "true", the operator leaves the status to the test.
 inline constexpr const char* kPaused = "fake.rayferry.io/paused";
 // If this is "true", a finished RayJob deletes itself once its TTL is over.

@@ -127,6 +127,14 @@ rejoin() {
   for name in "${workers[@]}"; do rayferry join "$name" --worker-context "$name" "$@" >/dev/null; done
 }
 
+# upgrade HELM-OPTION...: returns once the old pods have gone, so the options must change the pods.
+upgrade() {
+  local old
+  mapfile -t old < <(on manager -n rayferry get pods -l app.kubernetes.io/name=rayferry -o name)
+  helm --kube-context manager upgrade rayferry deploy/chart -n rayferry --reset-then-reuse-values "$@" --wait >/dev/null &&
+    on manager -n rayferry wait --for delete --timeout 2m "${old[@]}"
+}
+
 # says TEXT COMMAND...: holds if the command prints the text, whatever its exit status is.
 says() { grep -F -- "$1" <<<"$("${@:2}" 2>&1)"; }
 

@@ -28,6 +28,7 @@ executable(
   'real_ray_test.cpp',
   'refusal_test.cpp',
   'run_test.cpp',
+  'stuck_test.cpp',
   'submit_test.cpp',
   'teardown_test.cpp',
   'travel_test.cpp',

@@ -18,6 +18,8 @@ using Seconds = std::chrono::duration<double>;
 
 constexpr int kWorkerCpus[] = {16, 8, 32, 64, 16, 32, 8, 16, 32, 64, 16, 8, 32, 16, 64, 32, 8, 16, 32, 64};
 constexpr int kCapacity = std::accumulate(std::begin(kWorkerCpus), std::end(kWorkerCpus), 0);
+// These are one worker of each size.
+constexpr const char* kOutOfStock = "w01,w02,w03,w04";
 constexpr int kJobCpus[] = {2, 4, 4, 8, 8, 8, 16, 16, 32, 64};
 constexpr int kLarge = 32;
 
@@ -58,7 +60,7 @@ std::vector<Job> generate_jobs(const Experiment& experiment) {
 // As Kueue advises, the manager's quota is the sum of the workers'.
 Layout layout_for(const Experiment& experiment) {
   Layout layout{.seed = experiment.seed,
-                .options = {.placement = experiment.placement},
+                .options = {.placement = experiment.placement, .start_timeout = experiment.start_timeout},
                 .queue = {.cpu = std::to_string(kCapacity)},
                 .kinds = {adapter::kRayJobs, adapter::kRayClusters}};
   layout.workers.clear();
@@ -76,11 +78,12 @@ void count_write(Figures& figures, bool to_worker, const http::Request& request)
   figures.all_writes += 1;
 }
 
-void submit(World& world, std::size_t number, const Job& job) {
-  const fakes::JobSpec spec{.name = fmt::format("job-{}", number),
-                            .queue = kQueue,
-                            .cpu = std::to_string(job.cpus),
-                            .annotations = Json().set(fakes::kRunFor, format_duration(job.length))};
+void submit(World& world, std::size_t number, const Job& job, bool out_of_stock) {
+  fakes::JobSpec spec{.name = fmt::format("job-{}", number),
+                      .queue = kQueue,
+                      .cpu = std::to_string(job.cpus),
+                      .annotations = Json().set(fakes::kRunFor, format_duration(job.length))};
+  if (out_of_stock) spec.annotations.set(fakes::kNoNodesOn, kOutOfStock);
   if (job.own_worker.empty()) {
     world.submit(spec);
   } else {
@@ -123,7 +126,7 @@ Figures run(const Experiment& experiment, std::vector<Job>& jobs) {
 
   for (std::size_t number = 0; number < jobs.size(); ++number) {
     world.clock.advance(jobs[number].arrival - world.clock.elapsed());
-    submit(world, number, jobs[number]);
+    submit(world, number, jobs[number], experiment.out_of_stock);
   }
   if (!world.clock.run_until([&] { return stopped == jobs.size(); }, 12h))
     throw std::runtime_error(fmt::format("{} jobs have never run", jobs.size() - stopped));

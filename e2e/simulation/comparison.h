@@ -13,6 +13,8 @@ struct Experiment {
   int jobs = 1000;
   double load = 0.5;    // This is the work that arrives, as a share of what the workers can do.
   int own_percent = 0;  // This share of the jobs is submitted straight to a worker, and is not measured.
+  bool out_of_stock = false;  // A fifth of the workers have quota, and no nodes.
+  Duration start_timeout = dispatcher::Options().start_timeout;
 };
 
 struct Figures {

@@ -38,6 +38,16 @@ TEST_CASE("ranked writes far less when twice the fleet's capacity is asked for")
   CHECK(ranked.all_writes * 4.5 <= all_at_once.all_writes);
 }
 
+// `measure` also fails if a job is stopped once it has started.
+TEST_CASE(
+    "with a fifth of the workers out of stock, jobs wait a third as long as they would for Kueue's timeout") {
+  Experiment experiment{.jobs = 100, .load = 0.4, .out_of_stock = true};
+  const Figures ranked = measure(experiment);
+  experiment.placement = Placement::kAllAtOnce;
+  experiment.start_timeout = 0s;
+  CHECK(ranked.mean_wait * 3 <= measure(experiment).mean_wait);
+}
+
 TEST_CASE("ranked bounds a job's offers where the workers have users of their own") {
   const Figures figures = measure({.jobs = 200, .load = 2, .own_percent = 25});
   CHECK(figures.max_offers > 1);

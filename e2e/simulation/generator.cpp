@@ -26,6 +26,7 @@ dispatcher::Options generate_options(Random& random) {
   options.late_write_window = 2 * kube::Request().timeout + FaultInjector::kMaxLateness + 1s;
   if (random.one_in(4)) options.keep_finished = random.among<Duration>({0s, 10s});
   if (random.one_in(8)) options.max_wait = 20s;
+  if (random.one_in(2)) options.start_timeout = random.among<Duration>({1s, 8s});
   return options;
 }
 
@@ -39,7 +40,7 @@ Json with_code(const Json& job) {
 Json generate_job(const std::string& name, const kube::Resource& kind, const Layout& layout, Random& random) {
   fakes::JobSpec spec{.name = name,
                       .queue = kQueue,
-                      .cpu = random.pick({"1", "1", "2"}),
+                      .cpu = random.one_in(20) ? "4" : random.pick({"1", "1", "2"}),
                       .managed_by = fakes::kMultiKueue,
                       .priority_class = random.pick({"", kLow, kLow, kHigh})};
   Json& annotations = spec.annotations;
@@ -49,6 +50,8 @@ Json generate_job(const std::string& name, const kube::Resource& kind, const Lay
     if (random.one_in(3)) annotations.set(fakes::kDeleteSelf, "true");
     if (random.one_in(8)) annotations.set(dispatcher::kKeepFinished, "8s");
     if (random.one_in(2)) annotations.set(fakes::kFinishFor, random.pick({"20ms", "2s", "15s"}));
+    if (random.one_in(8))
+      annotations.set(random.pick({fakes::kNoNodesOn, fakes::kNoImageOn}), random.pick({"w1", "w1,w2"}));
   }
   if (random.one_in(3)) annotations.set(fakes::kGrace, random.pick({"50ms", "3s", "30s"}));
   if (kind == adapter::kRayJobs && random.one_in(8)) annotations.set(fakes::kHold, "Deleting");
@@ -69,7 +72,11 @@ Json on_existing_cluster(const Json& host, Json job) {
   job.edit("spec").erase("rayClusterSpec").set({"clusterSelector", "ray.io/cluster"}, kube::name(host));
   job.edit({"metadata", "annotations"}).erase(dispatcher::kClusters).erase(dispatcher::kClusterSelector);
   // A job that runs on an existing RayCluster has no pods of its own.
-  job.edit({"metadata", "annotations"}).erase(fakes::kGrace).erase(fakes::kHold);
+  job.edit({"metadata", "annotations"})
+      .erase(fakes::kGrace)
+      .erase(fakes::kHold)
+      .erase(fakes::kNoNodesOn)
+      .erase(fakes::kNoImageOn);
   return job;
 }
 

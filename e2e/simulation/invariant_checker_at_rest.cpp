@@ -32,15 +32,24 @@ bool has_other_code(const World& world, const std::string& worker, const Json& j
          own["data"] != world.manager().get(kube::kConfigMaps, key)["data"];
 }
 
-// True if the job's last eight attempts have all failed, which is when rayferry gives up on it.
+// True if the job's last eight attempts have all failed, or three have had a fault since it last ran.
 bool has_failed_too_often(const Json& job) {
-  constexpr int kMaxFailuresInARow = 8;
   std::vector<dispatcher::PastAttempt> past = dispatcher::past_attempts(job);
   // The rejection has an entry of its own, after the failures.
   if (!past.empty() && past.back().id == "rejected") past.pop_back();
-  return std::ssize(past) >= kMaxFailuresInARow &&
-         std::all_of(past.end() - kMaxFailuresInARow, past.end(),
-                     [](const dispatcher::PastAttempt& attempt) { return attempt.termination.is_failure(); });
+  std::erase_if(past, [](const auto& one) {
+    return one.termination.cause == dispatcher::TerminationCause::kUnschedulable;
+  });
+  const auto row =
+      std::find_if(past.rbegin(), past.rend(), [](const auto& one) { return !one.termination.is_failure(); });
+  return row - past.rbegin() >= 8 ||
+         std::count_if(past.rbegin(), row, [](const auto& one) { return one.termination.is_fault(); }) >= 3;
+}
+
+bool is_too_large_or_unwanted(const World& world, const Json& job) {
+  return std::ranges::none_of(world.layout.workers, [&](const Worker& worker) {
+    return may_use(job, worker.name) && cpus(job) <= parse_integer(worker.queue.cpu).value_or(0);
+  });
 }
 
 Json selected_cluster(const memory::Cluster& cluster, const Json& job) {
@@ -119,12 +128,14 @@ std::string InvariantChecker::unmet_for_waiting(const Json& job) const {
     }
     const bool may_be_rejected = world_.layout.options.max_wait > 0s ||
                                  workload["spec"]["maximumExecutionTimeSeconds"] || has_failed_too_often(job);
-    if (!kube::annotation(workload, dispatcher::kHeld).empty()) return "{} is held without cause";
+    if (!kube::annotation(workload, dispatcher::kHeld).empty())
+      return is_too_large_or_unwanted(world_, job) ? "" : "{} is held without cause";
     return may_be_rejected ? "" : "{} is rejected without cause";
   }
   if (fakes::is_evicted(workload) || check["state"].str() != "Pending") {
     return "promise 3: {} runs nowhere, and holds quota";
   }
+  if (is_too_large_or_unwanted(world_, job)) return "promise 3: no worker could take {}, and it holds quota";
   for (const Worker& worker : world_.layout.workers) {
     if (worker.annotations[dispatcher::kCordoned] || !may_use(job, worker.name)) continue;
     if (!worker.annotations[dispatcher::kManagerQueue] && has_other_code(world_, worker.name, job)) continue;

@@ -18,8 +18,8 @@ void print_row(std::string_view load, std::string_view placement, Experiment exp
     for (const Figures& figures : all) sum += figures.*figure;
     return sum / seeds;
   };
-  fmt::print("| {} | `{}` | {:.1f} | {:.1f} | {:.1f} | {:.1f}% | {:.2f} | {:.2f} | {:.2f} |\n", load,
-             placement, mean(&Figures::mean_wait), mean(&Figures::p95_wait), mean(&Figures::large_wait),
+  fmt::print("| {} | {} | {:.1f} | {:.1f} | {:.1f} | {:.1f}% | {:.2f} | {:.2f} | {:.2f} |\n", load, placement,
+             mean(&Figures::mean_wait), mean(&Figures::p95_wait), mean(&Figures::large_wait),
              100 * mean(&Figures::quota_use), mean(&Figures::placement_writes), mean(&Figures::worker_writes),
              mean(&Figures::all_writes));
   std::fflush(stdout);
@@ -31,7 +31,10 @@ void print_table(int jobs, int seeds, std::string_view only) {
       "writes "
       "| writes to workers | all writes |\n|---|---|--:|--:|--:|--:|--:|--:|--:|\n");
   const std::pair<std::string_view, Experiment> loads[] = {
-      {"light", {.load = 0.4}}, {"saturating", {.load = 1.2}}, {"shared", {.load = 1.2, .own_percent = 25}}};
+      {"light", {.load = 0.4}},
+      {"saturating", {.load = 1.2}},
+      {"shared", {.load = 1.2, .own_percent = 25}},
+      {"out of stock", {.load = 0.4, .out_of_stock = true}}};
   const std::pair<std::string_view, Placement> placements[] = {{"ranked", Placement::kRanked},
                                                                {"all-at-once", Placement::kAllAtOnce},
                                                                {"incremental", Placement::kIncremental}};
@@ -39,8 +42,12 @@ void print_table(int jobs, int seeds, std::string_view only) {
     experiment.jobs = jobs;
     for (const auto& [name, placement] : placements) {
       experiment.placement = placement;
-      if (only.empty() || only == name) print_row(load, name, experiment, seeds);
+      if (only.empty() || only == name) print_row(load, fmt::format("`{}`", name), experiment, seeds);
     }
+    if (!experiment.out_of_stock || !(only.empty() || only == "all-at-once")) continue;
+    experiment.placement = Placement::kAllAtOnce;
+    experiment.start_timeout = 0s;
+    print_row(load, "`all-at-once`, no start timeout", experiment, seeds);
   }
 }
 

@@ -33,6 +33,7 @@ class Trial {
       }));
     }
     run_until([this] { return injector_.is_finished(); }, kSettleTimeout);
+    let_all_pods_start();
     settle();
     // The endless jobs are deleted first, to make room for the jobs that wait behind them.
     remove_jobs(is_endless);
@@ -66,6 +67,27 @@ class Trial {
       if (world_.clock.now() > deadline && !failed()) result_.failure = checker_.unmet_promise();
     }
     if (!failed()) world_.trace("SETTLED");
+  }
+
+  // A job may start in the very moment in which it is moved for not starting, so that is a cause to start
+  // again.
+  void let_all_pods_start() {
+    const auto lift = [this](memory::ApiServer* cluster, const Json& job) {
+      if (kube::annotation(job, fakes::kNoNodesOn).empty() &&
+          kube::annotation(job, fakes::kNoImageOn).empty())
+        return;
+      if (checker_.is_copy(job)) checker_.allow_restart(job);
+      const Json lifted = Json::object({{fakes::kNoNodesOn, nullptr}, {fakes::kNoImageOn, nullptr}});
+      timers_.push_back(world_.clock.after(0s, [=, this] {
+        world_.patch(cluster->name(), job, Json().set({"metadata", "annotations"}, lifted));
+      }));
+    };
+    for (memory::ApiServer* cluster : world_.clusters()) {
+      for (const Json& job : cluster->list(world_.layout.kinds[0])) lift(cluster, job);
+      timers_.push_back(cluster->observe([=, this](const memory::Change& change) {
+        if (!change.before && change.resource == world_.layout.kinds[0]) lift(cluster, change.after);
+      }));
+    }
   }
 
   void remove_jobs(const std::function<bool(const Json&)>& which) {

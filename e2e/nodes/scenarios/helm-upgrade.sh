@@ -8,16 +8,8 @@ on manager create job trial --image debian:12-slim --dry-run=client -o json |
   jq '.metadata.labels["kueue.x-k8s.io/queue-name"] = "fleet" | . as $job | range(50) | $job' >"$scratch/jobs"
 touch "$scratch/answers"
 
-upgrade() {
-  local old
-  mapfile -t old < <(on manager -n rayferry get pods -l app.kubernetes.io/name=rayferry -o name)
-  helm --kube-context manager upgrade rayferry deploy/chart -n rayferry --reset-then-reuse-values \
-    --set-string "podAnnotations.round=$RANDOM" --wait >/dev/null &&
-    on manager -n rayferry wait --for delete --timeout 2m "${old[@]}"
-}
-
 while (($(wc -l <"$scratch/answers") < 1000)); do
-  upgrade &
+  upgrade --set-string "podAnnotations.round=$RANDOM" &
   upgrading=$!
   while kill -0 $upgrading 2>/dev/null; do
     on manager create --dry-run=server --validate=false -f "$scratch/jobs" \

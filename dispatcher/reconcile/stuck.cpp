@@ -1,0 +1,123 @@
+// A job that no worker could take, even when idle, must not keep the manager's quota from other jobs. So its
+// Workload is held until a worker could.
+#include "dispatcher/reconcile/stages.h"
+
+namespace rayferry::dispatcher {
+namespace {
+
+// A new job may just be ahead of a queue that is being made for it. Counting from the Workload's creation
+// lets a whole batch of such jobs take this time together, and not one after the other.
+constexpr Duration kTimeToSettle = 20s;
+
+// What is stored on the held Workload, so that the job can be judged again without any quota.
+struct Demand {
+  std::string source;  // This changes if the Workload's pod sets or its queue are edited.
+  Json pod_sets;
+  WallTime since;  // The Workload had quota from this time on.
+  // It takes an offer to show that these workers are too small.
+  std::vector<std::string> refused_by;
+
+  static std::string source_of(const kueue::Workload& workload) {
+    return short_hash(workload.queue_name() + workload.pod_sets().dump());
+  }
+  static Demand stored_on(const kueue::Workload& workload) {
+    const Json stored = Json::parse(kube::annotation(workload, kDemand)).value_or(Json());
+    return {stored["source"].str(), stored["podSets"], parse_time(stored["since"].str()).value_or(WallTime{}),
+            kueue::strings_in(stored["refusedBy"])};
+  }
+  Json to_json() const {
+    return Json::object({{"source", source},
+                         {"podSets", pod_sets},
+                         {"since", format_time(since)},
+                         {"refusedBy", Json::strings(refused_by)}});
+  }
+};
+
+struct Verdict {
+  bool is_possible = false;
+  Reason reason;  // If the job is not known to be possible and this is unset, some worker cannot be seen.
+};
+
+std::vector<std::string> largest_sizes(const std::map<std::string, kube::Quantity>& ceilings,
+                                       const kueue::Requests& requests) {
+  std::vector<std::string> sizes;
+  for (const auto& [resource, ceiling] : ceilings) {
+    kube::Quantity wanted = 0;
+    for (const kueue::Requests::PodSet& pod_set : requests.pod_sets)
+      wanted += pod_set.resources.contains(resource) ? pod_set.resources.at(resource) : 0;
+    if (wanted > ceiling)
+      sizes.push_back(
+          reason::kLargestSize(kube::format_quantity(wanted), resource, kube::format_quantity(ceiling))
+              .message);
+  }
+  return sizes;
+}
+
+Verdict judge(const Context& c, const Demand& demand) {
+  if (Reason error = find_bad_annotation(c)) return {false, reason::kStuck(error.message)};
+  const kueue::Requests requests = c.workload.requests_for(demand.pod_sets);
+  WorkerReasons reasons;
+  std::map<std::string, kube::Quantity> ceilings;
+  for (const Cluster* worker : c.route->clusters) {
+    const std::optional<Fit> fit = fit_at_best(c, *worker, requests);
+    if (!fit) continue;
+    if (fit->answer != Fit::kNever ||
+        (fit->uncertain && std::ranges::count(demand.refused_by, worker->name) == 0))
+      return {true};
+    reasons.emplace_back(worker->name, fit->reason.message);
+    if (!fit->lacking.empty()) ceilings[fit->lacking] = std::max(ceilings[fit->lacking], fit->ceiling);
+  }
+  if (reasons.size() < c.route->clusters.size()) return {};
+  std::vector<std::string> parts = largest_sizes(ceilings, requests);
+  parts.push_back(format_summary(with_absent_workers(c, std::move(reasons))));
+  return {false, reason::kStuck(join(parts, "; "))};
+}
+
+// Kueue takes no notice of the check of a Workload that is deactivated, so the rejection is written for it.
+void reject_held(Decision& d) {
+  const Reason why = reason::kWaitedTooLong(d.options->max_wait, kube::annotation(d.workload, kHeld));
+  if (d.workload.message(kueue::Condition::kEvicted) != why.message) {
+    d.add(d.write_workload_status(Action::kReject, d.workload.with_rejection(why.message, d.wall),
+                                  why.message));
+    d.plan.steps.back().event = {d.workload, true, "MultiKueue", why.message};
+    return;
+  }
+  const Json rejected = without_hold(d.workload).with_active(false);
+  d.add({Action::kHold, kManagerCluster, kube::update(kueue::kWorkloads, d.workload, rejected)});
+}
+
+}  // namespace
+
+void hold_if_stuck(Decision& d) {
+  Demand demand{"", d.workload.demand(), d.workload.reservation_time()};
+  for (const Copy& copy : d.copies) {
+    if (copy.workload().has_reservation()) return;
+    if (d.is_offer(copy) && copy.workload().can_never_fit()) demand.refused_by.push_back(copy.cluster->name);
+  }
+  const Reason why = judge(d, demand).reason;
+  if (!why) return;
+  if (const WallTime due = kube::created(d.workload) + kTimeToSettle; d.wall < due) return d.requeue_at(due);
+  demand.source = Demand::source_of(d.workload);
+  d.plan = {};
+  d.wait_briefly(why);
+  d.hold(why, demand.to_json());
+}
+
+// While a worker cannot be seen, no job becomes stuck, and none that is stuck is let go.
+void review_hold(Decision& d) {
+  const Demand demand = Demand::stored_on(d.workload);
+  if (d.route == nullptr || demand.source != Demand::source_of(d.workload)) return d.lift_hold();
+  const Verdict verdict = judge(d, demand);
+  if (verdict.is_possible) return d.lift_hold();
+  const Reason why =
+      verdict.reason ? verdict.reason : Reason{&reason::kStuck, kube::annotation(d.workload, kHeld)};
+  d.wait_briefly(why);
+  if (d.options->max_wait > 0s && !d.workload.has_reservation()) {
+    const WallTime deadline = demand.since + 1s + d.options->max_wait;
+    if (deadline <= d.wall) return reject_held(d);
+    d.requeue_at(deadline);
+  }
+  d.hold(why, demand.to_json());
+}
+
+}  // namespace rayferry::dispatcher

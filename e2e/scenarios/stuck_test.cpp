@@ -1,0 +1,48 @@
+#include "dispatcher/model/names.h"
+#include "e2e/harness/steps.h"
+
+// A job that cannot run holds up no other, and its history says what has happened to it.
+namespace rayferry::scenarios {
+namespace {
+
+std::string first_ending(const Scenario& s, const Json& job) {
+  const Json past =
+      Json::parse(kube::annotation(on(s.manager, job), dispatcher::kPastAttempts)).value_or(Json());
+  return past.item(0)["ending"].str();
+}
+
+TEST_SUITE("local") {
+  TEST_CASE("a job too large for every worker lets a smaller one pass, and runs once the fleet has grown") {
+    const Scenario s({.manager = {.gpu = "16"}, .w1 = {.gpu = "8"}, .w2 = {.gpu = "8"}});
+    const Json large = s.submit({.name = "large", .gpus = 12});
+    EVENTUALLY(reserved(s, large));
+    const Json small = s.submit({.name = "small", .gpus = 8});
+    running(s, small);
+    CHECK(!reserved(s, large));
+    const std::string explained = s.cli({"explain", "large", "-n", s.id}).out;
+    CHECK(contains(explained, "Stuck"));
+    CHECK(contains(explained, "it asks for 12 nvidia.com/gpu, and at most 8 would fit"));
+    CHECK(warned(s.manager, large, "at most 8 would fit"));
+
+    finish(s.placed(small), small);
+    set_queue(s, s.w2, {.gpu = "12"});
+    CHECK(running(s, large).name() == "w2");
+  }
+
+  TEST_CASE("a drain and a time limit are recorded as the ends of their attempts") {
+    const Scenario s({.workers = {"w1"}});
+    const Json limited =
+        s.manager.create(s.job({.name = "limited"}).set({"metadata", "labels", fakes::kTimeLimitLabel}, "2"));
+    EVENTUALLY(!first_ending(s, limited).empty());
+    CHECK(first_ending(s, limited) == "it has reached its time limit");
+
+    const Json drained = s.submit({.name = "drained"});
+    running(s, drained);
+    s.cli({"drain", "w1", "--requeue"});
+    EVENTUALLY(!first_ending(s, drained).empty());
+    CHECK(contains(first_ending(s, drained), "w1 is being drained"));
+  }
+}
+
+}  // namespace
+}  // namespace rayferry::scenarios
