@@ -4,8 +4,8 @@
 
 #include "adapter/pods.h"
 #include "adapter/ray/resources.h"
-#include "e2e/fakes/workload.h"
 #include "e2e/fakes/jobs.h"
+#include "e2e/fakes/workload.h"
 #include "kueue/names.h"
 
 namespace rayferry::simulation {
