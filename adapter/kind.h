@@ -16,7 +16,7 @@ inline constexpr std::string_view kManagedBy = "kueue.x-k8s.io/multikueue";
 inline constexpr std::size_t kMaxNameBytes = 47;
 
 // What a job's status tells its user, beyond whether the job is active.
-enum class Stage { kOther, kClusterStarting, kAwaitsSubmission, kSucceeded, kStopped, kFailed };
+enum class Stage { kOther, kClusterStarting, kAwaitsSubmission, kSuspending, kSucceeded, kStopped, kFailed };
 
 // Whether a job's program has started, as far as the job's status tells.
 enum class Start { kNotYet, kStarted, kAskPods };

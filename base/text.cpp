@@ -104,6 +104,8 @@ std::string printable(std::string_view text) {
     text.remove_prefix(character.size());
     if (is_printable(character)) {
       result += character;
+    } else if (character == "\t") {
+      result += ' ';
     } else {
       for (const unsigned char byte : character)
         result += byte == '\n' ? "\\n" : fmt::format("\\x{:02x}", byte);

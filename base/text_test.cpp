@@ -46,6 +46,7 @@ TEST_CASE("characters are counted, not bytes") { CHECK(count_characters("aé😀
 
 TEST_CASE("what could steer a terminal is escaped") {
   CHECK(printable("é😀\n\x1b[2J\xff") == "é😀\\n\\x1b[2J\\xff");
+  CHECK(printable("a\tb") == "a b");
   CHECK(printable("\u009b\u2028") == "\\xc2\\x9b\\xe2\\x80\\xa8");
   CHECK(in_quotes("a\n") == "\"a\\n\"");
 }

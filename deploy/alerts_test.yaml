@@ -75,3 +75,16 @@ tests:
     exp_alerts:
     - exp_labels: {severity: critical, cluster: w1}
       exp_annotations: {summary: "Jobs wait for w1, which is unreachable. They wait until it returns, unless a worker-lost timeout applies to them. `rayferry doctor` shows since when. If the worker runs nothing any more, `rayferry abandon w1` starts them elsewhere."}
+- name: a job is stuck in one queue, and in another only for five minutes, while many wait there
+  interval: 1m
+  input_series:
+  - {series: 'rayferry_queue_jobs{queue_namespace="a",queue="fleet",state="stuck"}', values: 1x20}
+  - {series: 'rayferry_queue_jobs{queue_namespace="b",queue="fleet",state="stuck"}', values: 1x5 0x15}
+  - {series: 'rayferry_queue_jobs{queue_namespace="b",queue="fleet",state="waiting"}', values: 9x20}
+  alert_rule_test:
+  - {alertname: RayferryJobsStuck, eval_time: 10m}
+  - alertname: RayferryJobsStuck
+    eval_time: 16m
+    exp_alerts:
+    - exp_labels: {severity: warning, queue_namespace: a, queue: fleet}
+      exp_annotations: {summary: "Jobs in a/fleet could not run even if the fleet were idle. Run `rayferry jobs -n a --state Stuck`."}

@@ -16,7 +16,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 # hack/setup puts the programs that Debian lacks in this folder.
 tools=${XDG_CACHE_HOME:-$HOME/.cache}/rayferry
 export PATH=${KUBEBUILDER_ASSETS:+$KUBEBUILDER_ASSETS:}$PATH:$tools/kubernetes/bin
-PATH+=:$tools/helm/bin:$tools/promtool/bin:$tools/actionlint/bin:$tools/ray/bin
+PATH+=:$tools/helm/bin:$tools/prometheus/bin:$tools/actionlint/bin:$tools/ray/bin
 PATH+=:$tools/containerd/bin:$tools/coredns/bin
 
 step() { printf '\n==> %s\n' "$*"; }

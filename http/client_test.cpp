@@ -112,7 +112,7 @@ TEST_CASE_FIXTURE(Rig, "failures name their cause") {
   }
   SUBCASE("no answer") {
     hold_requests();
-    CHECK(contains(send(*api, {.target = "/", .timeout = 50ms}).error, "timed out after"));
+    CHECK(contains(send(*api, {.target = "/", .timeout = 49'998'067ns}).error, "timed out after 50ms "));
   }
   SUBCASE("an answer that is cut short") {
     handler = [](Request, auto reply) {

@@ -22,7 +22,9 @@ void Exchange::start() {
     return;
   }
   deadline_ = transport_->loop.after(request_.timeout, [this] {
-    fail("timed out after " + format_duration(request_.timeout) + " " + activity_);
+    // The timeout may be what a wait for a connection has left of a round one.
+    const Duration unit = request_.timeout < 1s ? 1ms : 100ms;
+    fail("timed out after " + format_duration((request_.timeout + unit / 2) / unit * unit) + " " + activity_);
   });
   authenticate();
 }

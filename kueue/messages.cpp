@@ -21,9 +21,10 @@ bool Workload::is_in_missing_queue() const {
 
 bool Workload::can_never_fit() const {
   // The message has a part for each flavor, and one that is merely in use will do later.
-  if (!lacking_resource().empty()) return false;
-  return contains(message(kQuotaReserved), "> maximum capacity") ||
-         contains(message(kQuotaReserved), "unavailable in ClusterQueue");
+  const auto says = [&](const char* words) { return contains(message(kQuotaReserved), words); };
+  if (!lacking_resource().empty() || says("topology")) return false;
+  return says("> maximum capacity") || says("unavailable in ClusterQueue") ||
+         says("doesn't match node affinity") || says("untolerated taint");
 }
 
 bool lacks_priority_class(const Json& job, WallTime now) {

@@ -41,8 +41,8 @@ ClusterQueue ClusterQueue::of(const Json& object) {
     for_each_resource(entry["flavors"], [&](const FlavorResource& key, const Json& resource) {
       ResourceQuota& quota = queue.quotas[key] = {.nominal = amount(resource["nominalQuota"])};
       // A Cohort's lending limit binds only its parent, and not its own queues.
-      if (resource["lendingLimit"] && !is_cohort)
-        quota.guaranteed = quota.nominal - amount(resource["lendingLimit"]);
+      quota.lending_limit = amount(resource["lendingLimit"]);
+      if (resource["lendingLimit"] && !is_cohort) quota.guaranteed = quota.nominal - quota.lending_limit;
       if (resource["borrowingLimit"]) quota.borrowing_limit = amount(resource["borrowingLimit"]);
     });
   }
@@ -61,6 +61,22 @@ ClusterQueue ClusterQueue::of(const Json& object) {
 
 ResourceFlavor ResourceFlavor::of(const Json& object) {
   return {object["spec"]["nodeLabels"], object["spec"]["nodeTaints"], object["spec"]["tolerations"]};
+}
+
+Json with_nominal_quotas(Json cluster_queue, const Usage& nominal) {
+  if (nominal.empty()) return cluster_queue;
+  for (Json& group : cluster_queue.edit({"spec", "resourceGroups"}).edit_items()) {
+    for (Json& flavor : group.edit("flavors").edit_items()) {
+      const std::string name = flavor["name"].str();
+      for (Json& resource : flavor.edit("resources").edit_items()) {
+        const auto wanted = nominal.find({name, resource["name"].str()});
+        // The API server has its own way to spell a quantity, which is no reason to write it again.
+        if (wanted != nominal.end() && wanted->second != amount(resource["nominalQuota"]))
+          resource.set("nominalQuota", kube::format_quantity(wanted->second));
+      }
+    }
+  }
+  return cluster_queue;
 }
 
 }  // namespace rayferry::kueue

@@ -5,7 +5,7 @@
 #include "kueue/names.h"
 #include "kueue/usage.h"
 
-// What rayferry needs to know of Kueue's queues. It never writes them, so they are read into plain structs.
+// What rayferry needs to know of Kueue's queues. Placement asks them all the time, so they are plain structs.
 namespace rayferry::kueue {
 
 struct LocalQueue {
@@ -19,6 +19,7 @@ struct ResourceQuota {
   kube::Quantity nominal = 0;
   kube::Quantity guaranteed = 0;  // This part of the nominal quota is never lent.
   std::optional<kube::Quantity> borrowing_limit;
+  kube::Quantity lending_limit = 0;  // Kueue refuses a nominal quota that is below this.
 };
 
 // A Cohort is read into this struct too, since it holds quota in the same way.
@@ -56,5 +57,10 @@ struct ResourceFlavor {
 
   static ResourceFlavor of(const Json& object);
 };
+
+// MultiKueue gives a ClusterQueue a condition of this type, if the queue's quota is to follow the workers'.
+inline constexpr const char* kQuotaAutomation = "MultiKueueManagerQuotaAutomation";
+// Returns the ClusterQueue with those nominal quotas, and with all else as it was.
+Json with_nominal_quotas(Json cluster_queue, const Usage& nominal);
 
 }  // namespace rayferry::kueue

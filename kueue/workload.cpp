@@ -97,6 +97,10 @@ const Json& Workload::condition(Condition type) const {
 
 WallTime Workload::reservation_time() const { return last_transition(condition(kQuotaReserved)); }
 
+WallTime Workload::waiting_since() const {
+  return std::max(kube::created(*this), last_transition(condition(kAdmitted)));
+}
+
 bool Workload::holds_quota() const {
   const auto failed = [](const Check& one) {
     return one.is(CheckState::kRetry) || one.is(CheckState::kRejected);

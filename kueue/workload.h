@@ -77,6 +77,8 @@ class Workload : public View {
   const std::string& reason(Condition type) const { return condition(type)["reason"].str(); }
   const std::string& message(Condition type) const { return condition(type)["message"].str(); }
   WallTime reservation_time() const;
+  // Returns when it was created, or when it last lost its admission.
+  WallTime waiting_since() const;
   bool has_reservation() const { return is(Condition::kQuotaReserved); }
   bool is_admitted() const { return is(Condition::kAdmitted); }
   bool is_evicted() const { return is(Condition::kEvicted); }

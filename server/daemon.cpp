@@ -4,10 +4,12 @@
 #include "base/heap_trimmer.h"
 #include "dispatcher/model/copies.h"
 #include "kueue/feature_gates.h"
+#include "server/gateway/access_review.h"
 #include "server/gateway/gateway.h"
 #include "server/logs/keeper.h"
 #include "server/logs/registration.h"
 #include "server/metrics.h"
+#include "server/queue_summary.h"
 #include "server/webhook.h"
 
 namespace rayferry::server {
@@ -87,7 +89,7 @@ class Daemon {
   }
 
   Result<> start_gateway() {
-    const auto webhook = [this](http::Request request, std::function<void(http::Response)> answer) {
+    const auto delegate = [this](http::Request request, std::function<void(http::Response)> answer) {
       loop_.post([this, review = Review{std::move(request), std::move(answer),
                                         loop_.now() + kMaxReviewTime}]() mutable {
         reviews_.push_back(std::move(review));
@@ -95,7 +97,7 @@ class Daemon {
       });
     };
     auto gateway = Gateway::start({settings_.tls_listen, settings_.tls_dir}, environment_.manager,
-                                  settings_.options, webhook);
+                                  settings_.options, delegate);
     if (!gateway) return Error{gateway.error()};
     gateway_ = std::move(*gateway);
     log::info("listening", {{"scheme", "https"}, {"port", std::to_string(gateway_->port())}});
@@ -192,19 +194,23 @@ class Daemon {
     if (path != "/metrics") return text(404, "there are /healthz, /readyz and /metrics");
     return {200,
             {{"Content-Type", "text/plain; version=0.0.4; charset=utf-8"}},
-            metrics_.scrape(controller_.get())};
+            metrics_.scrape(controller_.get(), loop_.wall())};
+  }
+
+  http::Response answer_from(const dispatcher::Fleet& fleet, const http::Request& request) const {
+    if (const auto route = parse_route(request.target)) return summarise_queue(fleet, *route, loop_.wall());
+    const auto is_dispatched = [&](const kube::Key& key) { return fleet.routes().of_queue(key) != nullptr; };
+    return review_admission(request, settings_.options, fleet.manager(), is_dispatched);
   }
 
   // The API server creates the job unchanged if its review fails, so a review waits for the fleet.
   void answer_reviews() {
     const dispatcher::Fleet& fleet = controller_->fleet();
-    const auto is_dispatched = [&](const kube::Key& key) { return fleet.routes().of_queue(key) != nullptr; };
     while (!reviews_.empty() && (fleet.ready() || loop_.now() >= reviews_.front().deadline)) {
       const Review review = std::move(reviews_.front());
       reviews_.pop_front();
-      review.answer(fleet.ready()
-                        ? review_admission(review.request, settings_.options, fleet.manager(), is_dispatched)
-                        : text(503, "not ready"));
+      review.answer(fleet.ready() ? answer_from(fleet, review.request)
+                                  : refusal(503, "rayferry is not ready"));
     }
     if (!reviews_.empty()) review_timer_ = loop_.after(kReviewPause, [this] { answer_reviews(); });
   }

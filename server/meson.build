@@ -1,5 +1,6 @@
 server_sources = files(
   'daemon.cpp',
+  'gateway/access_review.cpp',
   'gateway/clusters.cpp',
   'gateway/dashboard_log.cpp',
   'gateway/exec_request.cpp',
@@ -16,6 +17,7 @@ server_sources = files(
   'logs/source.cpp',
   'logs/tail.cpp',
   'metrics.cpp',
+  'queue_summary.cpp',
   'settings.cpp',
   'webhook.cpp',
 )

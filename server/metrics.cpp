@@ -6,6 +6,8 @@
 #include <prometheus/registry.h>
 #include <prometheus/text_serializer.h>
 
+#include "dispatcher/model/capacity.h"
+
 namespace rayferry::server {
 namespace {
 
@@ -20,12 +22,45 @@ std::string cluster_label(const std::string& cluster) { return cluster.empty() ?
 const Histogram::BucketBoundaries kSeconds{0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5,
                                            1,     2.5,  10,    60,   600, 3600};
 
-// The gauges are made anew for each scrape, so they are never stale.
-std::vector<prometheus::MetricFamily> gauges(const dispatcher::Controller* controller) {
-  prometheus::Registry registry;
-  const auto gauge = [&](const char* name, const char* help) -> auto& {
-    return prometheus::BuildGauge().Name(name).Help(help).Register(registry);
+auto& gauge_in(prometheus::Registry& registry, const char* name, const char* help) {
+  return prometheus::BuildGauge().Name(name).Help(help).Register(registry);
+}
+
+// These are the figures of `rayferry status`. Prometheus itself sets the label "namespace", to that of the
+// pod.
+void add_overview(prometheus::Registry& registry, const dispatcher::Fleet& fleet, WallTime now) {
+  auto& jobs = gauge_in(registry, "rayferry_queue_jobs", "Jobs in a LocalQueue that leads to workers.");
+  auto& waits = gauge_in(registry, "rayferry_queue_longest_wait_seconds",
+                         "How long the job that has waited longest in a LocalQueue has waited.");
+  for (const auto& [key, load] : fleet.census().by_queue(fleet.manager(), fleet.routes(), now)) {
+    Labels labels{{"queue_namespace", key.ns}, {"queue", key.name}};
+    waits.Add(labels, std::chrono::duration<double>(load.longest_wait).count());
+    for (const auto& [state, count] :
+         {std::pair("running", load.running), {"waiting", load.waiting}, {"stuck", load.stuck}}) {
+      labels["state"] = state;
+      jobs.Add(labels, count);
+    }
+  }
+  auto& nominal =
+      gauge_in(registry, "rayferry_quota_nominal", "A worker's quota that the manager's jobs can reach.");
+  auto& used = gauge_in(registry, "rayferry_quota_used", "How much of that quota is reserved.");
+  const auto real = [](kube::Quantity quantity) {
+    return static_cast<double>(quantity) / static_cast<double>(kube::kOne);
   };
+  for (const auto* worker : fleet.workers()) {
+    for (const auto& [key, use] :
+         quota_in_use(*worker, needed_queues(fleet.manager(), fleet.routes(), *worker))) {
+      const Labels labels{{"cluster", worker->name}, {"flavor", key.first}, {"resource", key.second}};
+      nominal.Add(labels, real(use.quota));
+      used.Add(labels, real(use.used));
+    }
+  }
+}
+
+// The gauges are made anew for each scrape, so they are never stale.
+std::vector<prometheus::MetricFamily> gauges(const dispatcher::Controller* controller, WallTime now) {
+  prometheus::Registry registry;
+  const auto gauge = std::bind_front(gauge_in, std::ref(registry));
   gauge("rayferry_build_info", "Always 1.").Add({{"version", RAYFERRY_VERSION}}, 1);
   const bool leading = controller != nullptr && controller->leading();
   gauge("rayferry_leader", "Whether this process is the one that acts.").Add({}, leading ? 1 : 0);
@@ -45,13 +80,14 @@ std::vector<prometheus::MetricFamily> gauges(const dispatcher::Controller* contr
   if (!leading) return registry.Collect();
 
   auto& waiting =
-      gauge("rayferry_waiting_jobs", "Jobs that have quota on the manager and wait for a worker.");
+      gauge("rayferry_waiting_jobs", "Jobs that Kueue has handed over, and that wait for a worker.");
   for (const auto& [reason, jobs] : controller->waiting())
     waiting.Add({{"reason", std::string(reason)}}, jobs);
   auto& stranded =
       gauge("rayferry_stranded_jobs", "Jobs whose worker is unreachable, and may still run them.");
   for (const auto& [cluster, jobs] : controller->stranded()) stranded.Add({{"cluster", cluster}}, jobs);
   for (const auto* worker : controller->fleet().workers()) stranded.Add({{"cluster", worker->name}});
+  if (controller->fleet().ready()) add_overview(registry, controller->fleet(), now);
   return registry.Collect();
 }
 
@@ -132,10 +168,10 @@ void Metrics::count_request(const std::string& cluster, std::string_view method,
   state_->series(state_->requests, labels).Increment();
 }
 
-std::string Metrics::scrape(const dispatcher::Controller* controller) {
+std::string Metrics::scrape(const dispatcher::Controller* controller, WallTime now) {
   if (controller != nullptr && controller->fleet().ready()) state_->remove_stale_series(controller->fleet());
   const prometheus::TextSerializer text;
-  return text.Serialize(gauges(controller)) + text.Serialize(state_->registry.Collect());
+  return text.Serialize(gauges(controller, now)) + text.Serialize(state_->registry.Collect());
 }
 
 }  // namespace rayferry::server

@@ -4,7 +4,7 @@
 
 namespace rayferry::server {
 
-// No label of these metrics names a job or a namespace, and a series is removed with its cluster or queue.
+// No label of these metrics names a job, and a series is removed with its cluster or queue.
 class Metrics {
  public:
   explicit Metrics(bool leader_elect);
@@ -13,7 +13,7 @@ class Metrics {
   void count(const dispatcher::Progress& progress);
   void count_request(const std::string& cluster, std::string_view method, int code);
   // Returns Prometheus' text format. `controller` is null while the process starts.
-  std::string scrape(const dispatcher::Controller* controller);
+  std::string scrape(const dispatcher::Controller* controller, WallTime now);
 
  private:
   struct State;

@@ -48,7 +48,14 @@ Json respond(const Json& request, const dispatcher::Options& options, const disp
   // called.
   const kube::Key queue{request["namespace"].str(), kube::label(job, kueue::kQueueLabel)};
   if (request["operation"] != "CREATE" || kind == nullptr || queue.name.empty()) return response;
-  if (!is_dispatched(queue) || !should_hand_over(job, *kind, options)) return response;
+  if (!should_hand_over(job, *kind, options)) return response;
+  // Nobody can add managedBy later, so its author should know now.
+  if (manager.quota.has_synced() && !manager.quota.has(queue)) {
+    return response.set("warnings",
+                        Json::strings({"there is no LocalQueue " + in_quotes(queue.name) +
+                                       " in this namespace, so rayferry will not dispatch this job"}));
+  }
+  if (!is_dispatched(queue)) return response;
 
   if (manager.lacks_managed_by(*kind)) {
     if (options.lacks_operator(*kind)) return response;

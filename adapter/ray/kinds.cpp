@@ -54,6 +54,7 @@ Stage stage_of_ray_job(const Json& job) {
   const std::string& state = job["status"]["jobDeploymentStatus"].str();
   const Json& outcome = job["status"]["jobStatus"];
   if (state == "Waiting") return Stage::kAwaitsSubmission;
+  if (state == "Suspending") return Stage::kSuspending;
   if (state == "Initializing" || state == "Retrying") return Stage::kClusterStarting;
   if (state != "Complete" && state != "Failed") return Stage::kOther;
   if (outcome == "STOPPED") return Stage::kStopped;

@@ -74,17 +74,5 @@ TEST_CASE("doctor notes an unused right that is granted, and does not miss one t
   CHECK(diagnosis.findings[0].fix == "run 'rayferry join w1 --without copying --without interactive'");
 }
 
-TEST_CASE("quota adds up over flavors and queues, without resources that have none") {
-  const Json queue = R"({"spec": {"resourceGroups": [{"flavors": [
-      {"name": "a", "resources": [{"name": "cpu", "nominalQuota": 2}, {"name": "gpu", "nominalQuota": "0"}]},
-      {"name": "b", "resources": [{"name": "cpu", "nominalQuota": "500m"}]}]}]},
-    "status": {"flavorsReservation": [{"resources": [{"name": "cpu", "total": "1"}]}]}})"_json;
-  const auto first = kueue::ClusterQueue::of(queue), second = first;
-  const auto uses = quota_in_use({&first, &second});
-  REQUIRE(uses.size() == 1);
-  CHECK(kube::format_quantity(uses.at("cpu").used) == "2");
-  CHECK(kube::format_quantity(uses.at("cpu").quota) == "5");
-}
-
 }  // namespace
 }  // namespace rayferry::cli

@@ -49,6 +49,8 @@ class Drain {
                       worker_, worker.health.message));
     }
 
+    if (requeue_) name_jobs_with_nowhere_to_go(fleet);
+
     for (const Instant began = session.loop().now();; session.sleep(kLookEvery)) {
       if (!fleet.manager().active())
         return problem("lost the manager: " + fleet.manager().health.message + "; run this again");
@@ -63,6 +65,15 @@ class Drain {
 
  private:
   void say(const std::string& line) const { print_progress(arguments_, line); }
+
+  void name_jobs_with_nowhere_to_go(const Fleet& fleet) {
+    for (const WorkerJob& job : placed_on(fleet, worker_)) {
+      const std::string why = why_nowhere_else(fleet, job, worker_);
+      if (why.empty()) continue;
+      nowhere_to_go_.push(job.ref.str());
+      say(fmt::format("{} has nowhere else to go ({}), and will wait for a worker", job.ref.str(), why));
+    }
+  }
 
   void follow(std::vector<WorkerJob> present) {
     const auto lacks = [](const auto& jobs, const WorkerJob& job) {
@@ -100,7 +111,10 @@ class Drain {
   int conclude() const {
     Json left = Json::array();
     for (const WorkerJob& job : left_) left.push(job.ref.str());
-    print_result(arguments_, Json::object({{"name", worker_}, {"requeued", requeued_}, {"left", left}}));
+    print_result(
+        arguments_,
+        Json::object(
+            {{"name", worker_}, {"requeued", requeued_}, {"nowhereToGo", nowhere_to_go_}, {"left", left}}));
     if (!left_.empty()) {
       return problem(fmt::format("{} still has {}, and stays cordoned: {}; run this again{}", worker_,
                                  counted(left_.size(), "job"), name_some(left_),
@@ -116,6 +130,7 @@ class Drain {
   bool requeue_ = arguments_.on("--requeue");
   std::vector<WorkerJob> left_;
   Json requeued_ = Json::array();
+  Json nowhere_to_go_ = Json::array();
 };
 
 int drain(const Arguments& arguments, FleetView& view) {

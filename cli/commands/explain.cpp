@@ -1,7 +1,9 @@
 #include "adapter/pods.h"
+#include "adapter/startup.h"
 #include "cli/commands/commands.h"
 #include "cli/inspect/fleet_view.h"
 #include "cli/inspect/listing.h"
+#include "cli/job/gateway_client.h"
 #include "dispatcher/model/copies.h"
 #include "dispatcher/model/record.h"
 #include "dispatcher/model/snapshot.h"
@@ -52,10 +54,10 @@ void check_pods(FleetView& view, kube::Api& worker, const Json& copy, Explanatio
   view.ask(worker, pending, [&explanation, copy](const kube::Reply& reply) {
     std::size_t shown = 0;
     for (const Json& pod : reply.body["items"].items()) {
-      const std::string trouble = adapter::is_pod_of(pod, copy) ? pod_trouble(pod) : "";
-      if (trouble.empty() || ++shown > kMaxPods) continue;
+      const auto trouble = adapter::is_pod_of(pod, copy) ? adapter::trouble_of(pod) : std::nullopt;
+      if (!trouble || contains(explanation.reason, trouble->pod) || ++shown > kMaxPods) continue;
       explanation.notes.push_back(
-          fmt::format("Pod {} on {}: {}", kube::name(pod), explanation.cluster, trouble));
+          fmt::format("Pod {} on {}: {}", kube::name(pod), explanation.cluster, trouble->words));
     }
   });
 }
@@ -78,6 +80,29 @@ Json add_live_view(FleetView& view, const JobObjects& objects, Explanation& expl
                                                                                            : copy->object;
 }
 
+// Only the controller sees the jobs of other namespaces. The result is null if it cannot be asked.
+Json place_in_queue(Session& session, const JobObjects& objects) {
+  if (!objects.workload) return {};
+  return session
+      .call(ask_for_summary({session.ns(), objects.workload.queue_name()}, kube::name(objects.workload)))
+      .body["place"];
+}
+
+// Only the gateway knows whether the log is still there.
+void offer_log(Session& session, const JobObjects& objects, Explanation& explanation) {
+  const server::Route route{objects.kind->resource.plural, kube::key(objects.job), "log"};
+  kube::Request read = kube::get_path(route.target());
+  read.query = {{"tailLines", "1"}};
+  read.unparsed = true;
+  const kube::Reply reply = session.call(read);
+  if (reply.ok() || reply.code == server::kTooEarly) {
+    explanation.advice =
+        fmt::format("Read its log: rayferry logs -n {} {}", session.ns(), job_name(objects.job));
+  } else if (reply.code == server::kGone) {
+    explanation.notes.push_back(reply.error + ".");
+  }
+}
+
 Json in_full(const JobObjects& objects, const Explanation& explanation) {
   Json clusters = Json::array();
   for (const auto& [name, reason] : explanation.workers)
@@ -96,7 +121,8 @@ Json in_full(const JobObjects& objects, const Explanation& explanation) {
       .set("next", explanation.advice);
 }
 
-std::vector<Row> rows_of(const JobObjects& objects, const Explanation& explanation, WallTime now) {
+std::vector<Row> rows_of(const JobObjects& objects, const Explanation& explanation, const Json& place,
+                         WallTime now) {
   std::vector<Row> rows;
   const auto section = [&](const std::string& title, std::vector<Row> lines) {
     for (Row& line : lines) {
@@ -110,11 +136,15 @@ std::vector<Row> rows_of(const JobObjects& objects, const Explanation& explanati
                                 format_age(now - kube::created(job)))}});
   section("Queue:", {{kube::label(job, kueue::kQueueLabel)}});
   section("State:", {{cell_of(explanation.state)}});
+  if (place)
+    section("Place:",
+            {{fmt::format("{} of {} that wait", place["position"].integer(), place["length"].integer())}});
   section("Cluster:", {{explanation.cluster}});
   const bool said_below =
       !explanation.workers.empty() && explanation.workers == parse_summary(explanation.reason);
-  section("Reason:", {{said_below ? "it has quota on the manager, and no worker has taken it yet"
-                                  : explanation.reason}});
+  const char* in_short = objects.workload ? "it has quota on the manager, and no worker has taken it yet"
+                                          : "no worker has taken it yet";
+  section("Reason:", {{said_below ? in_short : explanation.reason}});
   std::vector<Row> clusters, attempts, notes;
   for (const auto& [name, reason] : explanation.workers) clusters.push_back({name, reason});
   for (const PastAttempt& attempt : past_attempts(job)) {
@@ -149,8 +179,12 @@ int explain(const Arguments& arguments, FleetView& view) {
       check_references(view, nullptr, objects->job, explanation);
     }
   }
-  print_result(arguments, in_full(*objects, explanation),
-               Table(wants_colour()).format(rows_of(*objects, explanation, view.now())));
+  if (explanation.state == State::kFailed && kind->is_managed(objects->job) && explanation.advice.empty())
+    offer_log(view.session(), *objects, explanation);
+  const bool waits = explanation.state == State::kQueued || explanation.state == State::kWaiting;
+  const Json place = waits ? place_in_queue(view.session(), *objects) : Json();
+  print_result(arguments, in_full(*objects, explanation).set("place", place),
+               Table(wants_colour()).format(rows_of(*objects, explanation, place, view.now())));
   return kFine;
 }
 

@@ -13,10 +13,13 @@ Result<JoinOptions> join_options(const Arguments& arguments, const FleetView& vi
   if (!names_worker(arguments))
     return Error{"say how to reach the worker, with --worker-context or --worker-kubeconfig"};
   if (arguments.has("--only") && !arguments.on("--dry-run")) return Error{"--only needs --dry-run"};
+  if (arguments.on("--rotate-token") && arguments.on("--dry-run"))
+    return Error{"--rotate-token cannot be combined with --dry-run"};
   const auto membership = membership_of(arguments, view);
   if (!membership) return Error{membership.error()};
   JoinOptions options{*membership, worker_permissions(view.options().kinds),
                       arguments.values("--multikueue-config"), arguments.value("--server")};
+  options.rotate_token = arguments.on("--rotate-token");
   options.requested = arguments.values("--with");
   for (const std::string& feature : arguments.values("--without")) {
     const std::string dependent = feature == "copying" ? "secrets"
@@ -106,6 +109,8 @@ Command join_command() {
                 .choices = {"queues", "copying", "secrets", "logs", "dashboard", "exec", "pods", "events",
                             "interactive"},
                 .repeated = true},
+               {"--rotate-token", "",
+                "Replace the controller's token, and revoke the old one once the new is in use"},
                {"--dry-run", "", "Print the objects, and change nothing"},
                {.name = "--only",
                 .value = "CLUSTER",

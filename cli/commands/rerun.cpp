@@ -1,3 +1,5 @@
+#include <iostream>
+
 #include "cli/commands/commands.h"
 #include "cli/inspect/fleet_view.h"
 #include "cli/inspect/listing.h"
@@ -17,6 +19,9 @@ int rerun(const Arguments& arguments, FleetView& view) {
   const std::string new_name =
       arguments.has("--name") ? arguments.value("--name") : new_job_name(name, session.loop());
   if (const auto valid = check_job_name(new_name); !valid) return wrong_usage("--name: " + valid.error());
+  const std::string queue = arguments.value("--queue");
+  if (arguments.has("--queue") && !kube::is_object_name(queue))
+    return wrong_usage("--queue: " + in_quotes(queue) + " is not a name");
 
   const auto old = read_job_objects(session, *kind, name);
   if (!old) return problem(old.error());
@@ -28,8 +33,17 @@ int rerun(const Arguments& arguments, FleetView& view) {
   }
   Json job = as_fresh_job(*kind, old->job, old->workload);
   job.edit("metadata").erase("generateName").set("name", new_name);
+  if (!queue.empty()) job.set({"metadata", "labels", kueue::kQueueLabel}, queue);
+  if (was_rejected_as_unmanaged(*old)) job.edit_at(kind->managed_by.steps()) = adapter::kManagedBy;
   if (const auto created = create_job(session, kind->resource, job); !created)
     return problem(created.error());
+  // A job that is not over or rejected starts by itself once its cause has gone, and would then run twice.
+  if (state == State::kStuck || state == State::kQueued) {
+    const kube::Reply removed = session.call(kube::remove(kind->resource, old->job));
+    if (!removed.ok() && !removed.absent())
+      return problem(new_name + " is submitted, but " + cannot("delete " + job_name(old->job), removed));
+    std::cerr << job_name(old->job) << " had not started, and is deleted so that it cannot run as well.\n";
+  }
   return follow_new_job(arguments, session, {kind, new_name});
 }
 
@@ -42,6 +56,7 @@ Command rerun_command() {
           {kJobFlag,
            kNamespaceFlag,
            {"--name", "NAME", "The new job's name; by default one is made up"},
+           {"--queue", "NAME", "The new job's queue, if it is to differ from the old one's"},
            kNoWaitFlag,
            FleetView::kConfigFlag},
           FleetView::command(rerun)};

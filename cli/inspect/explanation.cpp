@@ -1,6 +1,7 @@
 #include "cli/inspect/explanation.h"
 
 #include "adapter/ray/job.h"
+#include "adapter/startup.h"
 #include "dispatcher/model/job_settings.h"
 #include "dispatcher/model/record.h"
 #include "dispatcher/reason/reasons.h"
@@ -15,11 +16,27 @@ using adapter::Stage;
 
 constexpr int kMaxLogLines = 10;
 constexpr std::size_t kMaxReasonBytes = 300;
+constexpr const char* kEditAnnotations =
+    "Check the job's rayferry.io annotations; you can edit them while it waits.";
 
 const std::string& queue_of(const Json& job) { return kube::label(job, kueue::kQueueLabel); }
 
 std::string command_for(std::string_view command, const Json& object) {
   return fmt::format("{} -n {} {}", command, kube::ns(object), job_name(object));
+}
+
+// Users may not change a Workload, and nobody can change managedBy, so most remedies need a new job.
+std::string rerun_of(const Json& job) { return command_for("rayferry rerun", job); }
+
+std::string move_to_another_queue(const Json& job) {
+  return fmt::format("Pick a queue from 'rayferry queues -n {}', and run: {} --queue QUEUE", kube::ns(job),
+                     rerun_of(job));
+}
+
+std::string fit_the_queue(const Json& job) {
+  return fmt::format(
+      "Submit it again in a size and for nodes that its queue can reach: rayferry queues -n {}",
+      kube::ns(job));
 }
 
 std::string latest_event(const std::vector<Json>& events, std::string_view field, std::string_view value) {
@@ -54,16 +71,27 @@ Explanation explain_ended(const JobObjects& o) {
                                   ? "it was stopped"
                                   : shorten(adapter::exception_in_status(o.job), kMaxReasonBytes)};
   if (failed.reason.empty()) failed.reason = status_line(o.job);
-  if (o.kind->is_managed(o.job))
-    failed.advice = "While its copy is kept: " + command_for("rayferry logs", o.job);
   failed.notes = split(cut(o.job["status"]["message"].str(), "\n").second, '\n');
   if (failed.notes.size() > kMaxLogLines)
     failed.notes.erase(failed.notes.begin(), failed.notes.end() - kMaxLogLines);
   return failed;
 }
 
+Explanation explain_trouble(const JobObjects& o, const std::string& trouble) {
+  if (adapter::start_of(*o.kind, o.job, o.workload.had_ready_pods()) == adapter::Start::kStarted)
+    return {kRunning, trouble};
+  return {kStarting, trouble,
+          "If the cause lies in the job, correct it and submit it again. Otherwise it starts once the cause "
+          "has gone, or tries another worker."};
+}
+
 Explanation explain_started(const JobObjects& o) {
+  if (const auto attempt = attempt_of(o.job); attempt && !attempt->trouble.empty())
+    return explain_trouble(o, attempt->trouble);
+  if (const auto refusal = adapter::refusal_of_pods(o.job, {}))
+    return explain_trouble(o, "its pods cannot be created: " + shorten(refusal->words, kMaxReasonBytes));
   const Stage stage = o.kind->stage_of(o.job);
+  if (stage == Stage::kSuspending) return {kStarting, "its operator is suspending it, so nothing of it runs"};
   if (stage == Stage::kAwaitsSubmission) {
     return {kStarting,
             past_attempts(o.job).empty() ? "its Ray cluster is up, and waits for a submission"
@@ -83,7 +111,7 @@ Explanation explain_wait_for_worker(const Json& job, const std::string& message)
   const WorkerReasons workers = parse_summary(message);
   // A message that is not about single workers names this annotation if editing it would end the wait.
   if (workers.empty() && (JobSettings::of(job).error || contains(message, kClusters)))
-    return {kWaiting, message, "Check the job's rayferry.io annotations; you can edit them while it waits."};
+    return {kWaiting, message, kEditAnnotations};
   return {.state = kWaiting,
           .reason = message,
           .advice =
@@ -113,22 +141,27 @@ Explanation explain_queued(const JobObjects& o) {
             "There is nothing to do. Kueue will queue it again."};
   }
   if (message.empty()) return {kQueued, "it waits its turn in the manager's queue"};
-  if (o.workload.is_in_missing_queue())
-    return {kStuck, message,
-            fmt::format("Set the label {} to one of: kubectl get -n {} localqueues", kueue::kQueueLabel,
-                        kube::ns(o.job))};
+  if (o.workload.is_in_missing_queue()) return {kStuck, message, move_to_another_queue(o.job)};
+  if (o.workload.can_never_fit()) return {kStuck, "on the manager: " + message, fit_the_queue(o.job)};
   return {kQueued, "on the manager: " + message,
-          o.workload.can_never_fit()
-              ? "It asks for more than its queue can ever give. Ask for less, or use another queue."
-              : "It goes on by itself once the manager's queue has quota for it."};
+          "It goes on by itself once the manager's queue has quota for it."};
 }
 
-Explanation explain_deactivated(const kueue::Workload& workload) {
-  if (const std::string& held = kube::annotation(workload, kHeld); !held.empty()) return {kInactive, held};
-  const std::string why = workload.deactivation_message();
+Explanation explain_held(const JobObjects& o, const std::string& why) {
+  if (kube::annotation(o.workload, kStuckAnnotation).empty()) return {kInactive, why};
+  if (JobSettings::of(o.job).error || contains(why, kClusters) || contains(why, kClusterSelector))
+    return {kStuck, why, kEditAnnotations};
+  return {kStuck, why, "It runs by itself if the fleet grows. " + fit_the_queue(o.job)};
+}
+
+Explanation explain_deactivated(const JobObjects& o) {
+  if (const std::string& held = kube::annotation(o.workload, kHeld); !held.empty())
+    return explain_held(o, held);
+  const std::string why = o.workload.deactivation_message();
   return {kInactive, why.empty() ? "its Workload is deactivated" : why,
-          "Remove the cause, and submit it again or run: " + command_for("kubectl patch", workload) +
-              R"( --type merge -p '{"spec":{"active":true}}')"};
+          (was_rejected_as_unmanaged(o) ? "Have it created again with that field: "
+                                        : "Remove the cause, and then run: ") +
+              rerun_of(o.job)};
 }
 
 Explanation explain_without_workload(const JobObjects& o) {
@@ -139,8 +172,7 @@ Explanation explain_without_workload(const JobObjects& o) {
   if (managed && !o.kind->host_of(o.job).empty())
     return explain_wait_for_worker(o.job, waiting.empty() ? warning : waiting);
   if (queue_of(o.job).empty() && managed)
-    return {kStuck, "it is handed to a dispatcher, but is in no queue",
-            fmt::format("Submit it again with the label {}.", kueue::kQueueLabel)};
+    return {kStuck, "it is handed to a dispatcher, but is in no queue", move_to_another_queue(o.job)};
   if (queue_of(o.job).empty()) {
     return {kLocal, "it has no queue label and no managedBy, so it is left to the manager's own operator",
             fmt::format("To run it on a worker, submit it again with the label {} and {}: {}",
@@ -160,10 +192,9 @@ Explanation explain_without_workload(const JobObjects& o) {
 Explanation explain_admitted_without_attempt(const JobObjects& o) {
   const std::string field = o.kind->managed_by.str();
   if (o.kind->is_managed(o.job) && o.workload.cluster_name().empty()) {
-    return {
-        kStuck,
-        fmt::format("it is handed to a dispatcher, but the queue {} leads to no worker", queue_of(o.job)),
-        fmt::format("Submit it again to a queue that does, or without {} to run it on the manager.", field)};
+    return {kStuck,
+            fmt::format("it is handed to a dispatcher, but the queue {} leads to no worker", queue_of(o.job)),
+            move_to_another_queue(o.job)};
   }
   Explanation started = explain_started(o);
   if (o.kind->is_managed(o.job)) return started;
@@ -199,7 +230,7 @@ Explanation explain_state(const JobObjects& o, const std::optional<Attempt>& att
   if (workload.is_finished())
     return {workload.has_succeeded() ? kSucceeded : kFailed, workload.message(kueue::Condition::kFinished)};
   if (const auto held_up = attempt ? explain_attempt(o, *attempt) : std::nullopt) return *held_up;
-  if (workload.is_deactivated()) return explain_deactivated(workload);
+  if (workload.is_deactivated()) return explain_deactivated(o);
   if (workload.has_reservation() && workload.is_evicted())
     return {kStopping, workload.message(kueue::Condition::kEvicted)};
   if (attempt) return explain_started(o);
@@ -261,7 +292,8 @@ Explanation with_live_view(Explanation result, const Observed& observed) {
     // Only the controller knows its own failed requests and its own network, so its reasons are never
     // replaced.
     if (result.workers.empty()) result.workers = status.workers;
-    if (status.reason.is(reason::kOffered) || status.reason.is(reason::kAboutToStart))
+    const bool looks_possible = status.reason.is(reason::kOffered) || status.reason.is(reason::kAboutToStart);
+    if (looks_possible && !contains(result.reason, reason::kOfferRefused(std::string()).message))
       result.notes.emplace_back(
           "Seen from here, a worker could take it now. If this lasts, run: rayferry doctor");
   }
@@ -301,16 +333,9 @@ kueue::Workload workload_of(const Json& job, const std::vector<Json>& workloads)
   return kueue::Workload(newest);
 }
 
-std::string pod_trouble(const Json& pod) {
-  if (const Json& scheduled = kube::condition(pod, "PodScheduled"); scheduled["status"] == "False")
-    return scheduled["message"].str();
-  for (const char* containers : {"initContainerStatuses", "containerStatuses"}) {
-    for (const Json& container : pod["status"][containers].items()) {
-      const Json& waiting = container["state"]["waiting"];
-      if (waiting["message"]) return waiting["reason"].str() + ": " + waiting["message"].str();
-    }
-  }
-  return {};
+bool was_rejected_as_unmanaged(const JobObjects& objects) {
+  return !objects.kind->is_managed(objects.job) &&
+         contains(objects.workload.deactivation_message(), adapter::kManagedBy);
 }
 
 }  // namespace rayferry::cli

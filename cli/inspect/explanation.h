@@ -54,7 +54,7 @@ Json to_json(const JobObjects& objects, const Explanation& explanation);
 std::string job_name(const Json& job);
 // Returns the newest Workload that the job controls, or null if there is none.
 kueue::Workload workload_of(const Json& job, const std::vector<Json>& workloads);
-// Returns why a pod cannot start, or nothing if it only needs time.
-std::string pod_trouble(const Json& pod);
+// True if the job's queue leads to workers, and the job was rejected because it lacks managedBy.
+bool was_rejected_as_unmanaged(const JobObjects& objects);
 
 }  // namespace rayferry::cli

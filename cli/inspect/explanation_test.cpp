@@ -128,18 +128,35 @@ TEST_CASE("a deactivated job is told how to come back") {
   objects.workload.set({"spec", "active"}, false);
   const Explanation explanation = explanation_of(objects);
   CHECK(explanation.state == State::kInactive);
-  CHECK(explanation.advice.find("kubectl patch -n team workload/wl") != std::string::npos);
+  CHECK(explanation.advice.ends_with("rayferry rerun -n team rayjob/train"));
 }
 
-TEST_CASE("a pod is in trouble only if it says why") {
-  CHECK(
-      pod_trouble(
-          R"({"status": {"containerStatuses": [{"state": {"waiting": {"reason": "ContainerCreating"}}}]}})"_json)
-          .empty());
-  CHECK(
-      pod_trouble(
-          R"({"status": {"initContainerStatuses": [{"state": {"waiting": {"reason": "ErrImagePull", "message": "no such image"}}}]}})"_json) ==
-      "ErrImagePull: no such image");
+TEST_CASE("a job that KubeRay is suspending is not said to run") {
+  CHECK(explanation_of(placed(R"({"jobDeploymentStatus": "Suspending"})"_json)).state == State::kStarting);
+}
+
+TEST_CASE("a job whose pods cannot start shows the cause, from its record or else from its status") {
+  JobObjects objects = placed(R"({"jobDeploymentStatus": "Initializing", "rayClusterStatus": {"conditions":
+    [{"type": "ReplicaFailure", "status": "True", "message": "serviceaccount \"nobody\" not found"}]}})"_json);
+  CHECK(explanation_of(objects).reason == R"(its pods cannot be created: serviceaccount "nobody" not found)");
+  objects.job = with_attempt(objects.job, {.cluster = "w1", .id = "a", .trouble = "the pod head cannot run"});
+  CHECK(explanation_of(objects).reason == "the pod head cannot run");
+  CHECK(explanation_of(objects).state == State::kStarting);
+}
+
+TEST_CASE("a job that suits no flavor is Stuck, unless a flavor that suits it is merely full") {
+  const auto state_for = [](const std::string& message) {
+    JobObjects objects = waiting();
+    objects.workload = kueue::Workload(
+        kube::with_condition(objects.workload, {"QuotaReserved", false, "Pending", message}, {}));
+    return explanation_of(objects).state;
+  };
+  const std::string unsuitable =
+      "couldn't assign flavors to pod set head: flavor a100 doesn't match node affinity";
+  CHECK(state_for(unsuitable) == State::kStuck);
+  CHECK(state_for("untolerated taint {spot true NoSchedule <nil>} in flavor spot") == State::kStuck);
+  CHECK(state_for(unsuitable + ", insufficient unused quota for cpu in flavor h100, 1 more needed") ==
+        State::kQueued);
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include "adapter/ray/dashboard.h"
 #include "adapter/ray/job.h"
 #include "cli/support/table.h"
+#include "dispatcher/model/capacity.h"
 #include "dispatcher/model/record.h"
 #include "dispatcher/model/snapshot.h"
 
@@ -141,6 +142,12 @@ class Examination {
         withheld(resource.kind + " " + kube::key(object).str(),
                  "it is labelled for copying, but the controller may not read it", value);
     }
+    for (const auto& [name, route] : fleet_.routes().all()) {
+      if (route.config.has_automated_quota() && review_denies("patch", kueue::kClusterQueues))
+        withheld("MultiKueueConfig " + kube::name(route.config),
+                 "it asks for automated quota, but the controller may not change ClusterQueues",
+                 "rbac.automateQuota");
+    }
     if (!review_denies("create", kueue::kWorkloads)) return;
     for (const Cluster* cluster : fleet_.workers()) {
       if (cluster->is_manager())
@@ -161,7 +168,7 @@ class Examination {
       facts_.workers[copy.cluster->name].stuck_copies.push_back(copy.object);
     for (const Cluster* cluster : fleet_.workers()) {
       WorkerFacts& worker = facts_.workers[cluster->name];
-      worker.needed_queues = needed_queues(fleet_.routes(), local_queues_, *cluster);
+      worker.needed_queues = needed_queues(fleet_.manager(), fleet_.routes(), *cluster);
       if (cluster->is_manager()) continue;
       worker.entry = kueue::MultiKueueCluster(named(entries, cluster->name));
       const Json secret =
@@ -171,7 +178,7 @@ class Examination {
       if (vetted.connection) worker.connection = *vetted.connection;
       if (fleet_.api(cluster->name) == nullptr || cluster->connecting()) continue;
       review_permissions(*cluster, worker);
-      look_for_namespaces(*cluster, worker);
+      look_for_namespaces(view_, *cluster, worker.missing_namespaces);
     }
     view_.collect();
   }
@@ -201,21 +208,6 @@ class Examination {
     }
   }
 
-  // The controller may not read namespaces, but a create names a missing one before it checks anything else.
-  void look_for_namespaces(const Cluster& cluster, WorkerFacts& worker) {
-    std::set<std::string> doubtful;
-    for (const kube::Key& queue : worker.needed_queues) {
-      if (cluster.active() && cluster.quota.cluster_queue_of(queue).name.empty()) doubtful.insert(queue.ns);
-    }
-    for (const std::string& ns : doubtful) {
-      view_.ask(*fleet_.api(cluster.name), dry_run(kueue::kWorkloads, ns, {}),
-                [&worker, ns](const kube::Reply& reply) {
-                  if (reply.code == 404 && reply.body["details"]["kind"] == kube::kNamespaces.plural)
-                    worker.missing_namespaces.insert(ns);
-                });
-    }
-  }
-
   FleetView& view_;
   const Fleet& fleet_ = view_.fleet();
   Facts facts_;
@@ -227,6 +219,22 @@ class Examination {
 };
 
 }  // namespace
+
+// The controller may not read namespaces, but a create names a missing one before it checks anything else.
+void look_for_namespaces(FleetView& view, const Cluster& worker, std::set<std::string>& missing) {
+  const Fleet& fleet = view.fleet();
+  std::set<std::string> doubtful;
+  for (const kube::Key& queue : needed_queues(fleet.manager(), fleet.routes(), worker)) {
+    if (worker.active() && !worker.quota.has(queue)) doubtful.insert(queue.ns);
+  }
+  for (const std::string& ns : doubtful) {
+    view.ask(*fleet.api(worker.name), dry_run(kueue::kWorkloads, ns, {}),
+             [&missing, ns](const kube::Reply& reply) {
+               if (reply.code == 404 && reply.body["details"]["kind"] == kube::kNamespaces.plural)
+                 missing.insert(ns);
+             });
+  }
+}
 
 Facts gather_facts(FleetView& view, Duration expiry_warning) {
   return Examination(view, expiry_warning).run();

@@ -53,5 +53,7 @@ struct Facts {
 };
 
 Facts gather_facts(FleetView& view, Duration expiry_warning);
+// Adds the namespaces that the worker needs and lacks, by the time that `FleetView::collect` returns.
+void look_for_namespaces(FleetView& view, const dispatcher::Cluster& worker, std::set<std::string>& missing);
 
 }  // namespace rayferry::cli

@@ -1,5 +1,6 @@
 #include "cli/inspect/findings.h"
 #include "cli/support/leader.h"
+#include "dispatcher/model/capacity.h"
 
 namespace rayferry::cli {
 namespace {
@@ -77,6 +78,34 @@ void check_manager_kinds(Diagnosis& d) {
   }
 }
 
+// An admin may well cap a queue below what its workers have, or share those among several queues. Only a
+// quota of nothing is sure to be a mistake.
+void check_quota(Diagnosis& d, const kueue::ClusterQueue& queue, const Route& route) {
+  const FleetQuota total = fleet_quota(d.manager, route, queue);
+  const std::string object = "ClusterQueue " + queue.name;
+  const std::string fix =
+      route.config.has_automated_quota()
+          ? "check that the controller runs"
+          : "change its nominalQuota, or set quotaManagement: Automated in the MultiKueueConfig " +
+                kube::name(route.config);
+  for (const auto& [key, theirs] : total.nominal) {
+    const kueue::ResourceQuota& ours = queue.quotas.at(key);
+    const bool is_explained = !total.unseen.empty() || ours.nominal == ours.lending_limit || theirs == 0;
+    if (ours.nominal == theirs || (ours.nominal > theirs && is_explained)) continue;
+    d.add(ours.nominal == 0 && queue.cohort.empty() ? Finding::kProblem : Finding::kNote, object,
+          fmt::format("it has {} {}, and its workers have {}", kube::format_quantity(ours.nominal),
+                      name_of_quota(key), kube::format_quantity(theirs)),
+          fix);
+  }
+  for (const kueue::FlavorResource& key : total.left_out) {
+    const bool is_covered =
+        std::ranges::any_of(queue.quotas, [&](const auto& own) { return own.first.second == key.second; });
+    d.add(is_covered || !kueue::is_extended(key.second) ? Finding::kNote : Finding::kProblem, object,
+          fmt::format("its workers have {}, and it has no quota for that", name_of_quota(key)),
+          "add it to the queue's resourceGroups");
+  }
+}
+
 void check_routes(Diagnosis& d) {
   if (d.routes.all().empty()) {
     d.add(Finding::kProblem, "AdmissionCheck", "there is none that dispatches jobs",
@@ -88,6 +117,7 @@ void check_routes(Diagnosis& d) {
     if (const Reason error = d.routes.queue_error(*queue))
       d.add(Finding::kProblem, "ClusterQueue " + queue->name, error.message,
             "edit its admissionChecksStrategy");
+    if (const Route* route = d.routes.of_cluster_queue(*queue)) check_quota(d, *queue, *route);
   }
   for (const auto& [name, route] : d.routes.all()) {
     const std::string object = "AdmissionCheck " + name;

@@ -2,7 +2,9 @@
 
 #include "adapter/ray/resources.h"
 #include "adapter/ray/version.h"
-#include "dispatcher/model/record.h"
+#include "dispatcher/placement/candidate.h"
+#include "dispatcher/reason/reasons.h"
+#include "dispatcher/reason/summary.h"
 
 namespace rayferry::cli {
 
@@ -45,30 +47,26 @@ std::string name_some(const std::vector<WorkerJob>& jobs) {
          (shown == jobs.size() ? "" : " and " + std::to_string(jobs.size() - shown) + " more");
 }
 
-std::set<kube::Key> needed_queues(const Routes& routes, const std::vector<Json>& local_queues,
-                                  const Cluster& worker) {
-  std::set<kube::Key> needed;
-  for (const Json& queue : local_queues) {
-    const Route* route = routes.of_queue(kube::key(queue));
-    if (route == nullptr || route->find(worker.name) == nullptr) continue;
-    needed.insert(worker.queue_for(kube::key(queue)));
+std::string why_nowhere_else(const Fleet& fleet, const WorkerJob& job, const std::string& worker) {
+  const Context c(fleet.observe(job.ref));
+  if (c.route == nullptr || !c.workload.has_reservation()) return "";
+  WorkerReasons reasons;
+  for (const Cluster* other : c.route->clusters) {
+    if (other->name == worker) continue;
+    const std::optional<Fit> fit = fit_at_best(c, *other, c.workload.requests());
+    const Reason why = other->settings.cordoned     ? reason::kCordoned()
+                       : !fit                       ? reason::kNotConnected(other->health.reason)
+                       : fit->answer == Fit::kNever ? fit->reason
+                                                    : Reason();
+    if (!why) return "";
+    reasons.emplace_back(other->name, why.message);
   }
-  return needed;
+  return reasons.empty() ? "its queue has no other worker" : format_summary(reasons);
 }
 
 std::optional<int> kuberay_of(const Cluster& cluster) {
   const InformerStatus* ray_jobs = cluster.informer(adapter::kRayJobs.kind);
   return adapter::kuberay_minor(ray_jobs == nullptr ? nullptr : ray_jobs->schema.get());
-}
-
-std::map<std::string, Use> quota_in_use(const std::set<const kueue::ClusterQueue*>& queues) {
-  std::map<std::string, Use> uses;
-  for (const kueue::ClusterQueue* queue : queues) {
-    for (const auto& [key, quota] : queue->quotas) uses[key.second].quota += quota.nominal;
-    for (const auto& [key, amount] : queue->reserved) uses[key.second].used += amount;
-  }
-  std::erase_if(uses, [](const auto& entry) { return entry.second.quota == 0 && entry.second.used == 0; });
-  return uses;
 }
 
 }  // namespace rayferry::cli

@@ -20,18 +20,10 @@ std::vector<WorkerJob> placed_on(const dispatcher::Fleet& fleet, const std::stri
 // Returns a text such as "RayJob/team/a, RayJob/team/b and 3 more".
 std::string name_some(const std::vector<WorkerJob>& jobs);
 
-// Returns the LocalQueues in which `worker` would get copies, given those of the manager.
-std::set<kube::Key> needed_queues(const dispatcher::Routes& routes, const std::vector<Json>& local_queues,
-                                  const dispatcher::Cluster& worker);
+// Returns why no other worker could take the job, even when idle, or nothing if one could.
+std::string why_nowhere_else(const dispatcher::Fleet& fleet, const WorkerJob& job, const std::string& worker);
 
 // Returns the N of the cluster's KubeRay 1.N, if its RayJob schema tells.
 std::optional<int> kuberay_of(const dispatcher::Cluster& cluster);
-
-struct Use {
-  kube::Quantity used = 0;
-  kube::Quantity quota = 0;
-};
-// Adds up all flavors of each resource, and leaves out a resource with neither quota nor use.
-std::map<std::string, Use> quota_in_use(const std::set<const kueue::ClusterQueue*>& queues);
 
 }  // namespace rayferry::cli

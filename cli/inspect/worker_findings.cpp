@@ -159,14 +159,16 @@ void check_kinds(Diagnosis& d, const Cluster& worker) {
 
 void check_queues(Diagnosis& d, const Worker& worker) {
   for (const std::string& ns : worker.missing_namespaces)
-    d.add(Finding::kProblem, "Namespace " + ns, "it is missing", "create it, with the manager's LocalQueues");
+    d.add(Finding::kProblem, "Namespace " + ns, "it is missing", "run 'rayferry sync-queues'");
   if (!worker.cluster.quota.has_synced()) return;
   std::set<std::string> inactive;
   for (const kube::Key& key : worker.needed_queues) {
     const kueue::ClusterQueue& queue = worker.cluster.quota.cluster_queue_of(key);
     if (queue.name.empty() && !worker.missing_namespaces.contains(key.ns)) {
-      d.add(Finding::kProblem, "LocalQueue " + key.str(), "it is missing, or its ClusterQueue is",
-            "create it, since a copy keeps its queue's name");
+      const bool exists = worker.cluster.quota.has(key);
+      d.add(Finding::kProblem, "LocalQueue " + key.str(),
+            exists ? "its ClusterQueue is missing" : "it is missing",
+            exists || worker.cluster.is_manager() ? "create it" : "run 'rayferry sync-queues'");
     } else if (queue.inactive && inactive.insert(queue.name).second) {
       d.add(Finding::kProblem, "ClusterQueue " + queue.name, "it is inactive: " + *queue.inactive,
             "create what it lacks, or lift its stopPolicy");

@@ -47,6 +47,14 @@ int with_route(const Arguments& arguments, const std::string& subresource,
   return command(**session, route);
 }
 
+kube::Request ask_for_summary(const kube::Key& local_queue, const std::string& workload) {
+  const server::Route route{kueue::kLocalQueues.plural, local_queue, "summary"};
+  kube::Request request = kube::get_path(route.target());
+  request.query = {{"workload", workload}};
+  request.timeout = 10s;
+  return request;
+}
+
 bool is_from_gateway(const kube::Reply& reply) {
   return reply.body["details"]["group"] == kLogApi.group && !reply.body["details"]["kind"];
 }
@@ -55,7 +63,8 @@ std::string with_advice(const kube::Reply& reply, const server::Route& route) {
   if (reply.code == 0) return "cannot reach the job through the manager: " + reply.error;
   if (reply.code == 403) {
     return fmt::format("{}; ask an admin for the role {}", reply.error,
-                       route.subresource == "log" ? "rayferry-user" : "rayferry-submitter");
+                       route.subresource == "log" || route.subresource == "summary" ? "rayferry-user"
+                                                                                    : "rayferry-submitter");
   }
   if (is_from_gateway(reply) || reply.code == 401) return reply.error;
   return fmt::format(

@@ -13,6 +13,9 @@ std::string encode_query(const Query& query);
 int with_route(const Arguments& arguments, const std::string& subresource,
                const std::function<int(Session&, const server::Route&)>& command);
 
+// Asks about a LocalQueue, and about the place of one of its Workloads if that is named.
+kube::Request ask_for_summary(const kube::Key& local_queue, const std::string& workload = "");
+
 bool is_from_gateway(const kube::Reply& reply);
 // Returns the error with what to do next, which the manager's own answers do not say.
 std::string with_advice(const kube::Reply& reply, const server::Route& route);

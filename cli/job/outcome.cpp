@@ -30,7 +30,7 @@ bool will_not_run(const ListedJob& job, WallTime now) {
   if (explanation.state == State::kInactive)
     return kube::annotation(objects.workload, dispatcher::kHeld).empty();
   if (explanation.state != State::kQueued) return explanation.state == State::kStuck;
-  return objects.workload ? objects.workload.can_never_fit() : kueue::lacks_priority_class(objects.job, now);
+  return !objects.workload && kueue::lacks_priority_class(objects.job, now);
 }
 
 Result<bool> await_outcomes(Session& session, const std::vector<JobName>& jobs,

@@ -51,8 +51,9 @@ Result<std::unique_ptr<kube::Api>> connect_as_admin(FleetView& view, const kubec
 
 Result<Json> Editor::edit(kube::Api& cluster, const kube::Resource& resource, const kube::Key& key,
                           const Client::Change& change) {
-  const std::string side = &cluster == &session_.manager() ? "manager" : "worker";
-  const auto edit = Client{session_, cluster, "the " + side}.edit(resource, key, change);
+  const std::string role = &cluster == &session_.manager() ? "manager" : "worker";
+  const std::string side = worker_name.empty() ? role : worker_name;
+  const auto edit = Client{session_, cluster, "the " + role}.edit(resource, key, change);
   if (!edit) return Error{edit.error()};
   if (!edit->before && !edit->after) return Json();
   const char* result = !edit->changed  ? "unchanged"
@@ -61,7 +62,7 @@ Result<Json> Editor::edit(kube::Api& cluster, const kube::Resource& resource, co
                                        : "configured";
   objects_.push(
       Json::object({{"cluster", side}, {"kind", resource.kind}, {"name", key.str()}, {"result", result}}));
-  print_progress(arguments_, fmt::format("{:<9}{} {} {}", side, resource.kind, key.str(), result));
+  print_progress(arguments_, fmt::format("{:<8} {} {} {}", side, resource.kind, key.str(), result));
   return edit->after;
 }
 

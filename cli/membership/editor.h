@@ -32,6 +32,9 @@ class Editor {
   // Prints what --output asks for, and returns the exit status.
   int finish() const;
 
+  // A command that changes several workers sets this to the name of each in turn.
+  std::string worker_name;
+
  private:
   const Arguments& arguments_;
   Session& session_;

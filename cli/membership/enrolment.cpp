@@ -1,8 +1,8 @@
 #include "cli/membership/enrolment.h"
 
-#include "base/base64.h"
 #include "base/file.h"
 #include "base/yaml.h"
+#include "cli/membership/token.h"
 #include "cli/support/leader.h"
 #include "kubeconfig/address.h"
 
@@ -19,8 +19,14 @@ class Join {
       : view_(view), editor_(editor), options_(std::move(options)) {}
 
   Result<> run() {
-    const auto token = prepare().and_then([this] { return set_up_worker(); });
-    return token ? set_up_manager(*token) : Error{token.error()};
+    const auto worker = prepare().and_then([this] { return set_up_worker(); });
+    if (!worker) return Error{worker.error()};
+    WorkerToken token(view_, editor_, **worker, options_.membership.on_worker({}).back());
+    Result<> done =
+        token.obtain(options_.rotate_token).and_then(std::bind_front(&Join::set_up_manager, this));
+    if (!done || !options_.rotate_token) return done;
+    if (!why_not_wait_) done = token.await_use();
+    return done.and_then([&] { return token.revoke_others(); });
   }
 
   Result<Json> dry_run() {
@@ -85,7 +91,21 @@ class Join {
     configs_ = configs_in_use(*checks, present_configs_);
     if (configs_.empty())
       return Error{"the manager has no MultiKueueConfig yet; name one with --multikueue-config"};
-    if (configs_.size() > 1) return Error{"choose with --multikueue-config among " + join(configs_, ", ")};
+    return configs_.size() == 1 ? Result<>() : keep_configs();
+  }
+
+  // A worker that is in some of the configs already stays in just those.
+  Result<> keep_configs() {
+    const auto entry = view_.manager().get(kueue::kMultiKueueClusters, {"", name_});
+    if (!entry) return Error{entry.error()};
+    const Json labels =
+        merge_patched((*entry)["metadata"]["labels"], Json::object(options_.labels.members()));
+    std::vector<std::string> listing;
+    for (const Json& config : present_configs_) {
+      if (includes_worker(config, name_, labels)) listing.push_back(kube::name(config));
+    }
+    if (listing.empty()) return Error{"choose with --multikueue-config among " + join(configs_, ", ")};
+    configs_ = listing;
     return {};
   }
 
@@ -109,8 +129,9 @@ class Join {
     return taken;
   }
 
-  Result<std::string> set_up_worker() {
-    const auto worker = connect_as_admin(
+  // Creates all but the token, and returns the admin's connection.
+  Result<std::unique_ptr<kube::Api>> set_up_worker() {
+    auto worker = connect_as_admin(
         view_, options_.admin, kueue::kWorkloads.group_path(),
         "the worker does not serve " + kueue::kWorkloads.api_version() + "; install or upgrade Kueue there");
     if (!worker) return Error{worker.error()};
@@ -118,20 +139,12 @@ class Join {
     const kube::Reply present = session_.call(**worker, kube::get(role.resource, kube::key(role.object)));
     if (!present.ok() && !present.absent()) return Error{cannot("read the worker's ClusterRole", present)};
     leave_out_unrequested(present.body["rules"]);
-    const std::vector<Manifest> manifests = options_.membership.on_worker(options_.permissions);
+    std::vector<Manifest> manifests = options_.membership.on_worker(options_.permissions);
+    manifests.pop_back();
     for (const Manifest& manifest : manifests) {
       if (const auto made = editor_.ensure(**worker, manifest); !made) return Error{made.error()};
     }
-    const kube::Key key = kube::key(manifests.back().object);
-    for (const Instant deadline = session_.loop().now() + view_.timeout();
-         session_.loop().now() < deadline;) {
-      const kube::Reply secret = session_.call(**worker, kube::get(kube::kSecrets, key));
-      const std::string token = from_base64(secret.body["data"]["token"].str()).value_or("");
-      if (!token.empty()) return token;
-      session_.sleep(100ms);
-    }
-    return Error{"the worker has put no token in the Secret " + key.str() +
-                 "; check its kube-controller-manager, and run this again"};
+    return worker;
   }
 
   // An AdmissionCheck lists only its inactive workers. So a new worker gets its Secret last, after the check

@@ -15,6 +15,7 @@ struct JoinOptions {
   // Of the other features in `kOnRequest`, the worker goes on granting those that it has granted so far.
   std::vector<std::string> requested;
   kubeconfig::Connection admin;
+  bool rotate_token = false;
 
   void leave_out(std::string_view feature) {
     std::erase_if(permissions, [&](const Permission& each) { return each.feature == feature; });

@@ -106,14 +106,18 @@ Report report_on(const kueue::AdmissionCheck& check, const std::string& worker) 
                                                                                 : Report::kNone;
 }
 
+bool includes_worker(const Json& config, const std::string& worker, const Json& labels) {
+  const Json& wanted = config["metadata"]["annotations"][dispatcher::kClusterSelector];
+  const auto selector = kube::Selector::parse(wanted.str());
+  return (wanted && selector && selector->matches(labels)) ||
+         std::ranges::count(kueue::MultiKueueConfig(config).clusters(), worker) > 0;
+}
+
 Manifest with_worker(Json config, const std::string& config_name, const std::string& worker,
                      const Json& labels) {
   if (!config) config = manifest(kueue::kMultiKueueConfigs, {"", config_name}).object;
-  const Json wanted = config["metadata"]["annotations"][dispatcher::kClusterSelector];
-  const auto selector = kube::Selector::parse(wanted.str());
-  const bool selected = wanted && selector && selector->matches(labels);
+  if (includes_worker(config, worker, labels)) return {kueue::kMultiKueueConfigs, config};
   std::vector<std::string> names = kueue::MultiKueueConfig(config).clusters();
-  if (selected || std::ranges::count(names, worker) > 0) return {kueue::kMultiKueueConfigs, config};
   names.push_back(worker);
   return {kueue::kMultiKueueConfigs, kueue::MultiKueueConfig(config).with_clusters(names)};
 }

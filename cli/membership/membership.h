@@ -39,6 +39,8 @@ enum class Report { kNone, kInactive, kActive };
 // `worker`.
 Report report_on(const kueue::AdmissionCheck& check, const std::string& worker);
 
+// True if the config lists the worker, or has a selector that matches its labels.
+bool includes_worker(const Json& config, const std::string& worker, const Json& labels);
 // A null `config` is created. A config whose selector matches `labels` need not list the worker.
 Manifest with_worker(Json config, const std::string& config_name, const std::string& worker,
                      const Json& labels);

@@ -19,6 +19,12 @@ groups:
     labels: {severity: critical}
     annotations:
       summary: Jobs wait for {{ $labels.cluster }}, which is unreachable. They wait until it returns, unless a worker-lost timeout applies to them. `rayferry doctor` shows since when. If the worker runs nothing any more, `rayferry abandon {{ $labels.cluster }}` starts them elsewhere.
+  - alert: RayferryJobsStuck
+    expr: max by (queue_namespace, queue) (rayferry_queue_jobs{state="stuck"}) > 0
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: Jobs in {{ $labels.queue_namespace }}/{{ $labels.queue }} could not run even if the fleet were idle. Run `rayferry jobs -n {{ $labels.queue_namespace }} --state Stuck`.
   - alert: RayferryRequestsFailing
     expr: |
       sum by (cluster) (rate(rayferry_api_requests_total{code=~"0|401|429|5.."}[5m]))

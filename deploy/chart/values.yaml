@@ -33,6 +33,8 @@ rbac:
   # lets rayferry read all objects of that kind. The folders of `rayferry submit` need the first.
   copyConfigMaps: true
   copySecrets: false
+  # This lets rayferry change ClusterQueues, which it does only where quotaManagement is Automated.
+  automateQuota: true
   # This allows the manager to be one of its own workers, through rayferry.io/manager-queue.
   managerAsWorker: false
   # This lets `rayferry exec` reach the jobs that run there.
@@ -43,6 +45,8 @@ monitoring:
   serviceMonitor: false
   alerts: false
   labels: {}  # Prometheus selects both objects by these labels.
+  # This puts the dashboard into a ConfigMap with the label by which Grafana's sidecar finds it.
+  dashboard: false
 
 resources:
   requests: {cpu: 100m, memory: 128Mi}

@@ -62,6 +62,14 @@ struct Controller::State {
   bool leading() const { return !options.leader_elect || (election && election->leading()); }
   bool deciding() const { return !stopping && leading(); }
 
+  std::map<std::string, int> stranded() const {
+    std::map<std::string, int> counts;
+    for (const auto& [ref, known] : tracked) {
+      if (known.stranded) ++counts[known.cluster];
+    }
+    return counts;
+  }
+
   void enqueue(const ObjectRef& ref) {
     if (!deciding()) return;
     work_queue.add(ref, fleet->rank(ref), clock.now());
@@ -105,6 +113,10 @@ struct Controller::State {
     if (!kept) kept.emplace(environment, *fleet, [this] { enqueue_waiting_and_those_on({}); });
     kept->clusters_changed();
     enqueue_waiting_and_those_on(clusters);
+    for (const kueue::ClusterQueue* queue : fleet->manager().quota.cluster_queues()) {
+      if (fleet->routes().of_cluster_queue(*queue) != nullptr)
+        enqueue({kueue::kClusterQueues.kind, {"", queue->name}});
+    }
     if (clusters.contains(kManagerCluster)) {
       for (const ObjectRef& ref : fleet->objects()) enqueue(ref);
       return;
@@ -141,6 +153,10 @@ struct Controller::State {
     const Route* route = fleet->routes().of_check(ref.key.name);
     if (object && ref.kind == kueue::kAdmissionChecks.kind && route != nullptr)
       return decide_check(object, *route, clock.wall());
+    if (object && ref.kind == kueue::kClusterQueues.kind) {
+      return decide_quota(object, {fleet->manager(), fleet->routes(), stranded(), fleet->ready_since(),
+                                   clock.now(), clock.wall()});
+    }
     // In the default mode, this condition belongs to Kueue's own MultiKueue.
     if (object && ref.kind == kueue::kMultiKueueClusters.kind && environment.options.replace_multikueue)
       return decide_cluster(object, fleet->worker(ref.key.name), clock.wall());
@@ -333,13 +349,7 @@ std::map<std::string_view, int> Controller::waiting() const {
   return counts;
 }
 
-std::map<std::string, int> Controller::stranded() const {
-  std::map<std::string, int> counts;
-  for (const auto& [ref, known] : state_->tracked) {
-    if (known.stranded) ++counts[known.cluster];
-  }
-  return counts;
-}
+std::map<std::string, int> Controller::stranded() const { return state_->stranded(); }
 
 void Controller::stop(std::function<void()> done) {
   state_->stopping = true;

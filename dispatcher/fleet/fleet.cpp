@@ -41,6 +41,7 @@ struct Fleet::State {
   Cluster unknown;
   Routes routes;
   JobSizes sizes;
+  Census census;
   bool ready = false;
   Instant ready_since;
   std::optional<Handle> resyncing;
@@ -159,6 +160,7 @@ struct Fleet::State {
     std::ranges::move(routing_watches(), std::back_inserter(watches));
     const auto workload_changed = [this](const Json& before, const Json& after) {
       sizes.update(kueue::Workload(before), kueue::Workload(after));
+      census.update(kueue::Workload(before), kueue::Workload(after));
       index.workload_changed(before, after);
     };
     watches.push_back({kueue::kWorkloads.kind, kueue::kWorkloads, {}, workload_changed, trim_workload, true});
@@ -256,6 +258,7 @@ std::vector<const Cluster*> Fleet::workers() const { return state_->listed; }
 const Cluster& Fleet::worker(const std::string& name) const { return *state_->cluster(name); }
 bool Fleet::has_job(const ObjectRef& workload) const { return state_->index.resolve(workload) != workload; }
 const Routes& Fleet::routes() const { return state_->routes; }
+const Census& Fleet::census() const { return state_->census; }
 
 kube::Api* Fleet::api(const std::string& cluster) const {
   ClusterCache* cache = state_->cache_of(cluster);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "dispatcher/fleet/environment.h"
+#include "dispatcher/model/census.h"
 #include "dispatcher/model/observed.h"
 #include "kube/client/api.h"
 
@@ -43,6 +44,7 @@ class Fleet {
   // A name that stands for no worker gives a cluster that is inactive.
   const Cluster& worker(const std::string& name) const;
   const Routes& routes() const;
+  const Census& census() const;
   // The result is null for a worker that has no usable kubeconfig.
   kube::Api* api(const std::string& cluster) const;
   std::optional<kubeconfig::Connection> connection(const std::string& worker) const;

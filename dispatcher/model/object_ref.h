@@ -10,7 +10,8 @@ namespace rayferry::dispatcher {
 inline const std::string kManagerCluster;
 
 // An object on the manager, which is the key that one decision is about. Mostly it is a job. It can also be a
-// Workload with no job of a known kind, a ConfigMap or Secret, an AdmissionCheck or a MultiKueueCluster.
+// Workload with no job of a known kind, a ConfigMap or Secret, an AdmissionCheck, a MultiKueueCluster or a
+// ClusterQueue.
 struct ObjectRef {
   std::string kind;
   kube::Key key;

@@ -59,7 +59,11 @@ std::vector<kueue::ClusterQueue::CheckRule> Routes::checks_of(const kube::Key& l
 }
 
 const Route* Routes::of_queue(const kube::Key& local_queue) const {
-  for (const auto& check : checks_of(local_queue)) {
+  return queues_ == nullptr ? nullptr : of_cluster_queue(queues_->cluster_queue_of(local_queue));
+}
+
+const Route* Routes::of_cluster_queue(const kueue::ClusterQueue& queue) const {
+  for (const auto& check : queue.checks) {
     if (const Route* route = of_check(check.name)) return route;
   }
   return nullptr;

@@ -34,6 +34,7 @@ class Routes {
   const Route* of_check(const std::string& check) const;
   // The result is null unless that LocalQueue leads to one of our checks.
   const Route* of_queue(const kube::Key& local_queue) const;
+  const Route* of_cluster_queue(const kueue::ClusterQueue& queue) const;
   // True if Kueue's own MultiKueue serves that check, or a check that the LocalQueue leads to.
   bool left_to_multikueue(const std::string& check) const { return multikueue_checks_.contains(check); }
   bool left_to_multikueue(const kube::Key& local_queue) const;

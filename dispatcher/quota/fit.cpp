@@ -157,6 +157,16 @@ Quantity QuotaCache::ceiling(const Queue& queue, const Requests& requests,
   return most;
 }
 
+Usage QuotaCache::ceilings(const kube::Key& local_queue) const {
+  const Queue* queue = find(local_queue);
+  if (queue == nullptr) return {};
+  Usage most;
+  for (const auto& [key, quota] : queue->quotas) most[key] = available(*queue, key, 0, Load::kIdle);
+  return most;
+}
+
+kueue::ResourceFlavor QuotaCache::flavor(const std::string& name) const { return value_at(flavors_, name); }
+
 Fit QuotaCache::fit_when_idle(const kube::Key& local_queue, const Requests& requests) const {
   if (!has(local_queue)) return never(reason::kNoLocalQueue(local_queue.str()));
   const Queue* queue = find(local_queue);

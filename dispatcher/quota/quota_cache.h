@@ -57,6 +57,10 @@ class QuotaCache {
   std::optional<Instant> silent_since() const;
 
   bool has(const kube::Key& local_queue) const { return local_queues_.contains(local_queue); }
+  const std::map<kube::Key, kueue::LocalQueue>& local_queues() const { return local_queues_; }
+  // Returns the most that one job could get in that queue, with all that it may borrow.
+  kueue::Usage ceilings(const kube::Key& local_queue) const;
+  kueue::ResourceFlavor flavor(const std::string& name) const;
   // The result has no name if there is no such queue.
   const kueue::ClusterQueue& cluster_queue_of(const kube::Key& local_queue) const;
   std::vector<const kueue::ClusterQueue*> cluster_queues() const;

@@ -31,12 +31,10 @@ kube::Condition active_condition(const Route& route) {
 }  // namespace
 
 Plan decide_check(const Json& check, const Route& route, WallTime now) {
-  kube::Condition active = active_condition(route);
+  const kube::Condition active = active_condition(route);
   // A restart of the controller must not make the condition flap.
   const bool is_connecting = !route.error && std::ranges::any_of(route.clusters, &Cluster::connecting);
   if (is_connecting && (!active.status || kube::is_true(check, "Active"))) return {};
-  if (route.config.has_automated_quota())
-    active.message += "; quota automation is not supported, so set the ClusterQueue's quota yourself";
   return set_active(kueue::kAdmissionChecks, check, active, now);
 }
 

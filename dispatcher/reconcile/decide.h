@@ -14,4 +14,15 @@ Plan decide_unneeded(const std::vector<Copy>& copies, WallTime now);
 Plan decide_check(const Json& check, const Route& route, WallTime now);
 Plan decide_cluster(const Json& multikueue_cluster, const Cluster& cluster, WallTime now);
 
+struct QuotaContext {
+  const Cluster& manager;
+  const Routes& routes;
+  std::map<std::string, int> stranded;  // These workers are out of reach, and have that many jobs.
+  Instant watching_since;
+  Instant now;
+  WallTime wall;
+};
+// Makes the quota of one of the manager's ClusterQueues follow its workers', if its config asks for that.
+Plan decide_quota(const Json& cluster_queue, const QuotaContext& context);
+
 }  // namespace rayferry::dispatcher

@@ -64,8 +64,8 @@ void explain_wait(Decision& d, const std::vector<Candidate>& candidates, const N
 Step store_nominees(const Decision& d, const std::vector<std::string>& nominees) {
   const Reason& why = d.plan.status.reason;
   const bool is_brief = why.is(reason::kOffered);
-  // Kueue repeats each message in an Event, which a job that does not have to wait can do without.
-  kueue::Check check = is_brief && d.check.message().empty() ? d.check : d.check.with_message(why.message);
+  // The worker may well refuse the offer again, so the last lasting reason stays until it has answered.
+  kueue::Check check = is_brief ? d.check : d.check.with_message(why.message);
   if (d.workload.nominees().empty()) check = check.with_transition_time(d.wall);
   Step step = d.write_workload_status(Action::kNominate, d.workload.with_nominees(nominees).with_check(check),
                                       why.message);

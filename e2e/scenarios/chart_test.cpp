@@ -453,8 +453,8 @@ TEST_SUITE("local") {
   }
 
   TEST_CASE("the chart's switches add and remove their objects, and a wrong value is refused by name") {
-    const Json full =
-        rendered("{certManager: {enabled: true}, monitoring: {serviceMonitor: true, alerts: true}}");
+    const Json full = rendered(
+        "{certManager: {enabled: true}, monitoring: {serviceMonitor: true, alerts: true, dashboard: true}}");
     CHECK(!full.find("kind", "Secret"));
     CHECK(full.find("kind", "Certificate")["spec"]["issuerRef"]["name"] ==
           kube::name(full.find("kind", "Issuer")));
@@ -464,6 +464,10 @@ TEST_SUITE("local") {
         "name", full.find("kind", "ServiceMonitor")["spec"]["endpoints"].item(0)["port"].str()));
     CHECK(full.find("kind", "PrometheusRule")["spec"] ==
           fleet::must(parse_yaml(source_text("deploy/chart/alerts.yaml"))));
+    CHECK(
+        std::ranges::count(full.items(), source_text("deploy/chart/dashboard.json"), [](const Json& object) {
+          return kube::label(object, "grafana_dashboard") == "1" ? object["data"]["rayferry.json"].str() : "";
+        }) == 1);
 
     const Json bare = rendered("{webhook: {enabled: false}, logs: {enabled: false}}");
     CHECK(!(bare.find("kind", "Secret") || bare.find("kind", kWebhooks.kind)));

@@ -350,16 +350,6 @@ TEST_SUITE("local") {
     EVENTUALLY(succeeded(s, job) && is_clean(s.w1));
     CHECK(s.starts(job) == "w1");
   }
-
-  TEST_CASE("quota automation is refused in words, and no ClusterQueue is written") {
-    Scenario s({.proxied = {"manager"}});
-    s.manager.patch(kueue::kMultiKueueConfigs, s.id, R"({"spec": {"quotaManagement": "Automated"}})"_json);
-    EVENTUALLY(says(admission_check(s), "True/Active", "quota"));
-    s.placed(s.submit());
-    for (const auto& [request, fault, status] : s.proxy(s.manager).seen()) {
-      if (contains(request.target, "/clusterqueues")) CHECK(request.method == "GET");
-    }
-  }
 }
 
 }  // namespace

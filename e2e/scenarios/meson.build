@@ -1,6 +1,7 @@
 executable(
   'e2e_test',
   'admins_test.cpp',
+  'advice_test.cpp',
   'changes_test.cpp',
   'chart_test.cpp',
   'connection_test.cpp',
@@ -23,6 +24,7 @@ executable(
   'other_kinds_test.cpp',
   'outage_test.cpp',
   'outcome_test.cpp',
+  'overview_test.cpp',
   'placement_test.cpp',
   'ray_kinds_test.cpp',
   'real_ray_test.cpp',
@@ -30,6 +32,7 @@ executable(
   'run_test.cpp',
   'stuck_test.cpp',
   'submit_test.cpp',
+  'teams_test.cpp',
   'teardown_test.cpp',
   'travel_test.cpp',
   'trust_test.cpp',

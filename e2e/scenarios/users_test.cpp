@@ -80,7 +80,7 @@ TEST_SUITE("local") {
     s.submit({.name = "huge", .cpu = "5"});
     CHECK(contains(user.explanation("second", "Queued", "insufficient unused quota for cpu")["next"].str(),
                    "by itself"));
-    CHECK(contains(user.explanation("huge", "Queued", "maximum capacity")["next"].str(), "Ask for less"));
+    CHECK(contains(user.explanation("huge", "Stuck", "maximum capacity")["next"].str(), "rayferry queues"));
     s.manager.remove(adapter::kRayJobs, "second");
 
     finish(s.w1, squatter);
@@ -109,14 +109,14 @@ TEST_SUITE("local") {
     s.submit({.name = "typo", .queue = "qeueu"});
     s.submit({.name = "picky", .annotations = prefixed("clusters", "w9")});
 
+    CHECK(contains(user.explanation("picky", "Waiting", "w9")["next"].str(), "annotations"));
     CHECK(contains(user.explanation("plain", "Local")["next"].str(),
                    "spec.managedBy: kueue.x-k8s.io/multikueue"));
-    CHECK(contains(user.explanation("no-label", "Stuck", "no queue")["next"].str(), fakes::kQueueLabel));
+    CHECK(contains(user.explanation("no-label", "Stuck", "no queue")["next"].str(), "--queue"));
     CHECK(user.explanation("at-home", "Running")["cluster"] == "(manager)");
     user.explanation("not-handed-over", "Inactive", "expected spec.managedBy");
     user.explanation("wrong-queue", "Stuck", "leads to no worker");
-    CHECK(contains(user.explanation("typo", "Stuck", "qeueu")["next"].str(), "localqueues"));
-    CHECK(contains(user.explanation("picky", "Waiting", "w9")["next"].str(), "annotations"));
+    CHECK(contains(user.explanation("typo", "Stuck", "qeueu")["next"].str(), "rayferry queues"));
   }
 
   TEST_CASE("explain names another admission check that the job waits for") {
@@ -155,7 +155,7 @@ TEST_SUITE("local") {
     s.w1.create(pod.set({"metadata", "labels", "ray.io/cluster"}, kube::name(ray_cluster)));
     s.w1.patch_status(
         kube::kPods, "head",
-        R"({"conditions": [{"type": "PodScheduled", "status": "False", "message": "no GPU\u001b[2J"}]})"_json);
+        R"({"conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": "no GPU\u001b[2J"}]})"_json);
     const std::string live = as_admin(s, {"explain", "job"});
     CHECK(contains(live, "ConfigMap code is missing on w1."));
     CHECK(contains(live, "Pod head on w1: no GPU"));

@@ -37,6 +37,18 @@ Handle count_reservations(Fixture& f, int& count) {
   });
 }
 
+TEST_CASE("a job is never said to be offered to a worker that keeps refusing it") {
+  Fixture f({.workers = {{"w1"}}});
+  const Handle policy = f.cluster("w1").admit([](memory::Change& change) {
+    const bool refused = !change.before && change.resource == kueue::kWorkloads;
+    return refused ? std::optional(kube::Reply{403, Json().set("message", "denied"), "denied"})
+                   : std::nullopt;
+  });
+  f.submitted = f.submit();
+  f.await([&] { return contains(f.check_message(), "it refused the offer"); });
+  CHECK_FALSE(f.clock.run_until([&] { return !contains(f.check_message(), "it refused the offer"); }, 5min));
+}
+
 TEST_CASE("a job too large for every worker gives its quota back, and runs once a worker has grown") {
   for (const Placement placement : {Placement::kRanked, Placement::kAllAtOnce, Placement::kIncremental}) {
     CAPTURE(placement);

@@ -13,12 +13,13 @@ namespace rayferry::server {
 // public functions are for the controller's thread.
 class Gateway {
  public:
-  // The webhook shares the listener. This is called on the gateway's thread, and `answer` on any thread.
-  using Webhook = std::function<void(http::Request request, std::function<void(http::Response)> answer)>;
+  // Only the controller knows enough to answer the webhook's requests, and those for a queue's summary. This
+  // is called on the gateway's thread, and `answer` on any thread.
+  using Delegate = std::function<void(http::Request request, std::function<void(http::Response)> answer)>;
 
   // The options must outlive the gateway, and must not change.
   static Result<std::unique_ptr<Gateway>> start(http::Listen listen, const kubeconfig::Connection& manager,
-                                                const dispatcher::Options& options, Webhook webhook);
+                                                const dispatcher::Options& options, Delegate delegate);
   ~Gateway();
 
   int port() const { return port_; }
@@ -27,15 +28,17 @@ class Gateway {
 
  private:
   Gateway(std::unique_ptr<http::Loop> loop, std::shared_ptr<Link> manager, const dispatcher::Options& options,
-          Webhook webhook);
+          Delegate delegate);
   void handle(http::Request request, const std::shared_ptr<http::Responder>& responder);
-  void review(http::Request request, const std::shared_ptr<http::Responder>& responder);
+  void delegate(http::Request request, const std::shared_ptr<http::Responder>& responder);
+  void delegate_if_allowed(kube::Request review, http::Request request,
+                           const std::shared_ptr<http::Responder>& responder, Handle slot);
 
   std::unique_ptr<http::Loop> loop_;
   Clusters clusters_;
   kube::Informer front_proxy_;
   StreamLimits limits_;
-  Webhook webhook_;
+  Delegate delegate_;
   std::unique_ptr<http::Server> server_;
   int port_ = 0;
   bool stopping_ = false;

@@ -3,6 +3,7 @@
 #include "adapter/ray/dashboard.h"
 #include "dispatcher/model/copies.h"
 #include "dispatcher/model/record.h"
+#include "server/gateway/access_review.h"
 #include "server/logs/search.h"
 #include "server/logs/source.h"
 
@@ -14,42 +15,27 @@ std::string why_never(const kueue::Workload& workload) {
   if (workload.is_finished()) return "has failed before it had a worker";
   if (workload.is_deactivated() && kube::annotation(workload, dispatcher::kHeld).empty())
     return "was rejected or deactivated, and will not start";
+  if (!kube::annotation(workload, dispatcher::kStuckAnnotation).empty())
+    return "cannot run on any worker of its queue";
   if (workload.is_in_missing_queue()) return "is in a queue that does not exist";
-  if (workload.can_never_fit()) return "asks for more than its queue can ever give";
+  if (workload.can_never_fit()) return "asks for what its queue can never give";
   return workload.is_admitted() && !workload.has_checks() ? "is in a queue that leads to no worker" : "";
 }
 
 }  // namespace
 
 void refuse(http::Responder& responder, int code, const std::string& message, const std::string& reason) {
-  Json status = R"({"apiVersion": "v1", "kind": "Status", "status": "Failure"})"_json;
-  status.set("code", code).set("message", message).set({"details", "group"}, kLogApi.group);
-  if (!reason.empty()) status.set("reason", reason);
-  responder.send({code, {{"Content-Type", "application/json"}}, status.dump()});
+  responder.send(refusal(code, message, reason));
 }
 
 void JobRequest::start(Json user, const std::string& verb) {
   responder->on_abandoned([self = shared_from_this()] {});
-  user.set("resourceAttributes", Json::object({{"verb", verb},
-                                               {"group", kLogApi.group},
-                                               {"version", kLogApi.version},
-                                               {"resource", route.plural},
-                                               {"subresource", route.subresource},
-                                               {"namespace", route.key.ns},
-                                               {"name", route.key.name}}));
-  ask(clusters.manager->api, kube::create(kube::kAccessReviews, Json().set("spec", user)),
-      &JobRequest::on_review);
+  ask(clusters.manager->api, review_access(std::move(user), verb, route), &JobRequest::on_review);
 }
 
 void JobRequest::on_review(const kube::Reply& reply) {
-  if (!reply.ok()) return refuse(*responder, 503, "rayferry cannot check your permission: " + reply.error);
-  if (reply.body["status"]["allowed"].boolean())
-    return ask(clusters.manager->api, kube::get(kind.resource, route.key), &JobRequest::on_job);
-  const Json& asked = reply.body["spec"];
-  refuse(*responder, 403,
-         fmt::format("user {} cannot {} {}/{} in {} in the namespace {}", in_quotes(asked["user"].str()),
-                     asked["resourceAttributes"]["verb"].str(), route.plural, route.subresource,
-                     kLogApi.group, in_quotes(route.key.ns)));
+  if (auto denied = denial(reply)) return responder->send(std::move(*denied));
+  ask(clusters.manager->api, kube::get(kind.resource, route.key), &JobRequest::on_job);
 }
 
 void JobRequest::on_job(const kube::Reply& reply) {

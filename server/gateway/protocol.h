@@ -8,7 +8,7 @@
 // remembers nothing between requests, so any replica can answer.
 namespace rayferry::server {
 
-// The group has the name of its first subresource, log. It also has proxy and exec.
+// The group has the name of its first subresource, log. It also has proxy, exec and summary.
 inline const kube::Resource kLogApi{"logs.rayferry.io", "v1"};
 
 // A successful read of a log is plain text from one container or dashboard, which this header names as

@@ -18,7 +18,8 @@ std::string Route::target() const {
 
 Result<Route> parse_route(std::string_view target) {
   const std::string prefix = kLogApi.group_path() + "/namespaces/";
-  const Error unknown{"the paths are " + prefix + "NAMESPACE/PLURAL/NAME/ and then log, exec or proxy/PATH"};
+  const Error unknown{"the paths are " + prefix +
+                      "NAMESPACE/PLURAL/NAME/ and then log, exec, proxy/PATH or summary"};
   if (!target.starts_with(prefix)) return unknown;
   const auto [path, query] = cut(target.substr(prefix.size()), "?");
   Route route{.query = std::string(query)};
@@ -28,7 +29,10 @@ Result<Route> parse_route(std::string_view target) {
     if (!kube::is_object_name(*step)) return unknown;
   }
   if (route.subresource != "proxy") {
-    if (!rest.empty() || (route.subresource != "log" && route.subresource != "exec")) return unknown;
+    const bool is_known = route.plural == "localqueues"
+                              ? route.subresource == "summary"
+                              : route.subresource == "log" || route.subresource == "exec";
+    if (!rest.empty() || !is_known) return unknown;
     return route;
   }
   route.path = "/" + std::string(rest);

@@ -10,7 +10,7 @@ namespace rayferry::server {
 struct Route {
   std::string plural;
   kube::Key key;
-  std::string subresource;  // This is "log", "proxy" or "exec".
+  std::string subresource;  // This is "log", "proxy" or "exec" for a job, and "summary" for a LocalQueue.
   std::string path;  // For a proxy, this is the path at the dashboard. It and the query are still encoded.
   std::string query;
 

@@ -18,6 +18,9 @@ rules:
   - multikueueclusters/status
   {{- end }}
   verbs: [patch]
+{{- if .Values.rbac.automateQuota }}
+- {apiGroups: [kueue.x-k8s.io], resources: [clusterqueues, clusterqueues/status], verbs: [patch]}
+{{- end }}
 {{- range prepend $kinds (dict "group" "kueue.x-k8s.io" "plural" "workloads") }}
 - apiGroups: [{{ .group }}]
   resources: [{{ .plural }}]

@@ -1,5 +1,5 @@
 {{- define "rayferry.gatewayReadRules" -}}
-- {apiGroups: [logs.rayferry.io], resources: ["*/log", "*/proxy"], verbs: [get]}
+- {apiGroups: [logs.rayferry.io], resources: ["*/log", "*/proxy", localqueues/summary], verbs: [get]}
 {{- end }}
 
 {{- define "rayferry.gatewayRunRules" -}}
