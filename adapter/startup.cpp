@@ -6,11 +6,15 @@
 
 #include "adapter/ray/dashboard.h"
 #include "adapter/ray/startup.h"
+#include "base/text.h"
 #include "kube/meta/object.h"
 #include "kueue/names.h"
 
 namespace rayferry::adapter {
 namespace {
+
+// A container that runs again after fewer restarts than this may well succeed.
+constexpr int kRestartsOfALoop = 3;
 
 bool is_setting_up(const Json& container) {
   const Json& reason = container["state"]["waiting"]["reason"];
@@ -23,6 +27,7 @@ std::string container_fault(const Json& container) {
   const Json& waiting = container["state"]["waiting"];
   if (waiting["reason"] && !is_setting_up(container) && waiting["reason"] != "CrashLoopBackOff")
     return waiting["reason"].str() + ": " + waiting["message"].str();
+  if (container["state"]["running"] && container["restartCount"].integer() < kRestartsOfALoop) return "";
   const Json& end = container[container["state"]["terminated"] ? "state" : "lastState"]["terminated"];
   const bool loops = container["restartCount"].integer() > 0 || waiting["reason"] == "CrashLoopBackOff";
   if (container["ready"].boolean() || !end || (end["exitCode"].integer() == 0 && !waiting)) return "";
@@ -60,11 +65,21 @@ bool is_being_created(const Json& pod) {
       status[status["initContainerStatuses"] ? "initContainerStatuses" : "containerStatuses"].item(0));
 }
 
+bool has_own_constraints(const Json& pod) {
+  const Json& spec = pod["spec"];
+  return spec["affinity"] || spec["topologySpreadConstraints"] || spec["resourceClaims"] ||
+         std::ranges::any_of(spec["volumes"].items(),
+                             [](const Json& volume) { return bool(volume["persistentVolumeClaim"]); });
+}
+
 std::optional<Trouble> trouble_of(const Json& pod) {
   if (kube::deleting(pod)) return std::nullopt;
   const Json& status = pod["status"];
-  if (const Json& scheduled = kube::condition(pod, "PodScheduled"); scheduled["reason"] == "Unschedulable")
-    return Trouble{Trouble::kUnschedulable, kube::name(pod), scheduled["message"].str()};
+  if (const Json& scheduled = kube::condition(pod, "PodScheduled"); scheduled["reason"] == "Unschedulable") {
+    const std::string& words = scheduled["message"].str();
+    const bool lacks_claim = contains(words, "persistentvolumeclaim \"") && contains(words, "\" not found");
+    return Trouble{lacks_claim ? Trouble::kFault : Trouble::kUnschedulable, kube::name(pod), words};
+  }
   if (status["phase"] == "Failed" && status["reason"])
     return Trouble{Trouble::kFault, kube::name(pod), status["reason"].str() + ": " + status["message"].str()};
   for (const char* list : {"initContainerStatuses", "containerStatuses"}) {

@@ -21,6 +21,8 @@ Start start_of(const Kind& kind, const Json& copy, bool had_ready_pods);
 bool has_started(const Json& pod);
 // True if the pod has a node, and the kubelet has yet to create its first container.
 bool is_being_created(const Json& pod);
+// True if more than its size and its node selector may keep the pod off a node.
+bool has_own_constraints(const Json& pod);
 
 // Each of these returns nothing if only time is needed.
 std::optional<Trouble> trouble_of(const Json& pod);

@@ -41,10 +41,24 @@ TEST_CASE("a crash loop reads the same in each of its states") {
        {crash, R"({"running": {}})"_json,
         R"({"waiting": {"reason": "CrashLoopBackOff", "message": "back-off 10s"}})"_json}) {
     const Json pod = pod_with("initContainerStatuses",
-                              Json::object({{"state", state}, {"lastState", crash}, {"restartCount", 2}}));
+                              Json::object({{"state", state}, {"lastState", crash}, {"restartCount", 3}}));
     CHECK(words_of(trouble_of(pod)) == "CrashLoopBackOff: container c exited with code 3 (Error)");
     CHECK(!has_started(pod));
   }
+}
+
+TEST_CASE("a long download that has failed once and runs again is no crash loop") {
+  const Json retried =
+      R"({"restartCount": 1, "state": {"running": {}}, "lastState": {"terminated": {"exitCode": 1}}})"_json;
+  CHECK(words_of(trouble_of(pod_with("initContainerStatuses", retried))) == "(none)");
+}
+
+TEST_CASE("a claim that does not exist is the job's fault, although it is the scheduler that reports it") {
+  const auto trouble =
+      trouble_of(R"({"status": {"conditions": [{"type": "PodScheduled", "reason": "Unschedulable",
+      "message": "0/1 nodes are available: persistentvolumeclaim \"data\" not found. preemption: not helpful"}]}})"_json);
+  REQUIRE(trouble);
+  CHECK(trouble->type == Trouble::kFault);
 }
 
 TEST_CASE("a volume that failed to mount is no trouble once the image is being pulled") {

@@ -25,8 +25,7 @@ class Join {
     Result<> done =
         token.obtain(options_.rotate_token).and_then(std::bind_front(&Join::set_up_manager, this));
     if (!done || !options_.rotate_token) return done;
-    if (!why_not_wait_) done = token.await_use();
-    return done.and_then([&] { return token.revoke_others(); });
+    return token.await_use().and_then([&] { return token.revoke_others(); });
   }
 
   Result<Json> dry_run() {

@@ -47,6 +47,8 @@ struct Controller::State {
   std::optional<Executor> executor;
   std::optional<KeptCopies> kept;  // It exists only while this process leads.
 
+  Instant leading_since;  // Which jobs are stranded is known only from then on.
+
   WorkQueue work_queue;
   PendingQueue pending{[this](const ObjectRef& ref) { enqueue(ref); }};
   Shortages shortages;
@@ -110,7 +112,10 @@ struct Controller::State {
   }
 
   void enqueue_for_clusters(const std::set<std::string>& clusters) {
-    if (!kept) kept.emplace(environment, *fleet, [this] { enqueue_waiting_and_those_on({}); });
+    if (!kept) {
+      leading_since = clock.now();
+      kept.emplace(environment, *fleet, [this] { enqueue_waiting_and_those_on({}); });
+    }
     kept->clusters_changed();
     enqueue_waiting_and_those_on(clusters);
     for (const kueue::ClusterQueue* queue : fleet->manager().quota.cluster_queues()) {
@@ -154,8 +159,8 @@ struct Controller::State {
     if (object && ref.kind == kueue::kAdmissionChecks.kind && route != nullptr)
       return decide_check(object, *route, clock.wall());
     if (object && ref.kind == kueue::kClusterQueues.kind) {
-      return decide_quota(object, {fleet->manager(), fleet->routes(), stranded(), fleet->ready_since(),
-                                   clock.now(), clock.wall()});
+      return decide_quota(object, {fleet->manager(), fleet->routes(), stranded(),
+                                   std::max(leading_since, fleet->ready_since()), clock.now(), clock.wall()});
     }
     // In the default mode, this condition belongs to Kueue's own MultiKueue.
     if (object && ref.kind == kueue::kMultiKueueClusters.kind && environment.options.replace_multikueue)

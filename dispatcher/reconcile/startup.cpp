@@ -15,11 +15,14 @@ using adapter::Trouble;
 constexpr Duration kTimeToComeUp = 15s;
 // An attempt is terminated only right after its pods were listed, since they may start at any moment.
 constexpr Duration kMaxAgeOfList = 1s;
+// A faulty pod may be replaced again and again, and each new one looks well for a moment.
+constexpr Duration kTimeToShowFault = 1min;
 
 // A pod that has no node comes first, since other pods may be failing only because they miss it.
-int urgency(const Json& pod) {
-  if (const auto trouble = adapter::trouble_of(pod)) return trouble->type == Trouble::kUnschedulable ? 3 : 2;
-  return adapter::is_being_created(pod) ? 1 : 0;
+std::pair<int, WallTime> urgency(const Json& pod) {
+  const auto trouble = adapter::trouble_of(pod);
+  if (trouble) return {trouble->type == Trouble::kUnschedulable ? 3 : 2, WallTime{}};
+  return {adapter::is_being_created(pod) ? 1 : 0, kube::created(pod)};
 }
 
 // Of the job's pods, this picks the one that tells most, and then one that has started, if any has.
@@ -63,8 +66,8 @@ Reason put_into_words(const Trouble& trouble, const std::string& worker) {
 std::optional<Shortage> shortage_for(const Context& c, const Json& pod) {
   const Json demand = c.workload.demand();
   const Json& own = demand.find("name", kube::label(pod, kueue::kPodSetLabel));
-  if (!own) return std::nullopt;
-  return Shortage{c.attempt->cluster, c.workload.requests_for(Json::array({own})).pod_sets.front()};
+  if (!own || adapter::has_own_constraints(pod)) return std::nullopt;
+  return Shortage{c.attempt->cluster, c.admitted.requests_for(Json::array({own})).pod_sets.front()};
 }
 
 // An external dispatcher would only choose the same worker again.
@@ -83,18 +86,20 @@ std::optional<Attempt> look_at_pods(Decision& d, const Remote& remote, Attempt a
   if (!pods.listed_at) return attempt;
   if (start == Start::kAskPods && std::ranges::any_of(pods.objects, adapter::has_started)) {
     start = Start::kStarted;
-    attempt.started = d.kind->start == nullptr;
+    attempt.started = true;
   }
 
   const Json pod = pods.objects.empty() ? Json() : pods.objects.front();
   const std::optional<Trouble> trouble = diagnose(d, remote, pod);
   const Reason why = trouble ? put_into_words(*trouble, remote.worker.name) : Reason();
   attempt.trouble = why.message;
+  const bool lacks_nodes = trouble && trouble->type == Trouble::kUnschedulable;
+  if (pod && !lacks_nodes) attempt.unschedulable_since.reset();
+  if (pod && !trouble && kube::created(pod) + kTimeToShowFault < d.wall) attempt.faulty_since.reset();
   if (!trouble) return attempt;
   d.plan.event = {d.job, true, "PodsNotReady", why.message};
   if (start == Start::kStarted || d.options->start_timeout == 0s) return attempt;
 
-  const bool lacks_nodes = trouble->type == Trouble::kUnschedulable;
   std::optional<WallTime>& since = lacks_nodes ? attempt.unschedulable_since : attempt.faulty_since;
   since = since.value_or(d.wall);
   if (d.wall < *since + d.options->start_timeout) return attempt;

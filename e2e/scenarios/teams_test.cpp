@@ -85,6 +85,17 @@ TEST_SUITE("local") {
     EVENTUALLY(tokens().empty());
   }
 
+  TEST_CASE("the old token stays valid until a controller has used the new one") {
+    const Scenario s({.workers = {"w1"}});
+    const Joiner w2(s, s.w2);
+    output_of(s.cli(w2.args("join")));
+    s.rayferry.stop();
+    const fleet::Outcome outcome = s.cli(w2.args("join", {"--rotate-token", "--worker-timeout", "3s"}));
+    CHECK(contains(outcome.err, "the old one stays valid"));
+    CHECK(s.w2.in(fleet::kKueueNamespace).list(kube::kSecrets, "rayferry.io/made-by=join").size() == 2);
+    output_of(s.cli(w2.args("leave")));
+  }
+
   TEST_CASE("drain --requeue first names the jobs that have nowhere else to go") {
     const Scenario s({.manager = {.gpu = "16"}, .w1 = {.gpu = "12"}, .w2 = {.gpu = "4"}});
     const Json first = prefixed("clusters", "w1,w2");

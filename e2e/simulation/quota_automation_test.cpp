@@ -105,5 +105,16 @@ TEST_CASE("automated quota leaves room for the jobs that are stranded on a worke
   f.await([&] { return f.gpus() == "4"; }, 5s);
 }
 
+TEST_CASE("automated quota leaves room for stranded jobs when a standby takes over") {
+  Automated f;
+  f.run(fakes::ray_job({.gpus = 8}));
+  f.start().network.set_faults("w1", {.partition = memory::Partition::kRefused});
+  f.cut_off("w1");
+  f.clock.advance(20min);
+  f.stop_rayferry();
+  f.clock.advance(5min);
+  CHECK(f.gpus() == "12");
+}
+
 }  // namespace
 }  // namespace rayferry::simulation

@@ -98,6 +98,49 @@ TEST_CASE("a worker that had no nodes ranks last for like jobs for a while, and 
   CHECK(worker_for(2) == "w1");
 }
 
+// Changes the pod that keeps the job from starting on w1.
+void patch_pod(Fixture& f, const Json& patch) {
+  REQUIRE(f.patch("w1", f.cluster("w1").list(kube::kPods).at(0), patch).ok());
+}
+
+TEST_CASE("a pod that only its own affinity keeps off the nodes marks the worker for no other job") {
+  Fixture f(preferring_w1());
+  f.submitted = f.submit_as(annotated(adapter::kRayJobs, {{kNoNodesOn, "w1"}}));
+  f.await([&] { return contains(f.record(), "cannot be scheduled on w1"); }, 30s);
+  patch_pod(f, R"({"spec": {"affinity": {"podAffinity": {"required": "a pod that does not exist"}}}})"_json);
+  f.await([&] { return f.starts() == "w2"; }, 6min);
+  f.submit({.name = "next"});
+  f.await([&] { return f.executions.size() == 2; }, 10s);
+  CHECK(f.starts() == "w2 w1");
+}
+
+TEST_CASE("the start timeout begins anew once a trouble has passed") {
+  for (const char* trouble : {kNoNodesOn, kNoImageOn}) {
+    CAPTURE(trouble);
+    Fixture f(preferring_w1());
+    f.submitted = f.submit_as(annotated(adapter::kRayJobs, {{trouble, "w1"}}));
+    f.clock.advance(2min);
+    const Json troubled = f.cluster("w1").list(kube::kPods).at(0)["status"];
+    patch_pod(f, R"({"status": {"conditions": null, "containerStatuses": null}})"_json);
+    f.clock.advance(6min);
+    patch_pod(f, Json().set("status", troubled));
+    f.clock.advance(4min);
+    CHECK(past_workers(f) == "");
+    f.await([&] { return f.starts() == "w2"; }, 2min);
+  }
+}
+
+TEST_CASE("a Job of which a pod has run is not moved after that pod has gone") {
+  Fixture f(preferring_w1());
+  f.submitted = f.submit_as(annotated(kube::kBatchJobs, {{kNoNodesOn, "w1"}}));
+  f.await([&] { return contains(f.record(), "cannot be scheduled"); }, 30s);
+  patch_pod(f, R"({"status": {"containerStatuses": [{"name": "main", "state": {"running": {}}}]}})"_json);
+  f.clock.advance(1min);
+  patch_pod(f, R"({"status": {"containerStatuses": null}})"_json);
+  f.clock.advance(20min);
+  CHECK(past_workers(f) == "");
+}
+
 TEST_CASE("a job of which one pod has started is not moved for the sake of the others") {
   for (const kube::Resource& kind : {kube::kBatchJobs, fakes::kJobSets}) {
     Fixture f(preferring_w1());

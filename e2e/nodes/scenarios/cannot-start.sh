@@ -44,7 +44,7 @@ if [[ -n ${HAS_KUBERAY:-} ]]; then
                         rayClusterSpec: (\$cluster | .headGroupSpec.template.spec |= ($2))}"
   }
   faulty_ray_job account '.serviceAccountName = "nobody"' 'serviceaccount "nobody" not found'
-  faulty_ray_job crash '.containers[0].command = ["exit 3;"]' 'exited with code 3'
+  faulty_ray_job crash '.containers[0].command = ["exit 3"]' 'exited with code 3'
 fi
 
 for name in "${!causes[@]}"; do await "$name says why it does not start" explains "$name" "${causes[$name]}"; done
