@@ -98,6 +98,7 @@ Kind batch_job() {
                     "spec.template.metadata.labels.job-name",
                     R"(spec.template.metadata.labels.batch\.kubernetes\.io/controller-uid)",
                     R"(spec.template.metadata.labels.batch\.kubernetes\.io/job-name)"},
+      .can_be_elastic = true,
       .fit_status = fit_job_status,
       .conclude = conclude_job,
       .resize = resize_job,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "adapter/elastic.h"
 #include "adapter/pods.h"
 #include "base/text.h"
 
@@ -71,8 +72,8 @@ Json Kind::portable(Json job) const {
 }
 
 std::string Kind::fingerprint_of(const Json& job) const {
-  return fingerprint(
-      Json::object({{"name", kube::name(job)}, {"spec", with_edits_of(portable(job), {})["spec"]}}));
+  const Json lasting = with_edits_of(portable(is_elastic(job) ? without_size(job) : job), {});
+  return fingerprint(Json::object({{"name", kube::name(job)}, {"spec", lasting["spec"]}}));
 }
 
 Json Kind::with_edits_of(Json copy, const Json& job) const {

@@ -52,7 +52,7 @@ struct Kind {
   FieldPath pause;  // With this field the job's author stops the job, since `suspend` belongs to Kueue.
   FieldPath time_to_live;  // If the kind has this field, the operator may delete a job that still has pods.
   FieldPath bulky_status;  // This part of a finished job's status is not worth caching.
-  bool runs_elastic = false;  // The job can scale without Kueue's workload slices.
+  bool can_be_elastic = false;  // Kueue can resize such a job while it runs: see elastic.h.
   // This is the operator's own finalizer, which serves no purpose once the job's pods have gone.
   std::string finalizer;
   std::string pod_label;  // If this is set, the operator puts the job's name in this label of each pod.

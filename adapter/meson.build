@@ -2,6 +2,7 @@ adapter_sources = files(
   'batch_job.cpp',
   'built_in.cpp',
   'custom.cpp',
+  'elastic.cpp',
   'field_path.cpp',
   'kind.cpp',
   'pods.cpp',

@@ -1,5 +1,8 @@
 #include "adapter/pods.h"
 
+#include <algorithm>
+#include <array>
+
 #include "adapter/ray/dashboard.h"
 #include "base/text.h"
 
@@ -57,17 +60,18 @@ Json edit_templates(const Json& node, const std::function<Json(Json)>& edit) {
   return result;
 }
 
-// Kueue edits these fields, and writes the whole spec back in the spelling of Go's types.
-void list_values(const std::string& path, const Json& node, std::vector<std::string>& lines) {
-  static const std::set<std::string_view> kueues{"metadata", "nodeSelector", "tolerations", "schedulingGates",
-                                                 "suspend",  "parallelism",  "completions"};
+using Keys = std::set<std::string_view>;
+
+// Kueue writes the whole spec back in the spelling of Go's types, so this spells all values in one way.
+void list_values(const std::string& path, const Json& node, const Keys& ignored,
+                 std::vector<std::string>& lines) {
   for (std::size_t i = 0; i < node.items().size(); ++i)
-    list_values(path + "." + std::to_string(i), node.item(i), lines);
+    list_values(path + "." + std::to_string(i), node.item(i), ignored, lines);
   for (const auto& [key, value] : node.members()) {
     // Kueue also writes out a submitter that has no command of its own.
     const bool default_submitter =
         key == "submitterPodTemplate" && !value["spec"]["containers"].item(0)["command"];
-    if (!kueues.contains(key) && !default_submitter) list_values(path + "." + key, value, lines);
+    if (!ignored.contains(key) && !default_submitter) list_values(path + "." + key, value, ignored, lines);
   }
   if (!node || node.is_array() || node.is_object() || node == "" || node == 0 || node == false) return;
   const auto amount = contains(path, ".resources.") ? kube::parse_quantity(node) : Error{"no quantity"};
@@ -85,9 +89,45 @@ Json with_workload_name(Json job, const std::string& name) {
 }
 
 std::string fingerprint(const Json& spec) {
+  static const Keys edited_by_kueue{"metadata", "nodeSelector", "tolerations", "schedulingGates",
+                                    "suspend",  "parallelism",  "completions"};
   std::vector<std::string> lines;
-  list_values("", spec, lines);
+  list_values("", spec, edited_by_kueue, lines);
   return digest(join(lines, "\n"));
+}
+
+// Of a job that runs, Kueue compares only the containers and the number of pods.
+bool needs_new_workload(const Json& before, const Json& after) {
+  const auto compared = [](const Json& job) {
+    std::vector<std::string> lines;
+    list_values("", job["spec"], {"metadata", "protocol"}, lines);
+    std::erase_if(lines, [](const std::string& line) {
+      const std::string path = std::string(cut(line, "=").first) + ".";
+      return std::ranges::none_of(std::array{".containers.", ".initContainers.", ".replicas.", ".numOfHosts.",
+                                             ".parallelism.", ".numNodes."},
+                                  [&](const char* step) { return contains(path, step); });
+    });
+    return lines;
+  };
+  return compared(before) != compared(after);
+}
+
+std::string chain_of_pods(const Json& job) {
+  std::string chain;
+  edit_templates(job["spec"], [&](const Json& pod) {
+    if (chain.empty()) chain = kube::annotation(pod, kueue::kSliceName);
+    return pod;
+  });
+  return chain;
+}
+
+bool has_gated_pods(const Json& job) {
+  bool is_gated = false;
+  edit_templates(job["spec"], [&](const Json& pod) {
+    is_gated = is_gated || pod["spec"]["schedulingGates"].find("name", kueue::kElasticJob);
+    return pod;
+  });
+  return is_gated;
 }
 
 Json before_admission(Json job, const kueue::PodTemplates& originals) {
@@ -116,6 +156,10 @@ bool is_pod_of(const Json& pod, const Json& copy) {
   const auto same = [](const std::string& ours, const Json& theirs) {
     return !ours.empty() && theirs == ours;
   };
+  // An elastic job goes on under other Workloads than the one that its pods name.
+  if (const std::string& chain = kube::annotation(pod, kueue::kSliceName);
+      !chain.empty() && chain == chain_of_pods(copy))
+    return true;
   if (const std::string& workload = kube::annotation(pod, kueue::kWorkloadAnnotation); !workload.empty())
     return workload == kueue::prebuilt_workload(copy);
   const Json& environment = pod["spec"]["containers"].item(0)["env"];

@@ -17,6 +17,12 @@ bool names_own_hosts(const Json& job, const kueue::PodTemplates& templates, cons
 Json with_workload_name(Json job, const std::string& name);
 // The result stays the same whatever Kueue does to the spec, and differs if the author changes what it runs.
 std::string fingerprint(const Json& spec);
+// True if Kueue would find that the Workload of the job before an edit does not match the job after it.
+bool needs_new_workload(const Json& before, const Json& after);
+// Returns the name of the first slice, which Kueue puts on the pods of an elastic job when it starts that.
+std::string chain_of_pods(const Json& job);
+// True if the job's pods wait at the scheduling gate that only a Kueue with workload slices lifts.
+bool has_gated_pods(const Json& job);
 // Unlike a label, which any pod may have, this tells whether the pod is one of that job copy's own.
 bool is_pod_of(const Json& pod, const Json& copy);
 // True for the pod of a distributed job that runs its launcher or its first rank.

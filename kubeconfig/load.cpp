@@ -166,6 +166,23 @@ Vetted load_untrusted(const Host& host, std::string_view text, const std::string
   return vet(host, text, source, std::nullopt);
 }
 
+Vetted load_profile(const Host& host, const Json& cluster, const Json& exec, const std::string& source) {
+  Json known = Json::object();
+  for (const char* field : {"server", "certificate-authority-data", "tls-server-name", "proxy-url",
+                            "insecure-skip-tls-verify", "extensions"}) {
+    if (cluster[field]) known.set(field, cluster[field]);
+  }
+  const auto only = [](const char* field, Json value) {
+    return Json::array({Json().set("name", "profile").set(field, std::move(value))});
+  };
+  const Json document = Json::object(
+      {{"clusters", only("cluster", known)},
+       {"users", only("user", Json().set("exec", exec))},
+       {"contexts", only("context", Json::object({{"cluster", "profile"}, {"user", "profile"}}))},
+       {"current-context", "profile"}});
+  return vet(host, document.dump(), source, "/");
+}
+
 Vetted load_worker_file(const Host& host, const std::string& path, const std::string& trusted_dir) {
   const auto failure = [&](std::string_view cause) {
     return Vetted{Error{fmt::format("{}: {}", printable(path), cause)}};

@@ -3,6 +3,7 @@
 #include <functional>
 #include <string_view>
 
+#include "base/json.h"
 #include "base/result.h"
 #include "kubeconfig/connection.h"
 
@@ -32,6 +33,9 @@ struct Vetted {
 };
 // This opens no file. `source` names the text in errors.
 Vetted load_untrusted(const Host& host, std::string_view text, const std::string& source);
+// `cluster` is the cluster of a ClusterProfile, of which only the address and the trust count. `exec` is the
+// admin's.
+Vetted load_profile(const Host& host, const Json& cluster, const Json& exec, const std::string& source);
 // A file under `trusted_dir` may use paths and exec plugins, and a file outside it is not read at all. If
 // `trusted_dir` is empty, the file is restricted like a kubeconfig from a Secret.
 Vetted load_worker_file(const Host& host, const std::string& path, const std::string& trusted_dir);

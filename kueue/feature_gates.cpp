@@ -1,5 +1,7 @@
 #include "kueue/feature_gates.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "base/text.h"
@@ -8,6 +10,11 @@
 
 namespace rayferry::kueue {
 namespace {
+
+// Kueue refuses to start if this gate is on and MultiKueue is off, and also if it does not know the gate.
+constexpr const char* kReuseGate = "MultiKueueReuseClientConnectionConfigForWorkers";
+constexpr Release kKnowsReuseGate{0, 19, 4};
+constexpr Release kHasReuseGateOn{0, 20, 0};
 
 // The result is null if the ConfigMap holds no Configuration of Kueue's.
 Json configuration_in(const Json& config_map) {
@@ -46,12 +53,28 @@ Json gates_in_flags(const Json& deployment) {
   return gates;
 }
 
-FeatureGates read_gates(const Json& gates, std::string source) {
-  return {std::move(source), gates["MultiKueue"].boolean(true),
-          gates["MultiKueueOrchestratedPreemption"].boolean()};
+FeatureGates read_gates(const Json& gates, std::string source, const Json& deployment = {}) {
+  return {std::move(source), gates["MultiKueue"].boolean(true), gates, release_of(deployment)};
 }
 
 }  // namespace
+
+std::string FeatureGates::how_to_switch_off() const {
+  const std::string both = fmt::format("the feature gates MultiKueue=false and {}=false", kReuseGate);
+  if (!release) return "the feature gate MultiKueue=false, or from Kueue v0.20 on " + both + ",";
+  return *release >= kHasReuseGateOn ? both : "the feature gate MultiKueue=false";
+}
+
+std::string FeatureGates::needed_change(const Release& with) const {
+  if (given[kReuseGate] && with < kKnowsReuseGate)
+    return fmt::format("remove the feature gate {}", kReuseGate);
+  if (multikueue) return "";
+  for (const auto& [gate, is_on_by_default] :
+       {std::pair(kReuseGate, with >= kHasReuseGateOn), std::pair("MultiKueueRayInTreeAutoscaling", false)}) {
+    if (given[gate].boolean(is_on_by_default)) return fmt::format("set the feature gate {}=false", gate);
+  }
+  return "";
+}
 
 std::optional<FeatureGates> find_feature_gates(const std::vector<Json>& config_maps,
                                                const std::vector<Json>& deployments) {
@@ -64,7 +87,8 @@ std::optional<FeatureGates> find_feature_gates(const std::vector<Json>& config_m
     for (const Json& deployment : deployments) {
       if (!mounts(deployment, config_map)) continue;
       const Json flags = gates_in_flags(deployment);
-      return flags ? read_gates(flags, "Deployment " + kube::key(deployment).str()) : gates;
+      return flags ? read_gates(flags, "Deployment " + kube::key(deployment).str(), deployment)
+                   : read_gates(gates.given, gates.source, deployment);
     }
     // If it is unknown which of several is in use, the unsafe one counts.
     if (!unmounted || gates.multikueue) unmounted = gates;

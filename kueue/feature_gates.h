@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "base/json.h"
+#include "kueue/release.h"
 
 namespace rayferry::kueue {
 
@@ -10,7 +10,13 @@ namespace rayferry::kueue {
 struct FeatureGates {
   std::string source;  // They are set in this object, such as "ConfigMap kueue-system/kueue-manager-config".
   bool multikueue = true;
-  bool ordered_preemption = false;
+  Json given;  // This has each gate that is set, with its value.
+  std::optional<Release> release;
+
+  // Returns the settings with which this release starts and has MultiKueue off, such as "MultiKueue=false".
+  std::string how_to_switch_off() const;
+  // Returns the change without which Kueue `with` does not start, or nothing if it needs none.
+  std::string needed_change(const Release& with) const;
 };
 
 // Reads the objects in Kueue's namespace, and returns nothing if its ConfigMap is not among them. Kueue's

@@ -21,11 +21,8 @@ Json deployment(const std::string& mounted, const std::vector<std::string>& args
 TEST_CASE("MultiKueue is on unless Kueue's ConfigMap switches it off") {
   CHECK(!find_feature_gates({R"({"data": {"ca.crt": "{", "other": "kind: Configuration"}})"_json}, {}));
   CHECK(find_feature_gates({config_map("c", "")}, {}).value().multikueue);
-  const auto gates =
-      find_feature_gates({config_map("c", "MultiKueue: false, MultiKueueOrchestratedPreemption: true")}, {})
-          .value();
+  const auto gates = find_feature_gates({config_map("c", "MultiKueue: false")}, {}).value();
   CHECK(!gates.multikueue);
-  CHECK(gates.ordered_preemption);
   CHECK(gates.source == "ConfigMap c");
 }
 
@@ -43,6 +40,34 @@ TEST_CASE("of several ConfigMaps the mounted one counts, or else the unsafe one"
   const std::vector maps{config_map("backup", ""), config_map("c", "MultiKueue: false")};
   CHECK(!find_feature_gates(maps, {deployment("c", {})}).value().multikueue);
   CHECK(find_feature_gates(maps, {}).value().multikueue);
+}
+
+TEST_CASE("each release needs its own gates in order to start with MultiKueue off") {
+  const auto change = [](const std::string& gates, const Release& release) {
+    return find_feature_gates({config_map("c", gates)}, {}).value().needed_change(release);
+  };
+  const std::string both = "MultiKueue: false, MultiKueueReuseClientConnectionConfigForWorkers: false";
+  CHECK(change("MultiKueue: false", {0, 19, 2}) == "");
+  CHECK(change("MultiKueue: false", {0, 20, 1}).ends_with("ForWorkers=false"));
+  CHECK(change(both, {0, 19, 2}).starts_with("remove"));
+  CHECK(change(both, {0, 19, 4}) == "");
+  CHECK(change(both, {0, 20, 0}) == "");
+  CHECK(change(both + ", MultiKueueRayInTreeAutoscaling: true", {0, 20, 0}).ends_with("Autoscaling=false"));
+  CHECK(change("", {0, 20, 0}) == "");
+}
+
+TEST_CASE("the release is the tag of Kueue's image, and some releases count Ray's pods differently") {
+  const auto of = [](const char* image) {
+    return release_of(
+        Json().set({"spec", "template", "spec", "containers"}, Json::array({Json().set("image", image)})));
+  };
+  CHECK(of("mirror:5000/kueue/kueue:v0.20.2-gke.1@sha256:ab") == Release{0, 20, 2});
+  for (const char* image : {"kueue", "kueue:main", "kueue:v0.20", "kueue:va.b.c", "kueue@sha256:ab"})
+    CHECK(!of(image));
+  using Names = std::vector<std::string>;
+  CHECK(jobs_counted_differently({0, 19, 0}, {0, 19, 8}).empty());
+  CHECK(jobs_counted_differently({0, 19, 2}, {0, 20, 0}) == Names{"a history server"});
+  CHECK(jobs_counted_differently({0, 18, 2}, {0, 19, 2}) == Names{"SidecarMode", "the autoscaler"});
 }
 
 }  // namespace

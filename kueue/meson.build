@@ -2,7 +2,10 @@ kueue_sources = files(
   'feature_gates.cpp',
   'messages.cpp',
   'multikueue.cpp',
+  'preemption_gate.cpp',
   'queues.cpp',
+  'release.cpp',
+  'slices.cpp',
   'workload.cpp',
 )
 kueue_dependencies = [kube_dep]

@@ -27,6 +27,8 @@ bool Workload::can_never_fit() const {
          says("doesn't match node affinity") || says("untolerated taint");
 }
 
+bool refuses_for_lack_of_slices(const std::string& refusal) { return contains(refusal, "use autoscaling"); }
+
 bool lacks_priority_class(const Json& job, WallTime now) {
   return !kube::label(job, kPriorityClassLabel).empty() && now - kube::created(job) > 1min;
 }

@@ -42,7 +42,10 @@ class MultiKueueCluster : public View {
  public:
   using View::View;
 
-  bool has_cluster_profile() const { return bool(spec()["clusterSource"]["clusterProfileRef"]); }
+  // This names a ClusterProfile in Kueue's namespace. It is empty if the cluster has a kubeconfig instead.
+  const std::string& profile_name() const {
+    return spec()["clusterSource"]["clusterProfileRef"]["name"].str();
+  }
   bool has_kubeconfig_file() const { return kubeconfig()["locationType"].str() == "Path"; }
   bool has_kubeconfig_secret() const { return kubeconfig()["locationType"].str() == "Secret"; }
   // This is the path of the file, or else the name of a Secret in Kueue's namespace.

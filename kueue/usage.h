@@ -13,6 +13,16 @@ namespace rayferry::kueue {
 using FlavorResource = std::pair<std::string, std::string>;
 using Usage = std::map<FlavorResource, kube::Quantity>;
 
+// The number of pods in each pod set, by the pod set's name.
+using Size = std::map<std::string, std::int64_t>;
+
+// Returns `size` with no count above that in `limit`. A pod set that `limit` lacks has no limit.
+inline Size capped(Size size, const Size& limit) {
+  for (auto& [name, count] : size) count = limit.contains(name) ? std::min(count, limit.at(name)) : count;
+  return size;
+}
+inline bool is_within(const Size& size, const Size& limit) { return capped(size, limit) == size; }
+
 // What a Workload asks of a queue.
 struct Requests {
   struct PodSet {

@@ -9,8 +9,9 @@ namespace {
 using enum Condition;
 
 constexpr std::array<std::string_view, 4> kCheckStates{"Pending", "Ready", "Retry", "Rejected"};
-constexpr std::array<std::string_view, 7> kConditions{
-    "QuotaReserved", "Admitted", "Evicted", "Requeued", "DeactivationTarget", "Finished", "PodsReady"};
+constexpr std::array<std::string_view, 8> kConditions{
+    "QuotaReserved",      "Admitted", "Evicted",   "Requeued",
+    "DeactivationTarget", "Finished", "PodsReady", "BlockedOnPreemptionGates"};
 constexpr const char* kTimeLimitReason = "MaximumExecutionTimeExceeded";
 constexpr const char* kTimeUsed = "accumulatedPastExecutionTimeSeconds";
 
@@ -45,7 +46,7 @@ PodTemplates Workload::pod_templates() const {
 
 Json Workload::demand() const {
   Json demand = Json::array();
-  for (const Json& assignment : assignments().items()) {
+  for (const Json in_use = assignments_in_use(); const Json& assignment : in_use.items()) {
     Json part;
     for (const char* field : {"name", "count", "resourceUsage"}) {
       if (assignment[field]) part.set(field, assignment[field]);
@@ -74,7 +75,7 @@ Requests Workload::requests_for(const Json& demand) const {
 
 Usage Workload::usage() const {
   Usage usage;
-  for (const Json& assignment : assignments().items()) {
+  for (const Json in_use = assignments_in_use(); const Json& assignment : in_use.items()) {
     for (const auto& [resource, value] : assignment["resourceUsage"].members())
       usage[{assignment["flavors"][resource].str(), resource}] += amount(value);
   }

@@ -38,7 +38,8 @@ enum class Condition {
   kRequeued,
   kDeactivationTarget,
   kFinished,
-  kPodsReady
+  kPodsReady,
+  kBlockedOnPreemptionGates
 };
 
 // The pod template of each pod set, by the pod set's name.
@@ -61,7 +62,7 @@ class Workload : public View {
   // These four describe the quota reservation, and are empty if there is none.
   const Json& admission() const { return status()["admission"]; }
   const std::string& cluster_queue() const { return admission()["clusterQueue"].str(); }
-  Requests requests() const { return requests_for(assignments()); }
+  Requests requests() const { return requests_for(assignments_in_use()); }
   Usage usage() const;
   bool has_topology_assignment() const;
   // Only a reservation shows how Kueue counts each pod set. This is that part of it, for keeping.
@@ -115,6 +116,42 @@ class Workload : public View {
   std::optional<WallTime> requeue_time() const;
   bool is_backing_off() const;
 
+  // These concern the slices of an elastic job, and are in slices.cpp.
+  bool is_elastic() const { return kube::annotation(*this, kElasticJob) == "true"; }
+  // This name is the same for all slices of one chain.
+  const std::string& chain() const { return kube::annotation(*this, kSliceName); }
+  bool is_replacement() const { return !kube::annotation(*this, kReplacementFor).empty(); }
+  bool replaces(const kube::Key& other) const {
+    return kube::annotation(*this, kReplacementFor) == other.str();
+  }
+  bool is_replaced() const {
+    return is_finished() && reason(Condition::kFinished) == "WorkloadSliceReplaced";
+  }
+  // Of two Workloads of one job, this tells whether this one is the one that the job runs or waits under.
+  bool supersedes(const Workload& other) const;
+  Size size() const;
+  // True if a pod of each pod set asks for the same in both.
+  bool has_pods_like(const Workload& other) const;
+  Workload with_size(const Size& size) const;
+  Workload as_replaced(WallTime now) const;
+  // A later slice is made from a job that runs, so its templates have the marks of the first admission.
+  // Only the first slice, if it still exists, tells what its flavors have added.
+  Workload without_admission_marks(const Workload& first = {}) const;
+
+  // These concern MultiKueue's preemption gate, and are in preemption_gate.cpp. While the gate is closed,
+  // Kueue admits the Workload only where that takes no preemption.
+  bool has_open_gate() const { return gate()["position"] == "Open"; }
+  bool has_closed_gate() const { return spec()["preemptionGates"] && !has_open_gate(); }
+  WallTime gate_time() const;
+  // True if it shows that its Kueue has the feature gate that makes it obey.
+  bool has_working_gate() const;
+  // True if only the closed gate keeps it from preempting.
+  bool is_blocked_by_gate() const;
+  // The result has no other gates, since nobody would open those on a worker.
+  Workload with_gate() const;
+  Workload without_gate() const { return with({"spec", "preemptionGates"}, nullptr); }
+  Workload with_gate_open(bool open, WallTime now) const;
+
   // Kueue tells these only in the text of a message, so they are all in messages.cpp.
   bool is_preempting() const;
   bool is_in_missing_queue() const;
@@ -143,6 +180,9 @@ class Workload : public View {
 
  private:
   const Json& assignments() const { return admission()["podSetAssignments"]; }
+  // Kueue leaves an admission as it is when the job shrinks, so this scales it down.
+  Json assignments_in_use() const;
+  const Json& gate() const { return status()["preemptionGates"].find("name", kMultiKueueController); }
   const Json& condition(Condition type) const;
   bool is(Condition type) const { return condition(type)["status"].str() == "True"; }
   // A null value removes the field.
@@ -152,6 +192,10 @@ class Workload : public View {
 
 // Returns the name of the Workload that was made ahead of this job, or nothing if Kueue is to make one.
 const std::string& prebuilt_workload(const Json& job);
+
+// True for the words in which Kueue's webhook refuses an elastic job with Ray's autoscaler, if it has no
+// slices.
+bool refuses_for_lack_of_slices(const std::string& refusal);
 
 // Ask this about a job that has no Workload. Kueue makes none, and says nothing, if the job's priority class
 // does not exist. Few users may read those classes, so the time that has passed has to tell.

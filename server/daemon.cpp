@@ -145,13 +145,8 @@ class Daemon {
       log::warn("found no ConfigMap of Kueue's; make sure that its feature gate MultiKueue is false",
                 {{"namespace", settings_.options.kueue_namespace}});
     } else if (gates->multikueue) {
-      return Error{"Kueue's own MultiKueue is still on; set the feature gate MultiKueue=false in " +
+      return Error{"Kueue's own MultiKueue is still on; set " + gates->how_to_switch_off() + " in " +
                    gates->source + " and restart Kueue, or run without --replace-multikueue"};
-    } else if (gates->ordered_preemption) {
-      log::warn(
-          "ordered preemption is not supported, so the feature gate MultiKueueOrchestratedPreemption has no "
-          "effect",
-          {{"source", gates->source}});
     }
     return {};
   }

@@ -6,6 +6,7 @@
 #include "base/url.h"
 #include "base/yaml.h"
 #include "kube/meta/selector.h"
+#include "kubeconfig/load.h"
 
 namespace rayferry::server {
 namespace {
@@ -165,6 +166,23 @@ Result<> add_custom_kinds(const Json& rows, std::vector<adapter::Kind>& known) {
   return {};
 }
 
+// The keys are those of Kueue's own setting, so that an admin can paste it.
+Result<> check_access_providers(const Json& rows) {
+  if (rows && !rows.is_array()) return Error{"access-providers: expected a list"};
+  const kubeconfig::Host nowhere{.getenv = [](const std::string&) { return ""; }};
+  for (const Json& row : rows.items()) {
+    const std::string& name = row["name"].str();
+    if (name.empty() || !row["execConfig"].is_object() || row.members().size() != 2)
+      return Error{"access-providers: expected just a name and an execConfig in each entry"};
+    if (&rows.find("name", name) != &row)
+      return Error{"access-providers: " + in_quotes(name) + " is listed twice"};
+    const auto trial = kubeconfig::load_profile(nowhere, Json().set("server", "https://localhost"),
+                                                row["execConfig"], "access-providers: " + name);
+    if (!trial.connection) return Error{trial.connection.error()};
+  }
+  return {};
+}
+
 // Returns the value as it would stand on the command line.
 Result<std::string> as_text(const Setting& setting, const Json& value) {
   if (value.is_array() && setting.key == "kinds") {
@@ -189,13 +207,15 @@ Error unknown_key(const std::string& key, const std::vector<Setting>& settings) 
 }
 
 Result<> apply_file(const std::string& text, const std::vector<Setting>& settings,
-                    std::vector<adapter::Kind>& known) {
+                    std::vector<adapter::Kind>& known, Json& access_providers) {
   const auto document = parse_yaml(text);
   if (!document) return Error{document.error()};
   if (*document && !document->is_object()) return Error{"expected lines such as \"placement: ranked\""};
   if (auto added = add_custom_kinds((*document)["custom-kinds"], known); !added) return added;
+  access_providers = (*document)["access-providers"];
+  if (auto checked = check_access_providers(access_providers); !checked) return checked;
   for (const auto& [key, value] : document->members()) {
-    if (key == "custom-kinds") continue;
+    if (key == "custom-kinds" || key == "access-providers") continue;
     const auto setting = std::ranges::find(settings, key, &Setting::key);
     if (setting == settings.end()) return unknown_key(key, settings);
     if (!value) continue;
@@ -232,7 +252,7 @@ Result<Settings> read_settings(const Arguments& arguments, const FileReader& rea
     const std::string file = arguments.value("--config");
     const auto text = read(file);
     if (!text) return Error{text.error()};
-    if (const auto applied = apply_file(*text, settings, known); !applied)
+    if (const auto applied = apply_file(*text, settings, known, result.options.access_providers); !applied)
       return Error{file + ": " + applied.error()};
   }
   for (const Setting& setting : settings) {

@@ -1,6 +1,9 @@
 #include "server/webhook.h"
 
+#include "adapter/elastic.h"
+#include "adapter/pods.h"
 #include "base/base64.h"
+#include "dispatcher/model/record.h"
 
 namespace rayferry::server {
 namespace {
@@ -39,11 +42,36 @@ Json patch_setting(const Json& job, std::span<const std::string> path, const Jso
   return Json::array({Json::object({{"op", "add"}, {"path", pointer}, {"value", added}})});
 }
 
+// Returns what the author of an edit should know about its effect on the running job, if anything.
+std::string warning_for_edit(const Json& before, const Json& after, const adapter::Kind& kind) {
+  const auto attempt = dispatcher::attempt_of(before);
+  if (!attempt || attempt->termination || !attempt->has_workload() || kind.is_over(before)) return "";
+  if (adapter::is_elastic(before)) {
+    if (adapter::needs_new_workload(adapter::without_size(before), adapter::without_size(after)))
+      return "this edit takes effect only when the job starts again, which it may do at once or when it next "
+             "grows";
+    if (!adapter::is_sized_on_worker(before) || adapter::size_in_spec(before) == adapter::size_in_spec(after))
+      return "";
+    return "this edit will be undone, since the job keeps the size that its Ray cluster has on " +
+           attempt->cluster;
+  }
+  if (!adapter::needs_new_workload(before, after)) return "";
+  return fmt::format(
+      "this edit stops the {} on {}, and starts it again from the beginning{}", kind.name(), attempt->cluster,
+      kind.can_be_elastic
+          ? fmt::format("; only a job that is created with {}=true is resized in place", kueue::kElasticJob)
+          : "");
+}
+
 Json respond(const Json& request, const dispatcher::Options& options, const dispatcher::Cluster& manager,
              const IsDispatched& is_dispatched) {
   Json response = Json::object({{"uid", request["uid"]}, {"allowed", true}});
   const Json& job = request["object"];
   const adapter::Kind* kind = kind_of(job, options.kinds);
+  if (request["operation"] == "UPDATE" && kind != nullptr) {
+    const std::string warning = warning_for_edit(request["oldObject"], job, *kind);
+    return warning.empty() ? response : response.set("warnings", Json::strings({warning}));
+  }
   // A job for a namespace's default LocalQueue has the label too: Kueue's webhook adds it before ours is
   // called.
   const kube::Key queue{request["namespace"].str(), kube::label(job, kueue::kQueueLabel)};

@@ -4,7 +4,8 @@
 #include "dispatcher/model/options.h"
 #include "http/client.h"
 
-// The mutating webhook hands a new job to the dispatcher if the job's queue leads there.
+// The mutating webhook hands a new job to the dispatcher if the job's queue leads there. It also warns of an
+// edit that restarts a job.
 namespace rayferry::server {
 
 using IsDispatched = std::function<bool(const kube::Key& local_queue)>;

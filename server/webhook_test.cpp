@@ -3,6 +3,8 @@
 #include <doctest/doctest.h>
 
 #include "base/base64.h"
+#include "base/text.h"
+#include "dispatcher/model/record.h"
 #include "kueue/names.h"
 
 namespace rayferry::server {
@@ -58,6 +60,24 @@ TEST_CASE("other queues, chosen controllers, children, copies, other kinds and u
   CHECK(!patch_for(job("batch.volcano.sh/v1alpha1", "Job")));
   CHECK(!patch_for(job(), "UPDATE"));
   CHECK(!patch_for(Json()));
+}
+
+TEST_CASE("an edit of a running elastic job gets a warning, unless it only resizes the job") {
+  Json running = job("batch/v1", "Job")
+                     .set({"metadata", "uid"}, "u")
+                     .set({"metadata", "annotations", kueue::kElasticJob}, "true");
+  running = dispatcher::with_attempt(running, {.cluster = "w1", .id = "1", .workload = {"wl"}});
+  const auto warning = [&](const Json& edited) {
+    const Json request =
+        Json::object({{"uid", "1"}, {"operation", "UPDATE"}, {"oldObject", running}, {"object", edited}});
+    return (*Json::parse(post(Json().set("request", request).dump()).body))["response"]["warnings"]
+        .item(0)
+        .str();
+  };
+  CHECK(warning(Json(running).set({"spec", "parallelism"}, 3)) == "");
+  CHECK(contains(
+      warning(Json(running).set({"spec", "template", "spec", "containers"}, R"([{"image": "new"}])"_json)),
+      "takes effect only when the job starts again"));
 }
 
 TEST_CASE("what is no AdmissionReview is answered with an error") {

@@ -81,7 +81,7 @@ Kind ray_job() {
       .host = R"(spec.clusterSelector.ray\.io/cluster)",
       .time_to_live = "spec.ttlSecondsAfterFinished",
       .bulky_status = "status.rayClusterStatus",
-      .runs_elastic = true,
+      .can_be_elastic = true,
       .finalizer = "ray.io/rayjob-finalizer",
       .invalid_events = {"InvalidRayJobSpec", "InvalidRayJobMetadata"},
       .fit_status = fit_ray_job_status,
@@ -97,6 +97,7 @@ Kind ray_cluster() {
   return {
       .resource = kRayClusters,
       .inactive = {{"status.state", "suspended"}},
+      .can_be_elastic = true,
       .invalid_events = {"InvalidRayClusterSpec", "InvalidRayClusterMetadata"},
       .stage =
           [](const Json& job) {
@@ -122,6 +123,7 @@ Kind ray_service() {
       .dropped = {"spec.rayClusterConfig.managedBy", "spec.suspend"},
       .forwarded = {"spec.serveConfigV2"},
       .pause = "spec.suspend",
+      .can_be_elastic = true,
       .finalizer = "ray.io/rayservice-finalizer",
       .invalid_events = {"InvalidRayServiceSpec", "InvalidRayServiceMetadata"},
       .stranded_children = Children{kRayClusters, "ray.io/originated-from-cr-name", {"spec.suspend", {true}}},

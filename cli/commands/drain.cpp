@@ -17,7 +17,10 @@ std::optional<kube::Request> requeue_request(const WorkerJob& job, const Routes&
                                              const std::string& worker, WallTime now) {
   if (!job.placed || !job.workload.holds_quota()) return {};
   for (const kueue::Check& check : job.workload.checks()) {
-    if (routes.of_check(check.name()) == nullptr || !check.is(kueue::CheckState::kReady)) continue;
+    // The check of a job that waits to grow is Pending.
+    const bool runs = check.is(kueue::CheckState::kReady) ||
+                      (job.workload.is_replacement() && job.workload.cluster_name() == worker);
+    if (routes.of_check(check.name()) == nullptr || !runs) continue;
     const Json retried = job.workload.with_check(
         check.with_state(kueue::CheckState::kRetry, now).with_message(worker + " is being drained"));
     return kube::update_status(kueue::kWorkloads, job.workload, retried);

@@ -1,5 +1,6 @@
 #include <iostream>
 
+#include "adapter/elastic.h"
 #include "cli/commands/commands.h"
 #include "cli/inspect/fleet_view.h"
 #include "cli/support/leader.h"
@@ -66,13 +67,25 @@ class Release {
   int changes() const { return changes_; }
 
  private:
+  // Returns the Secret or ClusterProfile that the entry names, if it names one.
+  Result<Json> read_source(const kueue::MultiKueueCluster& entry) {
+    const std::string& ns = view_.options().kueue_namespace;
+    if (entry.has_kubeconfig_secret())
+      return view_.manager().get(kube::kSecrets, {ns, entry.kubeconfig_location()});
+    if (entry.profile_name().empty()) return Json();
+    for (const kube::Resource& version : kueue::kClusterProfiles) {
+      const kube::Reply reply = session_.call(kube::get(version, {ns, entry.profile_name()}));
+      if (reply.ok()) return reply.body;
+      if (reply.code != 404) return Error{cannot("read the ClusterProfile " + entry.profile_name(), reply)};
+    }
+    return Json();
+  }
+
   Result<ClusterObjects> read_worker(const kueue::MultiKueueCluster& entry) {
     const bool is_manager = !ClusterSettings::of(entry).manager_queue.empty();
-    const kube::Key key{view_.options().kueue_namespace, entry.kubeconfig_location()};
-    const auto secret =
-        entry.has_kubeconfig_secret() && !is_manager ? view_.manager().get(kube::kSecrets, key) : Json();
-    if (!secret) return Error{secret.error()};
-    const Access access = access_to(entry, *secret, {}, session_.environment());
+    const auto source = is_manager ? Json() : read_source(entry);
+    if (!source) return Error{source.error()};
+    const Access access = access_to(entry, *source, {}, session_.environment());
     if (!access.connection) return Error{"cannot use " + kube::name(entry) + ": " + access.failure.message};
     auto worker = read(kube::name(entry), *access.connection,
                        fmt::format("{} in ({})", kueue::kOriginLabel, join(view_.options().origins(), ",")));
@@ -106,10 +119,13 @@ class Release {
   Result<> release_copies(const ClusterObjects& worker, const ClusterObjects& manager) {
     for (const auto& [kind, copy] : worker.jobs) {
       if (kube::controller(copy)) continue;  // This is a child, which has only inherited the label.
-      if (!kind->is_over(copy) && (worker.is_manager || !kind->host_of(copy).empty())) {
+      const std::string obstacle = worker.is_manager              ? "runs on the manager"
+                                   : !kind->host_of(copy).empty() ? "has a clusterSelector"
+                                   : adapter::is_elastic(copy)    ? "is elastic"
+                                                                  : "";
+      if (!kind->is_over(copy) && !obstacle.empty()) {
         warn(fmt::format("MultiKueue cannot take over {} {} on {}, since it {}", kind->name(),
-                         kube::key(copy).str(), worker.client.name,
-                         worker.is_manager ? "runs on the manager" : "has a clusterSelector"));
+                         kube::key(copy).str(), worker.client.name, obstacle));
       }
       const auto released = [&, kind = kind](const Json& latest) {
         return save_result(manager, *kind, latest).map([&] { return as_multikueue_copy(latest); });

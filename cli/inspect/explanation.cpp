@@ -151,6 +151,11 @@ Explanation explain_held(const JobObjects& o, const std::string& why) {
   if (kube::annotation(o.workload, kStuckAnnotation).empty()) return {kInactive, why};
   if (JobSettings::of(o.job).error || contains(why, kClusters) || contains(why, kClusterSelector))
     return {kStuck, why, kEditAnnotations};
+  if (!contains(why, "quota") && !contains(why, "flavor")) {
+    return {kStuck, why,
+            "It runs by itself once an admin has put that right. 'rayferry doctor' tells an admin how, and "
+            "'rayferry sync-queues' creates the queues that workers lack."};
+  }
   return {kStuck, why, "It runs by itself if the fleet grows. " + fit_the_queue(o.job)};
 }
 
@@ -158,6 +163,12 @@ Explanation explain_deactivated(const JobObjects& o) {
   if (const std::string& held = kube::annotation(o.workload, kHeld); !held.empty())
     return explain_held(o, held);
   const std::string why = o.workload.deactivation_message();
+  // A rerun has the same spec, so it cannot mend a mistyped image.
+  if (contains(why, "could not start")) {
+    return {kInactive, why,
+            "If the job is wrong, correct it and submit it again. If the workers lacked something, run: " +
+                rerun_of(o.job)};
+  }
   return {kInactive, why.empty() ? "its Workload is deactivated" : why,
           (was_rejected_as_unmanaged(o) ? "Have it created again with that field: "
                                         : "Remove the cause, and then run: ") +
@@ -277,6 +288,9 @@ Explanation explanation_of(const JobObjects& objects) {
   if (result.cluster.empty() && has_ended && !objects.kind->is_managed(objects.job))
     result.cluster = kManagerName;
   if (!attempt || has_ended) return result;
+  if (const kueue::Workload& next = objects.next_slice; next && objects.workload.has_reservation())
+    result.notes.push_back("its new pods wait for quota on the manager: " +
+                           next.message(kueue::Condition::kQuotaReserved));
   // This passes on what the dispatcher says about the attempt's worker, beyond that the attempt has begun or
   // ended.
   for (const kueue::Check& check : objects.workload.checks()) {
@@ -324,13 +338,17 @@ Json to_json(const JobObjects& objects, const Explanation& explanation) {
 
 std::string job_name(const Json& job) { return lower(job["kind"].str()) + "/" + kube::name(job); }
 
-kueue::Workload workload_of(const Json& job, const std::vector<Json>& workloads) {
-  Json newest;
-  for (const Json& workload : workloads) {
+JobObjects objects_of(const adapter::Kind& kind, const Json& job, const std::vector<Json>& workloads,
+                      bool workloads_hidden, std::vector<Json> events) {
+  JobObjects objects{&kind, job, {}, workloads_hidden, std::move(events)};
+  for (const Json& object : workloads) {
+    const kueue::Workload workload(object);
     if (kube::controller(workload)["uid"] != kube::uid(job)) continue;
-    if (!newest || kube::created(workload) > kube::created(newest)) newest = workload;
+    if (workload.supersedes(objects.workload)) objects.workload = workload;
+    if (workload.is_replacement() && !workload.has_reservation() && !workload.is_finished())
+      objects.next_slice = workload;
   }
-  return kueue::Workload(newest);
+  return objects;
 }
 
 bool was_rejected_as_unmanaged(const JobObjects& objects) {

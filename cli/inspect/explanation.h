@@ -16,7 +16,11 @@ struct JobObjects {
   kueue::Workload workload;  // It is null if there is none, or if the user may not read it.
   bool workload_hidden = false;
   std::vector<Json> events;
+  kueue::Workload next_slice;  // With this an elastic job waits for the manager's quota in order to grow.
 };
+// `workloads` may have those of other jobs too.
+JobObjects objects_of(const adapter::Kind& kind, const Json& job, const std::vector<Json>& workloads,
+                      bool workloads_hidden, std::vector<Json> events);
 
 // The states that `jobs` and `explain` show. While a job has an attempt, they follow from its AttemptState.
 enum class State {
@@ -52,8 +56,6 @@ Json to_json(const JobObjects& objects, const Explanation& explanation);
 
 // Returns the name as kubectl takes it, such as "rayjob/train".
 std::string job_name(const Json& job);
-// Returns the newest Workload that the job controls, or null if there is none.
-kueue::Workload workload_of(const Json& job, const std::vector<Json>& workloads);
 // True if the job's queue leads to workers, and the job was rejected because it lacks managedBy.
 bool was_rejected_as_unmanaged(const JobObjects& objects);
 

@@ -44,6 +44,23 @@ TEST_CASE("Kueue's own text on a check is not passed off as the dispatcher's rea
         explanation_of(waiting()).reason);
 }
 
+TEST_CASE("the advice fits the cause: a smaller size, an admin's help, or a corrected job") {
+  const auto advice_if_stuck = [](const Reason& why) {
+    JobObjects objects = waiting();
+    objects.workload = objects.workload.with_active(false);
+    objects.workload.edit({"metadata", "annotations"})
+        .set(kStuckAnnotation, "true")
+        .set(kHeld, reason::kStuck(why.message).message);
+    return explanation_of(objects).advice;
+  };
+  CHECK(contains(advice_if_stuck(reason::kTooSmall("cpu")), "Submit it again in a size"));
+  CHECK(contains(advice_if_stuck(reason::kNoLocalQueue(std::string("team/fleet"))), "rayferry sync-queues"));
+  JobObjects faulty = waiting();
+  faulty.workload = faulty.workload.with_rejection(reason::kTooManyFaults(3, "no such image").message, {})
+                        .with_active(false);
+  CHECK(contains(explanation_of(faulty).advice, "correct it and submit it again"));
+}
+
 TEST_CASE("a placed job's state follows its operator") {
   const std::pair<const char*, State> cases[] = {
       {R"({})", State::kStarting},

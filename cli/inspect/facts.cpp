@@ -178,6 +178,11 @@ class Examination {
       if (vetted.connection) worker.connection = *vetted.connection;
       if (fleet_.api(cluster->name) == nullptr || cluster->connecting()) continue;
       review_permissions(*cluster, worker);
+      view_.ask(
+          *fleet_.api(cluster->name),
+          kube::get(kube::kDeployments,
+                    {facts_.options.kueue_namespace, std::string(kueue::kDeploymentName)}),
+          [&worker](const kube::Reply& reply) { worker.kueue_release = kueue::release_of(reply.body); });
       look_for_namespaces(view_, *cluster, worker.missing_namespaces);
     }
     view_.collect();

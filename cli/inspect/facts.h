@@ -40,6 +40,7 @@ struct WorkerFacts {
   std::set<kube::Key> needed_queues;
   std::set<std::string> missing_namespaces;
   std::vector<Json> stuck_copies;
+  std::optional<kueue::Release> kueue_release;
 };
 
 struct Facts {

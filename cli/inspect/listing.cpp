@@ -19,8 +19,8 @@ Result<JobObjects> read_job_objects(Session& session, const adapter::Kind& kind,
   if (!workloads.ok() && !workloads.refused()) return Error{cannot("list Workloads", workloads)};
   const kube::Reply events =
       session.list(kCoreEvents, {.ns = session.ns(), .fields = "involvedObject.uid=" + uid});
-  return JobObjects{&kind, job.body, workload_of(job.body, workloads.body["items"].items()),
-                    workloads.code == 403, events.body["items"].items()};
+  return objects_of(kind, job.body, workloads.body["items"].items(), workloads.code == 403,
+                    events.body["items"].items());
 }
 
 Listing::Listing(kube::Api& manager, dispatcher::Options options, const kube::Selection& jobs)
@@ -55,8 +55,7 @@ std::vector<ListedJob> Listing::take() {
     for (const Json& job : informer.all()) {
       if (!is_listed(*kind, job)) continue;
       const std::string& uid = kube::uid(job);
-      const JobObjects objects{&*kind, job, workload_of(job, workloads[uid]), !workloads_.synced(),
-                               events[uid]};
+      const JobObjects objects = objects_of(*kind, job, workloads[uid], !workloads_.synced(), events[uid]);
       listed.push_back({objects, explanation_of(objects)});
     }
     ++kind;

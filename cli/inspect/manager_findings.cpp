@@ -35,11 +35,27 @@ void check_multikueue_is_off(Diagnosis& d, const std::string& check) {
   if (d.facts.options.replace_multikueue || d.facts.manager.checks_we_serve.contains(check)) {
     d.add(Finding::kProblem, "AdmissionCheck " + check,
           "both rayferry and Kueue's MultiKueue serve it, so a job may start twice",
-          fmt::format("set the feature gate MultiKueue=false in {}, and restart Kueue",
+          fmt::format("set {} in {}, and restart Kueue", d.facts.manager.gates->how_to_switch_off(),
                       d.facts.manager.gates->source));
   } else {
     d.add(Finding::kNote, "AdmissionCheck " + check, "Kueue's own MultiKueue serves it",
-          "to take it over, set the feature gate MultiKueue=false and pass --replace-multikueue");
+          fmt::format("to take it over, set {} and pass --replace-multikueue",
+                      d.facts.manager.gates->how_to_switch_off()));
+  }
+}
+
+void check_feature_gates(Diagnosis& d) {
+  const auto& gates = d.facts.manager.gates;
+  if (!gates) return;
+  const kueue::Release newest{0, 20, 0};
+  if (const std::string change = gates->release ? gates->needed_change(*gates->release) : "";
+      !change.empty()) {
+    d.add(Finding::kProblem, gates->source,
+          "Kueue " + kueue::release_name(*gates->release) + " does not start with these feature gates",
+          change);
+  } else if (const std::string later = gates->needed_change(newest); !later.empty()) {
+    d.add(Finding::kNote, gates->source, "Kueue v0.20 and later do not start with these feature gates",
+          later + " when you upgrade to such a release");
   }
 }
 
@@ -147,7 +163,9 @@ void check_extensions(Diagnosis& d) {
 }  // namespace
 
 void check_manager(Diagnosis& d) {
-  for (const auto check : {check_controller, check_manager_kinds, check_routes, check_extensions}) check(d);
+  for (const auto check :
+       {check_controller, check_feature_gates, check_manager_kinds, check_routes, check_extensions})
+    check(d);
 }
 
 }  // namespace rayferry::cli

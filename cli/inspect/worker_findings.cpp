@@ -67,9 +67,13 @@ void check_entry(Diagnosis& d, const Worker& worker, const std::vector<Worker>& 
           "drain one of the two, and run 'rayferry leave' for it");
   }
   if (cluster.active()) return;
-  if (worker.entry.has_kubeconfig_file() && cluster.health.reason != "ClientConnectionFailed") {
+  const bool lacks_providers = !worker.entry.profile_name().empty() && !d.facts.options.access_providers;
+  if (lacks_providers ||
+      (worker.entry.has_kubeconfig_file() && cluster.health.reason != "ClientConnectionFailed")) {
     d.add(Finding::kNote, object,
-          "it was not checked, since its kubeconfig is a file: " + cluster.health.message,
+          fmt::format("it was not checked, since {}: {}",
+                      lacks_providers ? "it has a ClusterProfile" : "its kubeconfig is a file",
+                      cluster.health.message),
           "run this where the controller runs, with its --config");
   } else if (cluster.connecting()) {
     d.add(Finding::kProblem, object, "it has not answered in time",
@@ -127,6 +131,7 @@ void check_permissions(Diagnosis& d, const Worker& worker) {
       {"secrets", "so no Secret is copied there, and no dashboard's token can be read"},
       {"identity",
        "so the cluster is known only by its address, and two entries for it count as two workers"},
+      {"release", "so it is unknown whether its Kueue's release goes with the manager's"},
       {"pods", "so a job may start again while the pods of its last attempt are still ending"},
       {"events", "so an invalid RayCluster is rejected only after ten minutes, and without the cause"},
       {"interactive", "so waitForPodsReady evicts a RayJob that waits for its submission"},
@@ -155,6 +160,17 @@ void check_kinds(Diagnosis& d, const Cluster& worker) {
             "it is older than the manager's, so jobs with newer fields do not go there", "upgrade KubeRay");
     }
   }
+}
+
+void check_release(Diagnosis& d, const Worker& worker) {
+  const auto& gates = d.facts.manager.gates;
+  if (!gates || !gates->release || !worker.kueue_release) return;
+  const auto jobs = kueue::jobs_counted_differently(*gates->release, *worker.kueue_release);
+  if (jobs.empty()) return;
+  d.add(Finding::kProblem, "Kueue " + kueue::release_name(*worker.kueue_release),
+        fmt::format("the manager's is {}, so Ray jobs with {} end there as OutOfSync",
+                    kueue::release_name(*gates->release), join(jobs, " or ")),
+        "upgrade the older of the two, and cordon this worker meanwhile if you have such jobs");
 }
 
 void check_queues(Diagnosis& d, const Worker& worker) {
@@ -200,6 +216,7 @@ void check_workers(Diagnosis& d) {
     check_permissions(d, worker);
     if (!cluster->active()) continue;
     check_kinds(d, *cluster);
+    check_release(d, worker);
     check_queues(d, worker);
     check_copies(d, worker);
   }

@@ -2,15 +2,20 @@
 
 #include <fmt/core.h>
 
+#include "adapter/elastic.h"
 #include "adapter/pods.h"
 #include "base/text.h"
 #include "dispatcher/model/names.h"
+#include "dispatcher/model/record.h"
 #include "kube/meta/selector.h"
 
 namespace rayferry::cli {
 
 Json as_fresh_job(const adapter::Kind& kind, Json job, const kueue::Workload& workload) {
-  job = adapter::with_workload_name(adapter::before_admission(std::move(job), workload.pod_templates()), "");
+  job = adapter::before_admission(std::move(job), workload.without_admission_marks().pod_templates());
+  job = adapter::with_workload_name(std::move(job), "");
+  if (const auto attempt = dispatcher::attempt_of(job))
+    job = adapter::with_own_size(std::move(job), attempt->own_size);
   if (kind.resize != nullptr && workload) {
     if (Json resized = kind.resize(job, workload.pod_count())) job = resized;
   }
@@ -27,7 +32,8 @@ Json as_fresh_job(const adapter::Kind& kind, Json job, const kueue::Workload& wo
   for (const char* section : {"labels", "annotations"}) {
     for (const auto& [key, value] : job["metadata"][section].members()) {
       const bool was_added = dispatcher::is_job_annotation(key) || key == dispatcher::kAttemptStateLabel ||
-                             key == kueue::kPrebuiltWorkload || kube::is_deployment_claim(key);
+                             key == kueue::kPrebuiltWorkload || key == kueue::kReplicaSizes ||
+                             key == kueue::kClusterGeneration || kube::is_deployment_claim(key);
       if (!was_added) metadata.set({section, key}, value);
     }
   }

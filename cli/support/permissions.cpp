@@ -36,6 +36,7 @@ std::vector<Permission> worker_permissions(const std::vector<adapter::Kind>& kin
   all.push_back({"copying", kube::kConfigMaps, "", copy});
   all.push_back({"secrets", kube::kSecrets, "", copy});
   all.push_back({"identity", kube::kNamespaces, "", {"get"}, "kube-system"});
+  all.push_back({"release", kube::kDeployments, "", {"get"}, std::string(kueue::kDeploymentName)});
   all.push_back({"logs", kube::kPods, "", {"get"}});
   all.push_back({"logs", kube::kPods, "log", {"get"}});
   const kube::Resource services{"", "v1", "Service", "services"};

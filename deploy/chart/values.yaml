@@ -59,7 +59,7 @@ affinity: {}
 podAnnotations: {}
 podLabels: {}
 serviceAccountAnnotations: {}
-# These three are for proxies, and for the files and plugins of trusted-kubeconfig-dir.
+# These three are for proxies, and for the files and plugins of trusted-kubeconfig-dir and access-providers.
 env: []
 volumes: []
 volumeMounts: []

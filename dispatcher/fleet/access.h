@@ -13,8 +13,9 @@ struct Access {
   friend bool operator==(const Access&, const Access&) = default;
 };
 
-// `secret` is the one that the entry names, and `secrets` tells whether Kueue's Secrets can be read at all.
-Access access_to(const kueue::MultiKueueCluster& entry, const Json& secret, const InformerStatus& secrets,
+// `source` is the Secret or ClusterProfile that the entry names, and `sources` tells whether those can be
+// read at all.
+Access access_to(const kueue::MultiKueueCluster& entry, const Json& source, const InformerStatus& sources,
                  const Environment& environment);
 
 }  // namespace rayferry::dispatcher

@@ -85,12 +85,24 @@ struct Fleet::State {
     Worker& worker =
         workers.try_emplace(name, Worker::Shared{environment, from_workers, schemas, index}, name)
             .first->second;
-    const Json secret =
-        cache->get(kKubeconfigsWatch, {environment.options.kueue_namespace, entry.kubeconfig_location()});
-    const InformerStatus* secrets = manager.informer(kKubeconfigsWatch);
     if (index.has_jobs_with_hosts()) worker.watch_hosts();
-    worker.configure(ClusterSettings::of(object),
-                     access_to(entry, secret, secrets != nullptr ? *secrets : InformerStatus{}, environment));
+    const auto [source, status] = source_of_access(entry);
+    worker.configure(ClusterSettings::of(object), access_to(entry, source, status, environment));
+  }
+
+  // Returns the Secret or ClusterProfile that the entry names, and whether such objects can be read at all.
+  std::pair<Json, InformerStatus> source_of_access(const kueue::MultiKueueCluster& entry) const {
+    const std::string& ns = environment.options.kueue_namespace;
+    if (entry.profile_name().empty()) {
+      const InformerStatus* secrets = manager.informer(kKubeconfigsWatch);
+      return {cache->get(kKubeconfigsWatch, {ns, entry.kubeconfig_location()}),
+              secrets != nullptr ? *secrets : InformerStatus{}};
+    }
+    for (const kube::Resource& version : kueue::kClusterProfiles) {
+      if (const InformerStatus* profiles = manager.informer(version.api_version()))
+        return {cache->get(version.api_version(), {ns, entry.profile_name()}), *profiles};
+    }
+    return {{}, {.error = "the manager does not serve that kind"}};
   }
 
   // Makes the connections and routes follow the manager's objects.
@@ -150,6 +162,17 @@ struct Fleet::State {
     };
     watches.push_back(
         {kKubeconfigsWatch, kube::kSecrets, {environment.options.kueue_namespace}, secret_changed, trim});
+    if (environment.options.access_providers.items().empty()) return watches;
+    const auto profile_changed = [this](const Json& before, const Json& after) {
+      if (before["status"] != after["status"] || !before || !after) resync_soon();
+    };
+    // Only the versions that discovery finds are watched.
+    for (const kube::Resource& version : kueue::kClusterProfiles)
+      watches.push_back({version.api_version(),
+                         version,
+                         {environment.options.kueue_namespace},
+                         profile_changed,
+                         trim_profile});
     return watches;
   }
 
@@ -161,7 +184,9 @@ struct Fleet::State {
     const auto workload_changed = [this](const Json& before, const Json& after) {
       sizes.update(kueue::Workload(before), kueue::Workload(after));
       census.update(kueue::Workload(before), kueue::Workload(after));
-      index.workload_changed(before, after);
+      // A service that scales all day leaves thousands of such slices behind.
+      const bool is_history = kueue::Workload(after).is_replaced();
+      is_history ? index.workload_changed(after, nullptr) : index.workload_changed(before, after);
     };
     watches.push_back({kueue::kWorkloads.kind, kueue::kWorkloads, {}, workload_changed, trim_workload, true});
     for (const adapter::Kind& kind : environment.options.kinds) {
@@ -353,15 +378,14 @@ Observed Fleet::observe(const ObjectRef& ref) const {
     const kube::Key key{ref.key.ns, name};
     kueue::Workload workload(state->cache->get(kueue::kWorkloads.kind, key));
     const bool its_own = !observed.job || kube::controller(workload)["uid"].str() == kube::uid(observed.job);
-    if (its_own && (!observed.workload || observed.workload.is_finished()))
-      observed.workload = std::move(workload);
+    if (its_own && workload.supersedes(observed.workload)) observed.workload = std::move(workload);
     if (observed.kind != nullptr) state->add_copies({kueue::kWorkloads.kind, key}, observed.copies);
   }
   observed.cluster = [state](const std::string& name) { return state->cluster(name); };
   observed.on_manager = [state, ns = ref.key.ns](const std::string& of_kind, const std::string& name) {
     return state->cache->get(of_kind, {ns, name});
   };
-  observed.propagated = [state, ns = ref.key.ns](const Cluster& worker, const std::string& of_kind,
+  observed.on_cluster = [state, ns = ref.key.ns](const Cluster& worker, const std::string& of_kind,
                                                  const std::string& name) {
     const ClusterCache* cache = state->cache_of(worker.name);
     return cache == nullptr ? Json() : cache->get(of_kind, {ns, name});

@@ -136,6 +136,12 @@ void Index::copy_changed(const Cluster& worker, const Json& before, const Json& 
     }
   }
   if (present) enqueue_(resolve(*present));
+  // The RayCluster of an elastic job has inherited the name of that job.
+  if (!present && after["spec"] && after["spec"] != before["spec"]) {
+    const auto [kind, name] = cut(kube::annotation(after, kJobAnnotation), "/");
+    if (const ObjectRef job{std::string(kind), {kube::ns(after), std::string(name)}}; links_.contains(job))
+      enqueue_(job);
+  }
 
   // The outcome may be gone from the cache before a decision has put it on the manager.
   const adapter::Kind* kind = options_.kind(target.kind);

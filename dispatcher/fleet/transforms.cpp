@@ -1,5 +1,6 @@
 #include "dispatcher/fleet/transforms.h"
 
+#include "adapter/elastic.h"
 #include "kueue/workload.h"
 
 namespace rayferry::dispatcher {
@@ -32,7 +33,11 @@ Json metadata_only(const Json& object, std::initializer_list<const char*> fields
 
 Json trim_workload(const Json& object) {
   const kueue::Workload workload(object);
-  return workload.has_checks() && !workload.is_finished() ? workload : workload.without_pod_sets();
+  // A running job's next slice may get its quota before Kueue has listed its checks.
+  const bool may_be_ours = workload.has_checks() || workload.is_replacement();
+  // The first slice of a chain has the pod templates as their author wrote them.
+  const bool is_needed = !workload.is_finished() || (workload.is_replaced() && !workload.is_replacement());
+  return may_be_ours && is_needed ? workload : workload.without_pod_sets();
 }
 
 Json trim_job(const adapter::Kind& kind, const Options& options, const Json& job) {
@@ -40,6 +45,19 @@ Json trim_job(const adapter::Kind& kind, const Options& options, const Json& job
   if (kind.is_managed(job) || options.lacks_operator(kind) || !kube::annotation(job, kAttempt).empty())
     return job;
   return with_field_of(metadata_only(job, {"labels", "deletionTimestamp"}), job, kind.managed_by);
+}
+
+Json trim_copy(const Json& job) {
+  if (!kube::controller(job)) return job;
+  if (!adapter::is_elastic(job) || job["kind"] != adapter::host_kind().name()) return metadata_only(job, {});
+  return with_field_of(metadata_only(job, {"ownerReferences", "generation"}), job,
+                       adapter::FieldPath::of_annotation(kJobAnnotation))
+      .set("spec", adapter::only_size_of(job));
+}
+
+Json trim_profile(const Json& profile) {
+  return metadata_only(profile, {})
+      .set("status", Json(profile["status"]).erase("conditions").erase("properties"));
 }
 
 Json trim_host(const Json& host) {

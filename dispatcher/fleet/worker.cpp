@@ -104,16 +104,13 @@ std::vector<Watch> Worker::watches() {
   });
   watches.push_back({kueue::kWorkloads.kind, kueue::kWorkloads, ours, workload_changed, {}, true});
   for (const adapter::Kind& kind : options.kinds) {
-    const auto transform = [](const Json& job) {
-      return kube::controller(job) ? metadata_only(job, {}) : job;
-    };
     const auto changed = [this, &kind, copy_changed](const Json& before, const Json& after) {
       copy_changed(before, after);
       if (!after && cluster_.active() && kind.is_over(before))
         shared_.listener.on_unwatched({cluster_.name, kind.name(), kube::key(before)}, before);
     };
     const kube::Selection watched{.labels = ours.labels + ",!" + std::string(kKeptUntilLabel)};
-    watches.push_back({kind.name(), kind.resource, watched, changed, transform});
+    watches.push_back({kind.name(), kind.resource, watched, changed, trim_copy});
   }
   if (!cluster_.is_manager()) {
     const std::string propagated = fmt::format("{},{}", ours.labels, kPropagatedLabel);

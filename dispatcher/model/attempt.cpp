@@ -1,7 +1,5 @@
 #include "dispatcher/model/attempt.h"
 
-#include <algorithm>
-
 #include "dispatcher/model/names.h"
 #include "kube/meta/object.h"
 
@@ -23,7 +21,7 @@ CopyState recorded_copy_state(const Attempt& attempt, bool job_is_active) {
 
 bool Attempt::owns(const Json& copy) const {
   return kube::annotation(copy, kAttemptIdAnnotation) == id ||
-         std::ranges::count(workloads, kube::uid(copy), &AttemptWorkload::copy_uid) > 0;
+         (has_workload() && kube::uid(copy) == workload.copy_uid);
 }
 
 Attempt Attempt::terminate(Termination why) const {

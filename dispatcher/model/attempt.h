@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/chrono.h"
-#include "base/json.h"
+#include "kueue/usage.h"
 
 // An attempt is one try to run a job on one worker. It is recorded on the manager's job before anything that
 // can run is created, and no other attempt begins while that record stands. That is why a job never runs
@@ -25,9 +25,8 @@
 //   decided and the copy can no longer finish by itself.
 // - Otherwise it is Unreachable for as long as its worker cannot be seen. It closes from there if the worker
 //   is given up.
-// - A copy that somebody else deletes leads straight to CleaningUp, and one that appears late leads from
-// there
-//   to Stopping.
+// - A copy that somebody else deletes leads straight to CleaningUp, and one that appears late leads
+//   from there to Stopping.
 //
 // The state is never stored. `state_of` derives it from the record and from the job copy, so a restart does
 // not lose it. dispatcher/reconcile/attempt.cpp acts on each state.
@@ -72,7 +71,7 @@ struct Termination {
   friend bool operator==(const Termination&, const Termination&) = default;
 };
 
-// One of the manager's Workloads, and its copy on the worker.
+// The manager's Workload with which an attempt began, and its copy on the worker.
 struct AttemptWorkload {
   std::string name;
   std::string uid;
@@ -83,21 +82,19 @@ struct AttemptWorkload {
 };
 
 struct Attempt {
-  std::string cluster;  // This is the name of the worker's MultiKueueCluster.
-  std::string id;       // The job copy carries this id in an annotation.
-  // The newest comes last. A job that runs on a host has none. There is room for several, which a job that is
-  // resized in place would need, but rayferry never adds a second.
-  std::vector<AttemptWorkload> workloads;
+  std::string cluster;       // This is the name of the worker's MultiKueueCluster.
+  std::string id;            // The job copy carries this id in an annotation.
+  AttemptWorkload workload;  // It has no name if the job runs on a host.
   std::optional<Termination> termination;
   // A request to create the job copy got no answer, and may take effect until this time.
   std::optional<WallTime> in_doubt_until;
   std::optional<WallTime> unreachable_since;
   std::string awaits;   // This says what holds the attempt up: a worker out of reach, or a pod that lingers.
   std::string trouble;  // This says why the job's pods cannot run just now.
-  // Each of these is when such trouble was first seen in this attempt.
+  // Each of these says since when such trouble has lasted.
   std::optional<WallTime> unschedulable_since;
   std::optional<WallTime> faulty_since;
-  bool started = false;  // A pod has started. It is noted only for kinds whose status does not tell.
+  bool started = false;  // A pod has started. It is noted only where the job's status did not tell.
   bool adopted = false;  // The copies were made by somebody else, or under a record that has gone.
   // An admin has given the worker up. This is set here because the worker's MultiKueueCluster, whose
   // annotation normally says so, has been deleted.
@@ -112,10 +109,13 @@ struct Attempt {
   // A copy on the manager is named after a hash of its job's UID. A restored job has a new UID, so the name
   // of its adopted copy is stored here.
   std::string copy_name;
+  // An elastic job goes on under any slice of this chain on the manager.
+  std::string chain;
+  // If the job is sized on its worker, its spec had this size when the attempt began.
+  kueue::Size own_size;
 
-  bool has_workload() const { return !workloads.empty(); }
-  const AttemptWorkload& workload() const { return workloads.back(); }
-  // True if the object is this attempt's job copy or one of its Workload copies, by its id or UID.
+  bool has_workload() const { return !workload.name.empty(); }
+  // True if the object is this attempt's job copy or its first Workload copy, by its id or UID.
   bool owns(const Json& copy) const;
 
   // These transitions return the record to write. `begin_attempt` and `adoption`, in dispatcher/reconcile/,

@@ -10,10 +10,12 @@ void Census::update(const kueue::Workload& before, const kueue::Workload& after)
   const bool is_rejected = after.is_deactivated() && kube::annotation(after, kHeld).empty();
   if (!after || after.is_finished() || is_rejected) return;
   const bool is_stuck = !kube::annotation(after, kStuckAnnotation).empty() || after.can_never_fit();
-  const State state = is_stuck                  ? State::kStuck
-                      : after.is_admitted()     ? State::kRunning
-                      : after.has_reservation() ? State::kReserved
-                                                : State::kQueued;
+  // A job that waits in order to grow is running already.
+  const bool grows = after.is_replacement() && !after.cluster_name().empty();
+  const State state = is_stuck                       ? State::kStuck
+                      : after.is_admitted() || grows ? State::kRunning
+                      : after.has_reservation()      ? State::kReserved
+                                                     : State::kQueued;
   queues_[{kube::ns(after), after.queue_name()}].insert_or_assign(
       kube::name(after), Entry{state, rank_of(after), after.waiting_since()});
 }

@@ -1,5 +1,6 @@
 #include "dispatcher/model/context.h"
 
+#include "adapter/elastic.h"
 #include "dispatcher/model/copies.h"
 
 namespace rayferry::dispatcher {
@@ -22,6 +23,10 @@ Context::Context(const Observed& observed)
   if (kind->resize != nullptr && pods > 0 && pods < workload.pod_count() && kind->resize(job, pods))
     admitted = workload.with_pod_count(pods);
   host = kind->host_of(job);
+  elastic = kind->can_be_elastic && adapter::is_elastic(job) && host.empty();
+  if (elastic && workload.is_replacement())
+    admitted = workload.without_admission_marks(
+        kueue::Workload(on_manager(kueue::kWorkloads.kind, workload.chain())));
   if (queue.name.empty() && !host.empty())
     queue.name = kube::label(on_manager(adapter::host_kind().name(), host), kueue::kQueueLabel);
   if (!workload) route = routes->of_queue(queue);

@@ -21,6 +21,7 @@ struct Context : Observed {
   const Route* route = nullptr;  // It is null if the job is in none of our queues.
   kube::Key queue;               // This is the job's LocalQueue on the manager.
   std::string host;              // It is empty for a job that brings its own pods: see `Kind::host`.
+  bool elastic = false;          // Kueue resizes the job while it runs.
   bool managed = false;          // The manager's operator leaves the job to a dispatcher.
 
   // True if the manager's Kueue has reserved quota for the job, and waits for us to place it.

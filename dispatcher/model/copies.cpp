@@ -1,5 +1,6 @@
 #include "dispatcher/model/copies.h"
 
+#include "adapter/pods.h"
 #include "base/text.h"
 #include "dispatcher/model/record.h"
 #include "kube/meta/selector.h"
@@ -8,6 +9,7 @@ namespace rayferry::dispatcher {
 namespace {
 
 constexpr std::size_t kMaxObjectNameBytes = 253;
+constexpr std::size_t kMaxLabelValueBytes = 63;
 constexpr Duration kTimeToDelete = 30s;
 
 std::string with_hash(std::string name, const std::string& of, std::size_t max_bytes) {
@@ -31,6 +33,12 @@ kube::Key workload_copy_key(const kube::Key& workload, const Cluster& cluster) {
   return {workload.ns, with_hash(workload.name, workload.name, kMaxObjectNameBytes)};
 }
 
+kube::Key replacement_key(const kueue::Workload& slice, const kueue::Size& size) {
+  std::string growth = kube::uid(slice);
+  for (const auto& [pod_set, count] : size) growth += " " + std::to_string(count);
+  return {kube::ns(slice), with_hash(slice.chain(), growth, kMaxLabelValueBytes)};
+}
+
 bool is_foreign(const Json& copy, const Cluster& manager) {
   const std::string& maker = kube::label(copy, kManagerLabel);
   return !maker.empty() && maker != manager.identity;
@@ -39,7 +47,10 @@ bool is_foreign(const Json& copy, const Cluster& manager) {
 bool is_copy_of(const Json& job_copy, const Json& job, const Json& workload) {
   if (const std::string& uid = kube::annotation(job_copy, kJobUidAnnotation); !uid.empty())
     return uid == kube::uid(job);
-  return workload && kueue::prebuilt_workload(job_copy) == kube::name(workload);
+  // While an elastic job waits to grow, its copy names an earlier slice.
+  const std::string& chain = kube::annotation(workload, kueue::kSliceName);
+  return workload && (kueue::prebuilt_workload(job_copy) == kube::name(workload) ||
+                      (!chain.empty() && adapter::chain_of_pods(job_copy) == chain));
 }
 
 std::string proof_of(const Json& job, const std::string& attempt_id, const Cluster& cluster) {

@@ -8,6 +8,8 @@ namespace rayferry::dispatcher {
 // A copy has its original's name, except on the manager itself, where that name is taken.
 kube::Key job_copy_key(const Json& job, const Cluster& cluster);
 kube::Key workload_copy_key(const kube::Key& workload, const Cluster& cluster);
+// The same growth of the same slice always gets the same name, so a request for it can be repeated.
+kube::Key replacement_key(const kueue::Workload& slice, const kueue::Size& size);
 
 // True if the copy says that another manager has made it.
 bool is_foreign(const Json& copy, const Cluster& manager);

@@ -6,6 +6,12 @@
 namespace rayferry::dispatcher {
 
 kueue::Workload make_workload_copy(const Context& c, const Cluster& worker);
+// Lets an elastic job have another size than this slice on the worker. Its pods beyond that size wait.
+Json with_any_size_allowed(Json slice);
+// Returns the slice by which the job copy grows to that size.
+kueue::Workload make_replacement(const kueue::Workload& slice, const kueue::Size& size, const Json& job_copy);
+// Names the Workload whose admission and eviction the worker's Kueue is to apply to the job copy.
+Json with_prebuilt_workload(Json copy, const std::string& name);
 Json make_job_copy(const Context& c, const Cluster& worker, const Attempt& attempt);
 // The source is a ConfigMap or Secret. `present` is our earlier copy of it, if there is one.
 Json make_propagated_copy(const Context& c, const Json& source, const Json& present);

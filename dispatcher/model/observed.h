@@ -46,8 +46,8 @@ struct Observed {
   ObjectRef ref;
   const adapter::Kind* kind = nullptr;  // It is null for a Workload with no job of a known kind.
   const Cluster* manager = nullptr;
-  Json job;  // Either of these two may be null.
-  kueue::Workload workload;
+  Json job;                  // Either of these two may be null.
+  kueue::Workload workload;  // Of an elastic job's slices, this is the one that has quota, if any has.
   const Routes* routes = nullptr;
   const JobSizes* sizes = nullptr;
   // These are the Workload copies and job copies on those workers that can be seen.
@@ -55,10 +55,12 @@ struct Observed {
 
   // The result is never null. A name that stands for no worker gives a cluster that is inactive.
   std::function<const Cluster*(const std::string& name)> cluster;
-  // Returns the manager's object in the job's namespace, if that is a job, or is labelled for propagation.
+  // Returns the manager's object in the job's namespace, if that is a job or a Workload, or is labelled for
+  // propagation.
   std::function<Json(const std::string& kind, const std::string& name)> on_manager;
-  // Returns our copy of a ConfigMap or Secret in the job's namespace.
-  std::function<Json(const Cluster&, const std::string& kind, const std::string& name)> propagated;
+  // Returns a worker's object in the job's namespace, if that is our copy of a ConfigMap or Secret, or a
+  // copy's child.
+  std::function<Json(const Cluster&, const std::string& kind, const std::string& name)> on_cluster;
 
   // This process remembers the next three, because the objects no longer show them.
   // This is a job copy as it was when it last showed a decided outcome, if it no longer does.

@@ -19,6 +19,7 @@ struct Options {
   std::vector<adapter::Kind> kinds = adapter::built_in_kinds();
   bool manager_has_no_operator = false;
   std::string trusted_kubeconfig_dir;
+  Json access_providers;  // Each has a name, and an execConfig that is like the exec of a kubeconfig.
 
   Placement placement = Placement::kRanked;
   int incremental_step = 3;

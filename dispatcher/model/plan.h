@@ -18,6 +18,8 @@ enum class Action {
   kStart,      // Creates the job copy.
   kMirror,     // Writes the job's status.
   kUpdate,     // Brings a copy in line with the manager.
+  kResize,     // Changes the size of an elastic job, or of one of its slices, on either side.
+  kPreempt,    // Opens or closes the preemption gate of an offer.
   kTerminate,  // Stores that the attempt is terminated, and why.
   kRetry,      // Sets the check to Retry.
   kHold,       // Deactivates the manager's Workload for a while, or activates it again.
@@ -31,9 +33,10 @@ enum class Action {
 
 // Returns the word that the log uses for the action.
 inline std::string_view action_name(Action action) {
-  static constexpr std::array<std::string_view, 20> kNames{
-      "verify", "search", "nominate", "offer", "withdraw", "provide", "record", "admit",  "start", "mirror",
-      "update", "end",    "retry",    "hold",  "stop",     "remove",  "close",  "reject", "note",  "report"};
+  static constexpr std::array<std::string_view, 22> kNames{
+      "verify", "search", "nominate", "offer",  "withdraw", "provide", "record", "admit",
+      "start",  "mirror", "update",   "resize", "preempt",  "end",     "retry",  "hold",
+      "stop",   "remove", "close",    "reject", "note",     "report"};
   return kNames.at(static_cast<std::size_t>(action));
 }
 

@@ -50,16 +50,11 @@ AttemptWorkload decode_workload(const Json& entry) {
 
 // The job's author can edit the record, so no name in it is trusted to be fit for a URL.
 bool is_well_formed(const Json& entry) {
-  const auto has_good_names = [](const Json& part) {
-    return std::ranges::all_of(std::array{"cluster", "workload", "offer", "copy"}, [&](const char* key) {
-      return part[key].str().empty() || kube::is_object_name(part[key].str());
-    });
+  const auto is_name = [&](const char* key) {
+    return entry[key].str().empty() || kube::is_object_name(entry[key].str());
   };
-  const auto is_workload = [&](const Json& part) {
-    return !part["workload"].str().empty() && has_good_names(part);
-  };
-  return !entry["id"].str().empty() && !entry["cluster"].str().empty() && has_good_names(entry) &&
-         std::ranges::all_of(entry["laterWorkloads"].items(), is_workload);
+  return !entry["id"].str().empty() && !entry["cluster"].str().empty() &&
+         std::ranges::all_of(std::array{"cluster", "workload", "offer", "copy"}, is_name);
 }
 
 std::optional<Attempt> decode(const Json& entry) {
@@ -78,10 +73,11 @@ std::optional<Attempt> decode(const Json& entry) {
                   .cluster_identity = entry["clusterUid"].str(),
                   .cluster_address = entry["clusterAddress"].str(),
                   .fingerprint = entry["fingerprint"].str(),
-                  .copy_name = entry["copy"].str()};
-  if (!entry["workload"].str().empty()) attempt.workloads.push_back(decode_workload(entry));
-  for (const Json& later : entry["laterWorkloads"].items())
-    attempt.workloads.push_back(decode_workload(later));
+                  .copy_name = entry["copy"].str(),
+                  .chain = entry["chain"].str()};
+  if (!entry["workload"].str().empty()) attempt.workload = decode_workload(entry);
+  for (const auto& [pod_set, count] : entry["ownSize"].members())
+    attempt.own_size[pod_set] = std::clamp<std::int64_t>(count.integer(), 0, INT32_MAX);
   if (!entry["ending"].str().empty()) attempt.termination = decode_termination(entry);
   return attempt;
 }
@@ -99,15 +95,13 @@ Json encode_past(const PastAttempt& attempt, const Json& job) {
 
 Json encode(const Attempt& attempt, const Json& job) {
   Json entry = encode_past({attempt.cluster, attempt.id, attempt.termination.value_or(Termination{})}, job);
-  for (const AttemptWorkload& one : attempt.workloads) {
-    Json& part =
-        &one == &attempt.workloads.front() ? entry : entry.edit("laterWorkloads").edit_items().emplace_back();
-    set_unless_empty(part, {{"workload", one.name},
-                            {"workloadUid", one.uid},
-                            {"offerUid", one.copy_uid},
-                            {"offer", one.copy_name}});
-  }
-  set_unless_empty(entry, {{"awaits", attempt.awaits},
+  for (const auto& [pod_set, count] : attempt.own_size) entry.set({"ownSize", pod_set}, count);
+  set_unless_empty(entry, {{"workload", attempt.workload.name},
+                           {"workloadUid", attempt.workload.uid},
+                           {"offerUid", attempt.workload.copy_uid},
+                           {"offer", attempt.workload.copy_name},
+                           {"chain", attempt.chain},
+                           {"awaits", attempt.awaits},
                            {"trouble", attempt.trouble},
                            {"clusterUid", attempt.cluster_identity},
                            {"clusterAddress", attempt.cluster_address},
@@ -210,8 +204,8 @@ Json with_past_attempt(Json job, const PastAttempt& attempt) {
 }
 
 Json with_attempt_closed(Json job, const Attempt& attempt) {
-  const std::string offer = attempt.has_workload() ? attempt.workloads.front().copy_uid : "";
-  return with_past_attempt(std::move(job), {attempt.cluster, attempt.id, attempt.termination.value(), offer});
+  return with_past_attempt(
+      std::move(job), {attempt.cluster, attempt.id, attempt.termination.value(), attempt.workload.copy_uid});
 }
 
 kueue::Workload without_hold(const kueue::Workload& workload) {

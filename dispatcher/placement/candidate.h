@@ -40,6 +40,11 @@ std::vector<Candidate> filter_by_quota(const Context& c, const std::vector<const
 // Tells whether the worker could take the job if it were idle, and neither cordoned nor stopped. There is no
 // answer while the worker cannot be seen.
 std::optional<Fit> fit_at_best(const Context& c, const Cluster& worker, const kueue::Requests& requests);
+// Returns for how much longer the worker's offer may be admitted by what is under way there: by an answer
+// that has yet to come, by its own admission checks, or by a preemption. Until then, no other worker should
+// preempt.
+Duration time_to_win(const Context& c, const Candidate& candidate);
+PreemptionCost preemption_cost(const Context& c, const Candidate& candidate);
 // Sorts the candidates so that the best comes first.
 void sort_by_score(const Context& c, std::vector<Candidate>& candidates);
 

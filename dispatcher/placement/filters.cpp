@@ -152,7 +152,7 @@ void prefer_untried(const Context& c, std::vector<Candidate>& candidates) {
   };
   const auto is_untried = [&](const Candidate& one) {
     return !one.ruled_out && !had_fault(one) &&
-           fit_at_best(c, *one.cluster, c.workload.requests()).value_or(Fit{}).answer != Fit::kNever;
+           fit_at_best(c, *one.cluster, c.admitted.requests()).value_or(Fit{}).answer != Fit::kNever;
   };
   if (std::ranges::none_of(candidates, had_fault) || std::ranges::none_of(candidates, is_untried)) return;
   for (Candidate& one : candidates) {
@@ -215,7 +215,7 @@ void try_uncertain(std::vector<Candidate>& candidates) {
 std::vector<Candidate> candidates_among(const Context& c, const std::vector<const Cluster*>& workers,
                                         bool by_quota) {
   const Rules rules(c);
-  const kueue::Requests requests = by_quota ? c.workload.requests() : kueue::Requests{};
+  const kueue::Requests requests = by_quota ? c.admitted.requests() : kueue::Requests{};
   const auto larger = by_quota ? c.sizes->larger_than(c.workload) : std::vector<kueue::Requests>{};
   std::vector<Candidate> candidates;
   candidates.reserve(workers.size());

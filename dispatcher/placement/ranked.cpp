@@ -63,8 +63,7 @@ void add_offer(const Context& c, Picks& offers, const Candidate* next, Requeue& 
 
 // Only an offer shows whether a worker would preempt. So the newest offer moves on to the next worker from
 // time to time, while the others keep their places in their workers' queues.
-void rotate_newest(const Context& c, Picks& parked, Picks untried, Requeue& requeue) {
-  std::erase_if(untried, [](const Candidate* one) { return !one->fit.may_preempt; });
+void rotate_newest(const Context& c, Picks& parked, const Picks& untried, Requeue& requeue) {
   const Candidate*& newest = *std::ranges::max_element(
       parked, {}, [](const Candidate* one) { return std::pair(offer_time(one), one->name()); });
   if (untried.empty() || !newest->offer.is_inadmissible()) return;
@@ -76,17 +75,52 @@ void rotate_newest(const Context& c, Picks& parked, Picks untried, Requeue& requ
   });
 }
 
-Picks park_offers(const Context& c, const Picks& full, bool outranked, Requeue& requeue) {
-  Picks worthwhile = those(
-      full, [&](const Candidate& one) { return one.fit.may_preempt || (one.fit.contested && !outranked); });
-  std::ranges::stable_partition(worthwhile, [](const Candidate* one) { return one->fit.may_preempt; });
-  Picks parked = those(worthwhile, is_parked);
-  const Picks untried = those(worthwhile, &Candidate::can_take_offer);
+void sort_by_cost(const Context& c, Picks& picks) {
+  if (picks.size() < 2) return;
+  std::map<const Candidate*, PreemptionCost> costs;
+  for (const Candidate* one : picks) costs[one] = preemption_cost(c, *one);
+  std::ranges::stable_sort(picks, {}, [&](const Candidate* one) { return costs[one]; });
+}
+
+// `others` are the offers that the job has besides those that are parked.
+Picks park_offers(const Context& c, const Picks& full, const Picks& others, bool outranked,
+                  Requeue& requeue) {
+  Picks preempting = those(full, [](const Candidate& one) { return one.fit.may_preempt; });
+  sort_by_cost(c, preempting);
+  // Behind a gate an offer does no harm, so every such worker can have one.
+  const auto is_gated = [](const Candidate& one) { return one.cluster->quota.obeys_gates(); };
+  Picks gated = those(preempting, [&](const Candidate& one) {
+    return is_gated(one) && (is_parked(one) || one.can_take_offer());
+  });
+  std::ranges::stable_partition(gated, [](const Candidate* one) { return one->has_offer(); });
+  gated.resize(std::min(gated.size(), kMaxNominees - kMaxParked));
+
+  // Any other offer preempts at once, so these are made one by one, and only if nothing else may yet succeed.
+  std::erase_if(preempting, [&](const Candidate* one) { return is_gated(*one); });
+  Picks parked = those(preempting, is_parked);
+  Duration pause = 0s;
+  for (const Picks* offers : {&others, &std::as_const(gated), &std::as_const(parked)}) {
+    for (const Candidate* one : *offers) {
+      const bool awaits_turn = one->can_take_offer() || one->offer.is_blocked_by_gate();
+      pause = std::max(pause, awaits_turn ? kOfferTimeout : time_to_win(c, *one));
+    }
+  }
+  requeue.within(pause);
+  const Picks untried = pause > 0s ? Picks() : those(preempting, &Candidate::can_take_offer);
+  if (pause > 0s &&
+      std::ranges::any_of(others, [](const Candidate* one) { return one->offer.is_preempting(); }))
+    parked.clear();
   const bool has_enough = parked.size() >= kMaxParked;
-  parked.insert(parked.end(), untried.begin(), untried.end());
+  if (!untried.empty()) parked.push_back(untried.front());
+
+  const Picks contested = those(
+      full, [&](const Candidate& one) { return !one.fit.may_preempt && one.fit.contested && !outranked; });
+  for (const Picks& more : {those(contested, is_parked), those(contested, &Candidate::can_take_offer)})
+    parked.insert(parked.end(), more.begin(), more.end());
   parked.resize(std::min(parked.size(), kMaxParked));
   if (has_enough) rotate_newest(c, parked, untried, requeue);
-  return parked;
+  gated.insert(gated.end(), parked.begin(), parked.end());
+  return gated;
 }
 
 }  // namespace
@@ -107,12 +141,12 @@ Nomination nominate_ranked(const Context& c, const std::vector<Candidate>& candi
     add_offer(c, offers, with_room.front(), result.requeue);
   } else if (const Picks full = those(allowed, is_full); !full.empty()) {
     PendingEntry& entry =
-        result.pending.emplace(PendingEntry{"", c.queue, c.workload.requests(), names(full)});
+        result.pending.emplace(PendingEntry{"", c.queue, c.admitted.requests(), names(full)});
     std::ranges::sort(entry.workers);
     entry.equivalence_class = equivalence_class(entry);
     std::erase_if(offers, [](const Candidate* one) { return is_parked(*one); });
     if (c.is_first_in(entry.equivalence_class))
-      std::ranges::copy(park_offers(c, full, c.is_outranked(entry.workers), result.requeue),
+      std::ranges::copy(park_offers(c, full, offers, c.is_outranked(entry.workers), result.requeue),
                         std::back_inserter(offers));
   }
   offers.resize(std::min(offers.size(), kMaxNominees));

@@ -6,6 +6,8 @@ namespace rayferry::dispatcher {
 namespace {
 
 constexpr Duration kFailurePenaltyTime = 10min;
+// MultiKueue waits as long for the victims to go.
+constexpr Duration kTimeToMakeRoom = 5min;
 
 // The job's latest attempt always counts against its worker, and earlier ones count for a while.
 WallTime last_failure_on(const Context& c, const Cluster& worker) {
@@ -35,6 +37,26 @@ auto score(const Context& c, const Candidate& candidate) {
 }
 
 }  // namespace
+
+Duration time_to_win(const Context& c, const Candidate& candidate) {
+  const kueue::Workload& offer = candidate.offer;
+  if (!offer) return candidate.offer_in_flight ? kOfferTimeout : 0s;
+  const bool is_making_room = offer.has_reservation() || offer.is_preempting();
+  const Duration time = is_making_room            ? kTimeToMakeRoom
+                        : offer.has_open_gate()   ? 2 * kOfferTimeout
+                        : offer.is_inadmissible() ? 0s
+                                                  : kOfferTimeout;
+  const WallTime since = offer.has_reservation() ? offer.reservation_time()
+                         : offer.has_open_gate() ? offer.gate_time()
+                                                 : kube::created(offer);
+  // A time far ahead means that the worker's clock is wrong.
+  return time == 0s || since > c.wall + time ? 0s : since + time - c.wall;
+}
+
+PreemptionCost preemption_cost(const Context& c, const Candidate& candidate) {
+  const Cluster& worker = *candidate.cluster;
+  return worker.quota.preemption_cost(worker.queue_for(c.queue), c.admitted.requests());
+}
 
 void sort_by_score(const Context& c, std::vector<Candidate>& candidates) {
   std::vector<std::pair<decltype(score(c, candidates.front())), std::size_t>> order;

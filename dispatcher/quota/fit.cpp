@@ -130,6 +130,26 @@ bool QuotaCache::may_preempt(const Queue& queue, const Requests& requests) {
   return queue.preempts_within_queue && (has_lower || !queue.others.empty());
 }
 
+// Kueue takes the lowest priorities first.
+PreemptionCost QuotaCache::preemption_cost(const kube::Key& local_queue, const Requests& requests) const {
+  const Queue* queue = find(local_queue);
+  if (queue == nullptr) return {};
+  std::vector<const Entry*> victims;
+  for (const auto& [copy, entry] : entries_) {
+    if (entry.stage == Entry::kReserved && entry.queue == queue->name && entry.priority < requests.priority)
+      victims.push_back(&entry);
+  }
+  std::ranges::stable_sort(victims, {}, &Entry::priority);
+  Usage credit;
+  int count = 0;
+  for (const Entry* victim : victims) {
+    for (const auto& [key, quantity] : victim->usage) credit[key] -= quantity;
+    ++count;
+    if (assign(*queue, requests, credit, Load::kPresent).lacking.empty()) return {victim->priority, count};
+  }
+  return {};
+}
+
 Fit QuotaCache::fit(const kube::Key& local_queue, const Requests& requests, const kube::Key& own) const {
   if (!synced_) return {};
   if (const auto entry = entries_.find(own); entry != entries_.end()) {

@@ -81,6 +81,9 @@ bool QuotaCache::update_copy(const kueue::Workload& before, const kueue::Workloa
     forget(key);
     return is_known;
   }
+  if (after.has_working_gate()) obeys_gates_ = true;
+  // Somebody has switched the feature gate off again.
+  if (after.is_preempting() && after.has_closed_gate() && !after.has_working_gate()) obeys_gates_ = false;
   Entry entry =
       is_known ? known->second : Entry{Entry::kParked, cluster_queue_of({key.ns, after.queue_name()}).name};
   const Entry::Stage earlier = entry.stage;

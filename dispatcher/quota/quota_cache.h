@@ -25,6 +25,14 @@ struct Fit {
   bool may_fit() const { return answer <= kUnknown; }
 };
 
+// What a preemption would take, as far as our own jobs are its victims. One that we cannot predict costs
+// most.
+struct PreemptionCost {
+  std::int64_t highest_priority = INT64_MAX;
+  int victims = 0;
+  friend auto operator<=>(const PreemptionCost&, const PreemptionCost&) = default;
+};
+
 // One cluster's queues, and how much of their quota is taken. A ClusterQueue's status lags by about a second,
 // so our own Workload copies are counted as they come and go, and the status only tells what others use.
 class QuotaCache {
@@ -50,6 +58,9 @@ class QuotaCache {
   Fit fit(const kube::Key& local_queue, const kueue::Requests& requests, const kube::Key& own = {}) const;
   // The answer is kFree or kNever. A queue that is stopped or inactive counts as if it worked.
   Fit fit_when_idle(const kube::Key& local_queue, const kueue::Requests& requests) const;
+  PreemptionCost preemption_cost(const kube::Key& local_queue, const kueue::Requests& requests) const;
+  // True once a Workload copy has shown that the cluster's Kueue obeys preemption gates.
+  bool obeys_gates() const { return obeys_gates_; }
   // Returns when this process offered that copy, if it expected the copy to fit and has not been proved
   // wrong.
   std::optional<Instant> offered_at(const kube::Key& copy) const;
@@ -117,6 +128,7 @@ class QuotaCache {
   void put(const kube::Key& copy, Entry entry);
 
   bool synced_ = false;
+  bool obeys_gates_ = false;
   std::map<kube::Key, kueue::LocalQueue> local_queues_;
   std::map<std::string, Queue> queues_;
   std::map<std::string, Queue> cohorts_;

@@ -19,11 +19,13 @@ inline constexpr Code<Text, Text, Text> kManagedByDropped{
 inline constexpr Code<Text, Text> kOperatorTooOld{
     "the manager's {} has no field {}, so its own operator would run the job a second time; upgrade it, or "
     "remove the operator and pass --manager-has-no-operator"};
-inline constexpr Code<Text> kElastic{"elastic jobs are not supported; remove the annotation {}",
-                                     "BadAnnotation"};
-inline constexpr Code<> kOutgrown{
-    "the job was stopped when it scaled, since elastic Workloads are not supported; give it a fixed size",
+inline constexpr Code<Text, Text> kNeverElastic{"Kueue cannot resize a {}; remove the annotation {}",
+                                                "BadAnnotation"};
+inline constexpr Code<Text> kNoSlices{
+    "an elastic job needs Kueue's feature gate ElasticJobsViaWorkloadSlices, which is off on {}",
     "BadAnnotation"};
+inline constexpr Code<Text> kSizeUnseen{
+    "rayferry can follow the size of an elastic {} only if RayCluster is among its --kinds", "BadAnnotation"};
 inline constexpr Code<int, Text> kTooManyFailures{"{} attempts in a row have failed, the last because {}",
                                                   "BadAnnotation"};
 inline constexpr Code<int, Text> kTooManyFaults{"the job could not start in {} attempts, the last because {}",
@@ -160,6 +162,7 @@ inline constexpr Code<> kOfferLost{"the offer did not get through"};
 inline constexpr Code<> kOfferUnanswered{"it has not answered the offer"};
 inline constexpr Code<> kAwaitsOwnChecks{"it has reserved quota, and waits for its own admission checks"};
 inline constexpr Code<> kPreempting{"it is preempting other jobs to make room"};
+inline constexpr Code<> kCouldPreempt{"it could preempt other jobs, but only one worker does that at a time"};
 inline constexpr Code<> kNotNominated{"the external dispatcher has not nominated it"};
 inline constexpr Code<> kNotItsTurn{"its turn has not come"};
 
@@ -170,6 +173,7 @@ inline constexpr Code<Text, Quoted, Text> kHostUnreadable{"rayferry is looking f
 inline constexpr Code<Untrusted, Text, Untrusted> kUnschedulable{"the pod {} cannot be scheduled on {}: {}"};
 inline constexpr Code<Untrusted, Text, Untrusted> kPodFails{"the pod {} cannot run on {}: {}"};
 inline constexpr Code<Text, Untrusted> kPodsRefused{"its pods cannot be created on {}: {}"};
+inline constexpr Code<Text, Text> kCannotGrow{"its new pods wait for room on {}: {}"};
 inline constexpr Code<Text, Text> kCopyUnreadable{"the copy on {} cannot be read: {}"};
 inline constexpr Code<Text, WallTime, Text, Duration> kUnreachableUntilTimeout{
     "{} has been unreachable since {}{}; the job starts again elsewhere if that lasts for {}"};
@@ -184,6 +188,7 @@ inline constexpr Code<Text, WallTime, Text, Text> kUnreachableAndAskedToWait{
 inline constexpr Code<Text> kTerminated{"The attempt has ended: {}"};
 inline constexpr Code<Text> kFieldChanged{"{} was changed"};
 inline constexpr Code<Text> kFieldSet{"{} was set"};
+inline constexpr Code<> kPodsEdited{"the resources of its pods were edited"};
 inline constexpr Code<> kRecordLacksWorkload{"its record names no Workload"};
 inline constexpr Code<> kWorkerNotInQueue{"its worker is no longer one of its queue's workers"};
 inline constexpr Code<> kWorkloadDeleted{"its Workload was deleted"};

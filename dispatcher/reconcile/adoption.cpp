@@ -1,6 +1,8 @@
 // A job can be running with no record, if MultiKueue has started it or its author has replaced its
 // annotations.
+#include "adapter/pods.h"
 #include "dispatcher/reconcile/stages.h"
+#include "kube/meta/selector.h"
 
 namespace rayferry::dispatcher {
 namespace {
@@ -110,12 +112,16 @@ Step adoption(const Decision& d, const Cluster& worker, const Json& copy) {
     AttemptWorkload workload{.name = kube::name(d.workload ? d.workload : d.job),
                              .uid = kube::uid(d.workload),
                              .copy_name = kube::annotation(copy, kueue::kPrebuiltWorkload)};
+    // The pods of an elastic job name its first slice.
+    if (std::string chain = adapter::chain_of_pods(copy); kube::is_object_name(chain))
+      workload.copy_name = std::move(chain);
     for (const Copy& other : d.copies) {
       if (other.cluster == &worker && other.is_workload() && kube::name(other.object) == workload.copy_name)
         workload.copy_uid = kube::uid(other.object);
     }
-    attempt.workloads.push_back(std::move(workload));
+    attempt.workload = std::move(workload);
   }
+  attempt.chain = d.workload.chain();
   const Step step = d.write_record(Action::kRecord, copy ? located_on(d, attempt, worker) : attempt,
                                    "an attempt with no record is adopted");
   return d.workload ? d.if_workload_unchanged(kube::key(d.workload), step) : step;

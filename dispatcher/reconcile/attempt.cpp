@@ -17,6 +17,9 @@ bool is_needed_by_attempt(const Context& c, const Remote& remote, const Copy& ot
   // Every Workload copy on this worker stays until the job copy is in the cache, because the job copy may be
   // running under it.
   if (is_there && other.is_workload() && !remote.copy && !c.attempt->termination) return true;
+  // `resize` removes an elastic job's other slices, with more care than an orphan gets.
+  if (is_there && c.elastic && !c.attempt->termination && is_slice_of(other.workload(), remote.copy))
+    return true;
   const std::string& uid = kube::uid(other.object);
   if (uid == kube::uid(remote.copy) || uid == kube::uid(remote.workload_copy)) return true;
   // A second entry may lead to the same cluster, and show the same copies.
@@ -40,7 +43,9 @@ void update_job_copy(Decision& d, const Cluster& worker, const Json& copy) {
 void mirror(Decision& d, const Remote& remote) {
   const Cluster& worker = remote.worker;
   if (is_ignored_by_operator(d, remote)) return give_up_on_operator(d, remote);
-  if (auto admit = admission(d, worker, remote.workload_copy)) d.add(std::move(*admit));
+  const bool has_room = !d.elastic || resize(d, remote);
+  if (auto admit = has_room ? admission(d, worker, remote.workload_copy) : std::nullopt)
+    d.add(std::move(*admit));
   d.set_job_status(d.kind->with_status_of(d.job, remote.copy, d.wall), worker.name, "the status has changed");
   update_job_copy(d, worker, remote.copy);
   help_operator(d, remote);
@@ -98,6 +103,7 @@ void update_workload_copy(Decision& d, const Cluster& worker, const kueue::Workl
   Json wanted = workload_copy.with_priority_of(d.workload);
   const bool has_new_priority = wanted != workload_copy;
   if (kube::label(wanted, kManagerLabel) != d.manager->identity) wanted = claimed(d, wanted);
+  if (d.elastic) wanted = with_any_size_allowed(std::move(wanted));
   // A job that is restored from a backup has a new UID.
   if (const std::string& uid = kube::annotation(workload_copy, kJobUidAnnotation);
       d.attempt && !uid.empty() && uid != kube::uid(d.job))

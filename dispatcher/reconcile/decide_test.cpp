@@ -16,7 +16,7 @@ using kueue::Workload;
 
 // The attempt that `Case` records, whose Workload copy has the UID "offer".
 const Attempt kOnW1{
-    .cluster = "w1", .id = "attempt", .workloads = {{"wl", "w", "offer"}}, .fingerprint = "known"};
+    .cluster = "w1", .id = "attempt", .workload = {"wl", "w", "offer"}, .fingerprint = "known"};
 const Termination kEnded{.message = "it has ended"};
 
 Json yaml(const std::string& text) { return *parse_yaml(text); }
@@ -165,28 +165,15 @@ TEST_CASE_FIXTURE(Case, "an attempt has an id of its own, and names its Workload
   admit_on_w1();
   const auto attempt = attempt_of(merge_patched(job, decide(*this).steps.at(0).request.body));
   CHECK(attempt->id != "offer");
-  CHECK(attempt->workloads == kOnW1.workloads);
+  CHECK(attempt->workload == kOnW1.workload);
 }
 
 TEST_CASE_FIXTURE(Case, "a record in format 1, whose id is the UID of its Workload copy, is followed") {
   admit_on_w1();
   annotate(kAttempt,
            R"({"jobUid": "j", "cluster": "w1", "id": "offer", "workload": "wl", "workloadUid": "w"})");
-  CHECK(attempt_of(job)->workloads == kOnW1.workloads);
+  CHECK(attempt_of(job)->workload == kOnW1.workload);
   CHECK(steps() == "admit, verify@w1 > verify@w1 > record > start@w1");
-}
-
-TEST_CASE_FIXTURE(Case, "an attempt with several Workloads keeps the copies of all of them") {
-  run_on_w1("Running");
-  copies.push_back(
-      {&w1,
-       Json(copies.front().object).set({"metadata", "name"}, "older").set({"metadata", "uid"}, "older")});
-  CHECK(steps() == "verify > remove@w1");
-  Attempt resized = kOnW1;
-  resized.workloads.insert(resized.workloads.begin(), {"older", "older-original", "older"});
-  job = with_attempt(job, resized);
-  CHECK(attempt_of(job) == resized);
-  CHECK(steps() == "");
 }
 
 TEST_CASE_FIXTURE(Case, "a copy that has not appeared is sent again only after fresh reads, and in doubt") {
@@ -238,7 +225,7 @@ TEST_CASE_FIXTURE(Case, "a wrong annotation is a reason to wait, and soon to giv
 }
 
 TEST_CASE_FIXTURE(Case, "a record that came along from another job counts for nothing") {
-  job = with_attempt(job, {"w2", "attempt", kOnW1.workloads}).set({"metadata", "uid"}, "another");
+  job = with_attempt(job, {"w2", "attempt", kOnW1.workload}).set({"metadata", "uid"}, "another");
   CHECK(steps() == "nominate > offer@w1");
 }
 
@@ -255,14 +242,10 @@ TEST_CASE_FIXTURE(Case, "a job does not escape an eviction by editing the Worklo
   workload = with(workload, "Evicted");
   Attempt edited = kOnW1;
   SUBCASE("it names another Workload") {
-    edited.workloads[0].name = "another";
+    edited.workload.name = "another";
     job = with_attempt(job, edited);
     REQUIRE(steps() == "verify > end");
     CHECK(decide(*this).steps[0].request.key.name == "wl");
-  }
-  SUBCASE("it adds one with no name") {
-    edited.workloads.push_back({.uid = "nameless"});
-    CHECK_FALSE(attempt_of(with_attempt(job, edited)));
   }
   SUBCASE("it drops its Workload before the worker's Kueue has tied that to the job copy") {
     copies.front().object.erase({"metadata", "ownerReferences"});
@@ -341,20 +324,6 @@ TEST_CASE_FIXTURE(Case, "a RayJob that its operator gives no status is rejected 
   CHECK(steps() == "reject");
   set_check(CheckState::kRejected);
   CHECK(steps() == "verify > end");
-}
-
-TEST_CASE_FIXTURE(Case, "an elastic RayJob that has outgrown its Workload is not started over") {
-  annotate(kueue::kElasticJob, "true");
-  CHECK(steps() == "nominate > offer@w1");
-  SUBCASE("as this release records it") {
-    job = with_past_attempt(job, {"w1", "old", {.message = "x", .out_of_sync = true}});
-  }
-  SUBCASE("as format 1 records it") {
-    annotate(
-        kPastAttempts,
-        R"([{"jobUid": "j", "cluster": "w1", "id": "old", "ending": "w1 gave the job up as OutOfSync: "}])");
-  }
-  CHECK(steps() == "reject");
 }
 
 TEST_CASE_FIXTURE(Case, "a job for an existing RayCluster avoids a worker that would queue it") {

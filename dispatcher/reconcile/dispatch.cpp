@@ -97,6 +97,10 @@ void place(Decision& d) {
 void dispatch(Decision& d) {
   if (d.workload && d.managed && d.kind->is_paused(d.job) && d.route != nullptr) {
     d.hold(reason::kPaused(d.kind->pause.str()));
+  } else if (d.elastic && d.route != nullptr && kube::deleting(d.workload) && !d.workload.is_finished()) {
+    // While another slice waits to replace this one, Kueue would let it keep its finalizer and its quota.
+    d.add(
+        d.write_workload_status(Action::kClose, d.workload.as_replaced(d.wall), "its Workload was deleted"));
   } else if (!kube::annotation(d.workload, kHeld).empty()) {
     review_hold(d);
   } else if (d.workload.is_deactivated() && find_repeated_failure(d)) {

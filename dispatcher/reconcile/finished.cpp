@@ -16,7 +16,15 @@ void help_kueue_finish(Decision& d) {
     d.set_job_status(Json(d.job).set("status", adapter::with_plain_messages(d.job["status"])), "",
                      "Kueue cannot repeat the job's message");
   }
-  if (!d.managed || !d.check || !d.kind->is_invalid(d.job)) return;
+  if (!d.managed || !d.check) return;
+  if (!d.kind->is_invalid(d.job)) {
+    // If a job ends while it waits to grow, Kueue finishes only the slice that waits, and the other keeps its
+    // quota.
+    if (!d.workload.is_elastic()) return;
+    const bool succeeded = d.kind->stage_of(d.job) == adapter::Stage::kSucceeded;
+    return d.add(d.write_workload_status(Action::kClose,
+                                         d.workload.as_finished(succeeded, "The job has ended", d.wall), ""));
+  }
   // Kueue never finishes the Workload of an invalid job, and before 0.19.1 it also keeps that Workload's
   // quota.
   const std::string message = reason::kInvalid(adapter::invalidity_of(d.job)).message;

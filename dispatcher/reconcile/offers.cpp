@@ -23,11 +23,8 @@ Reason why_not_there(const Context& c, const Candidate& one, bool nominated) {
   if (one.offer.has_reservation()) return reason::kAwaitsOwnChecks();
   if (one.offer.is_preempting()) return reason::kPreempting();
   if (one.fit.answer == Fit::kFull) return one.fit.reason;
-  if (one.offer.is_inadmissible()) {
-    const std::string resource = one.offer.lacking_resource();
-    return resource.empty() ? reason::kInadmissible(one.offer.message(kueue::Condition::kQuotaReserved))
-                            : reason::kFull(resource);
-  }
+  if (one.offer.is_blocked_by_gate()) return reason::kCouldPreempt();
+  if (one.offer.is_inadmissible()) return why_inadmissible(one.offer);
   if (nominated) return reason::kOfferUnanswered();
   return c.options->placement == Placement::kExternal ? reason::kNotNominated() : reason::kNotItsTurn();
 }
@@ -104,6 +101,12 @@ void sync_offers(Decision& d, const std::vector<Candidate>& candidates, const No
 
 }  // namespace
 
+Reason why_inadmissible(const kueue::Workload& workload_copy) {
+  const std::string resource = workload_copy.lacking_resource();
+  return resource.empty() ? reason::kInadmissible(workload_copy.message(kueue::Condition::kQuotaReserved))
+                          : reason::kFull(resource);
+}
+
 WorkerReasons with_absent_workers(const Context& c, WorkerReasons reasons) {
   for (const std::string& name : c.route->missing) reasons.emplace_back(name, reason::kNoEntry().message);
   for (const std::string& name : c.settings.clusters) {
@@ -147,6 +150,8 @@ void make_offers(Decision& d) {
   for (const Candidate& one : candidates) d.plan.requeue.within(one.backoff);
   explain_wait(d, candidates, nomination);
   sync_offers(d, candidates, nomination);
+  std::erase_if(candidates, [&](const Candidate& one) { return one.ruled_out || !nomination.has(one); });
+  open_next_gate(d, candidates);
 }
 
 }  // namespace rayferry::dispatcher

@@ -22,7 +22,7 @@ std::vector<Step> propagation(const Context& c, const Cluster& worker) {
   for (const auto& [kind, name] : adapter::references(c.job)) {
     const Json source = c.on_manager(kind, name);
     if (!source || !worker.has_synced(kind)) continue;
-    Json present = c.propagated(worker, kind, name);
+    Json present = c.on_cluster(worker, kind, name);
     if (is_foreign(present, *c.manager)) present = nullptr;
     const Json wanted = make_propagated_copy(c, source, present);
     if (wanted == present) continue;

@@ -24,8 +24,11 @@ void review_hold(Decision& d);
 void make_offers(Decision& d);
 void place_on_host(Decision& d);
 std::string host_name_on(const Context& c, const Cluster& worker);
+// preemption.cpp lets one of the offers preempt, once it is clear that none is admitted without.
+void open_next_gate(Decision& d, const std::vector<Candidate>& nominees);
 // Adds the workers that the config or the job names in vain.
 WorkerReasons with_absent_workers(const Context& c, WorkerReasons reasons);
+Reason why_inadmissible(const kueue::Workload& workload_copy);
 // Puts the reasons into the job's status, and returns their summary.
 std::string summarise(Decision& d, WorkerReasons reasons);
 
@@ -45,6 +48,11 @@ Reason find_missing_code(const Context& c);
 // attempt.cpp acts on each state of an attempt.
 void follow_attempt(Decision& d);
 void update_workload_copy(Decision& d, const Cluster& worker, const kueue::Workload& workload_copy);
+
+// resize.cpp brings an elastic job, its copy and their slices to one size. It returns false while the worker
+// has yet to grant what the manager has.
+bool resize(Decision& d, const Remote& remote);
+bool is_slice_of(const kueue::Workload& workload_copy, const Json& job_copy);
 
 // startup.cpp notes why a job copy's pods cannot run, and terminates the attempt if that lasts.
 void follow_startup(Decision& d, const Remote& remote);

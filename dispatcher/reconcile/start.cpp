@@ -1,3 +1,4 @@
+#include "adapter/elastic.h"
 #include "base/text.h"
 #include "dispatcher/model/copy_builder.h"
 #include "dispatcher/reconcile/stages.h"
@@ -25,6 +26,10 @@ Attempt located_on(const Context& c, const Attempt& attempt, const Cluster& work
   if (!worker.identity.empty()) located.cluster_identity = worker.identity;
   if (worker.identity.empty() || located.cluster_address.empty()) located.cluster_address = worker.address;
   if (located.fingerprint.empty()) located.fingerprint = c.kind->fingerprint_of(c.job);
+  if (located.chain.empty() && kube::uid(c.workload) == located.workload.uid)
+    located.chain = c.workload.chain();
+  if (located.own_size.empty() && adapter::is_sized_on_worker(c.job))
+    located.own_size = adapter::size_in_spec(c.job);
   return located;
 }
 
@@ -56,7 +61,7 @@ void begin_attempt(Decision& d, const Cluster& worker, const kueue::Workload& of
   // restored.
   Attempt attempt{worker.name,
                   digest(kube::uid(d.job) + "/" + kube::version(d.job) + "/" + kube::uid(offer))};
-  if (offer) attempt.workloads.push_back({kube::name(d.workload), kube::uid(d.workload), kube::uid(offer)});
+  if (offer) attempt.workload = {kube::name(d.workload), kube::uid(d.workload), kube::uid(offer)};
   Step step = d.write_record(Action::kRecord, located_on(d, attempt, worker),
                              offer ? "the worker has admitted the job" : "the worker has the job's host");
   step.then.push_back(create_job_copy(d, worker, attempt));

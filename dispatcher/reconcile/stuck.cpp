@@ -14,8 +14,9 @@ struct Demand {
   std::string source;  // This changes if the Workload's pod sets or its queue are edited.
   Json pod_sets;
   WallTime since;  // The Workload had quota from this time on.
-  // It takes an offer to show that these workers are too small.
-  std::vector<std::string> refused_by;
+  // It took an offer to show that these workers are unfit. Each has its words, and a hash of what its queue
+  // had.
+  Json refusals;
 
   static std::string source_of(const kueue::Workload& workload) {
     return short_hash(workload.queue_name() + workload.pod_sets().dump());
@@ -23,13 +24,11 @@ struct Demand {
   static Demand stored_on(const kueue::Workload& workload) {
     const Json stored = Json::parse(kube::annotation(workload, kDemand)).value_or(Json());
     return {stored["source"].str(), stored["podSets"], parse_time(stored["since"].str()).value_or(WallTime{}),
-            kueue::strings_in(stored["refusedBy"])};
+            stored["refusals"]};
   }
   Json to_json() const {
-    return Json::object({{"source", source},
-                         {"podSets", pod_sets},
-                         {"since", format_time(since)},
-                         {"refusedBy", Json::strings(refused_by)}});
+    return Json::object(
+        {{"source", source}, {"podSets", pod_sets}, {"since", format_time(since)}, {"refusals", refusals}});
   }
 };
 
@@ -53,18 +52,34 @@ std::vector<std::string> largest_sizes(const std::map<std::string, kube::Quantit
   return sizes;
 }
 
+std::string hash_of_queue(const Context& c, const Cluster& worker) {
+  std::string text;
+  for (const auto& [key, most] : worker.quota.ceilings(worker.queue_for(c.queue))) {
+    const kueue::ResourceFlavor flavor = worker.quota.flavor(key.first);
+    text += key.first + key.second + kube::format_quantity(most) +
+            Json::array({flavor.node_labels, flavor.node_taints, flavor.tolerations}).dump();
+  }
+  return short_hash(text);
+}
+
 Verdict judge(const Context& c, const Demand& demand) {
   if (Reason error = find_bad_annotation(c)) return {false, reason::kStuck(error.message)};
-  const kueue::Requests requests = c.workload.requests_for(demand.pod_sets);
+  const kueue::Requests requests = c.admitted.requests_for(demand.pod_sets);
   WorkerReasons reasons;
   std::map<std::string, kube::Quantity> ceilings;
   for (const Cluster* worker : c.route->clusters) {
     const std::optional<Fit> fit = fit_at_best(c, *worker, requests);
     if (!fit) continue;
-    if (fit->answer != Fit::kNever ||
-        (fit->uncertain && std::ranges::count(demand.refused_by, worker->name) == 0))
+    const Json& refusal = demand.refusals[worker->name];
+    const bool has_refused = refusal && refusal["queue"] == hash_of_queue(c, *worker);
+    if (fit->answer == Fit::kNever && (has_refused || !fit->uncertain)) {
+      reasons.emplace_back(worker->name, fit->reason.message);
+    } else if (has_refused && fit->answer == Fit::kFree && requests.has_node_affinity &&
+               !requests.allows_partial_admission) {
+      reasons.emplace_back(worker->name, printable(refusal["words"].str()));
+    } else {
       return {true};
-    reasons.emplace_back(worker->name, fit->reason.message);
+    }
     if (!fit->lacking.empty()) ceilings[fit->lacking] = std::max(ceilings[fit->lacking], fit->ceiling);
   }
   if (reasons.size() < c.route->clusters.size()) return {};
@@ -92,7 +107,10 @@ void hold_if_stuck(Decision& d) {
   Demand demand{"", d.workload.demand(), d.workload.reservation_time()};
   for (const Copy& copy : d.copies) {
     if (copy.workload().has_reservation()) return;
-    if (d.is_offer(copy) && copy.workload().can_never_fit()) demand.refused_by.push_back(copy.cluster->name);
+    if (!d.is_offer(copy) || !copy.workload().can_never_fit()) continue;
+    demand.refusals.edit(copy.cluster->name)
+        .set("queue", hash_of_queue(d, *copy.cluster))
+        .set("words", why_inadmissible(copy.workload()).message);
   }
   const Reason why = judge(d, demand).reason;
   if (!why) return;

@@ -1,5 +1,6 @@
 // The order matters here. The copy is stopped before the manager's quota is freed, and the record goes last,
 // once the copy and its pods are known to have gone.
+#include "adapter/elastic.h"
 #include "dispatcher/reconcile/stages.h"
 
 namespace rayferry::dispatcher {
@@ -26,9 +27,8 @@ bool may_be_admitted(const kueue::Workload& copy) {
 }
 
 Step search_for_pods(const Context& c, const Cluster& worker) {
-  adapter::FieldMatcher of_attempt{adapter::FieldPath::of_annotation(kueue::kWorkloadAnnotation)};
-  for (const AttemptWorkload& workload : c.attempt->workloads)
-    of_attempt.values.emplace_back(key_on(worker, c, workload).name);
+  // The pods of an elastic job may name the Workload copy only as the first of their slices.
+  adapter::FieldMatcher of_attempt{"metadata.annotations.*", {key_on(worker, c, c.attempt->workload).name}};
   const kube::Selection running{c.ref.key.ns, std::string(kueue::kPodSetLabel),
                                 "status.phase!=Succeeded,status.phase!=Failed", true};
   return search(worker, kube::kPods, running, matching(std::move(of_attempt)));
@@ -118,6 +118,7 @@ void mirror_while_stopping(Decision& d, const Remote& remote) {
 bool is_left_to_kueue(const Context& c, const Remote& remote) {
   const kueue::Workload& workload_copy = remote.workload_copy;
   const bool obeys_kueue = kube::controller(workload_copy)["uid"].str() == kube::uid(remote.copy) &&
+                           kueue::prebuilt_workload(remote.copy) == kube::name(workload_copy) &&
                            !workload_copy.is_finished() && !kube::deleting(workload_copy) &&
                            c.kind->can_be_suspended(remote.copy);
   const bool manager_is_evicting = has_attempts_workload(c) && c.workload.has_reservation() &&
@@ -152,7 +153,7 @@ void close_attempt(Decision& d, const Cluster& worker, bool may_run_again) {
     return d.requeue_at(*d.attempt->in_doubt_until);
   }
 
-  Json job = with_attempt_closed(d.job, *d.attempt);
+  Json job = adapter::with_own_size(with_attempt_closed(d.job, *d.attempt), d.attempt->own_size);
   if (d.kind->forget_attempt != nullptr && termination_of(d).cause != TerminationCause::kRefused)
     job = d.kind->forget_attempt(job);
   Step close = d.write_job(Action::kClose, job, worker.name, "the attempt is over");

@@ -46,17 +46,48 @@ std::optional<Termination> judge_workload_copy(const Context& c, const std::stri
   return Termination{copy.was_evicted_for_fault() ? kBroken : kWorker, why_evicted(c, worker, copy).message};
 }
 
+// Kueue deactivates only the slice that has run out of time, and leaves one that waits to replace it in the
+// queue.
+bool has_expired_before_growing(const Context& c) {
+  if (!has_attempts_workload(c) || kube::uid(c.workload) == c.attempt->workload.uid ||
+      c.workload.has_reservation())
+    return false;
+  const std::string name(cut(kube::annotation(c.workload, kueue::kReplacementFor), "/").second);
+  return kueue::Workload(c.on_manager(kueue::kWorkloads.kind, name)).has_expired();
+}
+
+// Our cache may lack the slice that has replaced the one that the job copy names.
+std::optional<Step> search_for_replacement(const Decision& d, const Remote& remote) {
+  if (!remote.copy || !remote.workload_copy.is_replaced()) return std::nullopt;
+  const SearchResult found = d.found(remote.worker, kueue::kWorkloads);
+  if (found.listed_at && found.objects.empty()) return std::nullopt;
+  const kube::Selection copies{d.ref.key.ns, std::string(kueue::kOriginLabel)};
+  return search(remote.worker, kueue::kWorkloads, copies,
+                [named = kube::key(remote.workload_copy)](std::vector<Json> all) {
+                  std::erase_if(all, [&](const Json& one) {
+                    return !kueue::Workload(one).replaces(named) || !kueue::Workload(one).holds_quota();
+                  });
+                  return all;
+                });
+}
+
 std::optional<Step> check_workload_copy(const Decision& d, const Remote& remote) {
   const Cluster& worker = remote.worker;
   const auto why = judge_workload_copy(d, worker.name, remote.workload_copy);
   if (!why) return std::nullopt;
-  const kube::Key key = key_on(worker, d, d.attempt->workload());
+  if (auto search = search_for_replacement(d, remote)) return search;
+  const kube::Key key =
+      remote.workload_copy ? kube::key(remote.workload_copy) : named_by(d, worker, remote.copy);
   const Copy* named = d.find_copy([&](const Copy& one) {
     return one.cluster == &worker && one.is_workload() && kube::key(one.object) == key;
   });
   const Json& cached = named == nullptr ? remote.workload_copy : named->object;
   Step step = d.if_copy_unchanged(worker, kueue::kWorkloads, key, cached,
                                   record_termination(d, *why, has_started(d, remote)));
+  // An elastic job copy may have moved on to a slice that our cache has yet to tell from a stray one.
+  if (d.elastic && remote.copy)
+    return d.if_copy_unchanged(worker, d.kind->resource, kube::key(remote.copy), remote.copy,
+                               std::move(step));
   // A later offer may have taken the name of the attempt's Workload copy. A job copy would run under that
   // offer, so we first confirm that there is no job copy.
   return cached && !remote.workload_copy && !remote.copy ? d.if_no_job_copy(worker, std::move(step)) : step;
@@ -87,6 +118,8 @@ std::optional<Step> check_job_copy(const Decision& d, const Remote& remote) {
       d.failure({worker.name, d.kind->name(), job_copy_key(d.job, worker)}, kube::Verb::kCreate);
   if (create == nullptr) return std::nullopt;
   if (create->reply.already_exists()) return if_absent(kRefused, reason::kJobNameTaken(worker.name));
+  if (d.elastic && create->reply.refused() && kueue::refuses_for_lack_of_slices(create->reply.error))
+    return if_absent(kFault, reason::kNoSlices(worker.name));
   const Reason refused = reason::kCopyRefused(worker.name, create->reply.error);
   if (create->reply.refused()) return if_absent(kRefused, refused);
   if (create->failures < kMaxFailedCreates) return std::nullopt;
@@ -108,8 +141,9 @@ Step termination(const Decision& d, TerminationCause cause, const Reason& reason
 }
 
 bool has_attempts_workload(const Context& c) {
-  return c.workload &&
-         std::ranges::count(c.attempt->workloads, kube::uid(c.workload), &AttemptWorkload::uid) > 0;
+  const bool is_of_chain = c.elastic && !c.attempt->chain.empty() && c.workload.chain() == c.attempt->chain;
+  return c.workload && c.attempt->has_workload() &&
+         (kube::uid(c.workload) == c.attempt->workload.uid || is_of_chain);
 }
 
 Reason find_withdrawal(const Context& c, const Remote& remote) {
@@ -121,8 +155,15 @@ Reason find_withdrawal(const Context& c, const Remote& remote) {
   if (workload.is_finished()) return reason::kWorkloadFinished(workload.message(kueue::Condition::kFinished));
   if (workload.has_expired()) return reason::kExpired();
   if (!workload.holds_quota()) return why_evicted(c, "the manager", workload);
-  return workload.is_admitted() || c.is_ready() || workload.cluster_name().empty() ? Reason()
-                                                                                   : reason::kRequeued();
+  // Kueue ignores such an edit of an elastic job until the job grows, and then charges for pods that do not
+  // exist.
+  const bool is_later_slice = kube::uid(workload) != c.attempt->workload.uid;
+  if (is_later_slice && remote.workload_copy && !workload.has_pods_like(remote.workload_copy))
+    return reason::kPodsEdited();
+  // A new slice has its predecessor's worker before it is admitted.
+  const bool goes_on =
+      workload.is_admitted() || c.is_ready() || workload.cluster_name().empty() || workload.is_replacement();
+  return goes_on ? Reason() : reason::kRequeued();
 }
 
 std::optional<Step> find_termination(const Decision& d, const Remote& remote) {
@@ -130,12 +171,16 @@ std::optional<Step> find_termination(const Decision& d, const Remote& remote) {
   const Cluster& worker = remote.worker;
   if (d.attempt->termination) return std::nullopt;
   const bool started = has_started(d, remote);
-  if (remote.workload_copy.has_expired()) return termination(d, kExpired, reason::kExpired(), started);
+  if (remote.workload_copy.has_expired() || has_expired_before_growing(d))
+    return termination(d, kExpired, reason::kExpired(), started);
   if (const Reason why = find_withdrawal(d, remote)) {
     // Either side's waitForPodsReady may be the first to run out, and both count against the worker.
     const Step step = termination(d, why.is(reason::kPodsTimedOut) ? kBroken : kManager, why, started);
     if (!d.attempt->has_workload()) return step;
-    const std::string& name = has_attempts_workload(d) ? kube::name(d.workload) : d.attempt->workload().name;
+    // The first slice of a chain may outlive it. But Kueue begins another chain only once the last has ended.
+    const bool is_telling =
+        has_attempts_workload(d) || (d.elastic && d.workload && !d.workload.is_finished());
+    const std::string& name = is_telling ? kube::name(d.workload) : d.attempt->workload.name;
     return d.if_workload_unchanged({d.ref.key.ns, name}, step);
   }
   const bool abandoned = is_abandoned(d, worker);

@@ -1,3 +1,4 @@
+#include "adapter/elastic.h"
 #include "adapter/pods.h"
 #include "dispatcher/reconcile/stages.h"
 
@@ -30,6 +31,15 @@ Reason why_not_managed(const Context& c) {
   }
   return is_pruned ? reason::kOperatorTooOld(c.kind->name(), field)
                    : reason::kNotManaged(field, adapter::kManagedBy, value.str());
+}
+
+Reason find_limit_to_elasticity(const Context& c) {
+  if (!adapter::is_elastic(c.job) || !c.host.empty()) return {};
+  if (!c.elastic) return reason::kNeverElastic(c.kind->name(), kueue::kElasticJob);
+  if (!c.workload.is_elastic()) return reason::kNoSlices("the manager");
+  const bool is_unseen =
+      adapter::is_sized_on_worker(c.job) && c.options->kind(adapter::host_kind().name()) == nullptr;
+  return is_unseen ? reason::kSizeUnseen(c.kind->name()) : Reason();
 }
 
 Reason find_lack_of_room(const Context& c) {
@@ -79,11 +89,7 @@ Reason find_bad_annotation(const Context& c) {
 // A refusal is a reason why the job can never be dispatched as it is.
 Reason find_refusal(const Context& c) {
   if (!c.managed) return why_not_managed(c);
-  if (kube::annotation(c.job, kueue::kElasticJob) == "true") {
-    if (!c.kind->runs_elastic) return reason::kElastic(kueue::kElasticJob);
-    if (std::ranges::any_of(c.past, [](const PastAttempt& past) { return past.termination.out_of_sync; }))
-      return reason::kOutgrown();
-  }
+  if (Reason limit = find_limit_to_elasticity(c)) return limit;
   if (Reason failure = find_repeated_failure(c)) return failure;
   if (is_deeper_than(c.job, kMaxLevels)) return reason::kTooDeep(kMaxLevels);
   return find_lack_of_room(c);

@@ -2,6 +2,7 @@
 
 #include "e2e/fakes/jobs.h"
 #include "e2e/fakes/scheduler.h"
+#include "e2e/fakes/slices.h"
 #include "kueue/names.h"
 #include "testing/resources.h"
 
@@ -62,6 +63,9 @@ struct Kueue::State {
       wake_cohort(cluster_queues.get({"", queue}));
       loop.wake_after({kueue::kClusterQueues.kind, {"", queue}}, options.status_delay);
     }
+    // A job cannot have read a slice that is new.
+    if (const Json& owner = parent_reference(workload); owner && is_elastic(workload))
+      loop.wake({owner["kind"].str(), {key.ns, owner["name"].str()}});
     if (repriced.contains(key)) {
       const std::string& name = workload["spec"]["priorityClassRef"]["name"].str();
       const Json value = view.get(kWorkloadPriorityClasses.kind, {"", name})["value"];
@@ -118,7 +122,7 @@ struct Kueue::State {
   }
 
   KueueOptions options;
-  Scheduler scheduler;
+  Scheduler scheduler{options.obeys_preemption_gates};
   std::set<kube::Key> repriced;  // The priority classes of these Workloads have new values.
   Loop loop;
   const kube::Informer& cluster_queues;

@@ -18,6 +18,13 @@ struct KueueOptions {
   Duration requeue_delay = 1s;
   // The counts in a ClusterQueue's status may lag by this long, as they do in Kueue.
   Duration status_delay = 1s;
+  // This is the feature gate MultiKueueOrchestratedPreemption.
+  bool obeys_preemption_gates = false;
+  // Kueue tries only once to finish a slice that it has replaced. If this is false, that always fails.
+  bool finishes_replaced_slices = true;
+  // From v0.20 on, a manager takes the size of an autoscaling Ray job from its annotations. This follows the
+  // proposal for that release, and has not been compared with the release itself.
+  bool follows_replica_sizes = false;
 };
 
 // A fake of Kueue 0.19, with its MultiKueue controller off, on one cluster. The cluster must call `admit`,

@@ -86,7 +86,8 @@ void Loop::run(const Task& task) {
     const auto informer = informers_.find(kind);
     return informer == informers_.end() ? Json() : informer->second->get(key);
   };
-  const NextAction step = reconcile_(task, {get, api_.clock().wall()});
+  const auto list = [this](const std::string& kind) { return informers_.at(kind)->all(); };
+  const NextAction step = reconcile_(task, {get, api_.clock().wall(), list});
 
   if (step.again) wake_after(task, *step.again);
   if (step.write) {

@@ -17,6 +17,8 @@ namespace rayferry::fakes {
 struct View {
   std::function<Json(const std::string& kind, const kube::Key& key)> get;
   WallTime now;
+  // Unlike `get`, this does not make the task run again after a change.
+  std::function<std::vector<Json>(const std::string& kind)> list;
 };
 
 // What a task does next: it writes once, or asks to run again later, or does neither.

@@ -10,16 +10,20 @@
 #include "e2e/fakes/jobs.h"
 #include "e2e/fakes/operate.h"
 #include "e2e/fakes/script.h"
+#include "e2e/fakes/slices.h"
 
 namespace rayferry::fakes {
 namespace {
 
 // The pod carries what Kueue puts on the pods of every kind.
 Json pod_of(const Json& job, int number) {
-  return object(kube::kPods, {kube::ns(job), kube::name(job) + "-pod-" + std::to_string(number)})
-      .set({"metadata", "labels", "kueue.x-k8s.io/podset"}, "main")
+  Json pod = object(kube::kPods, {kube::ns(job), kube::name(job) + "-pod-" + std::to_string(number)});
+  pod.set({"metadata", "labels", "kueue.x-k8s.io/podset"}, "main")
       .set({"metadata", "annotations", "kueue.x-k8s.io/workload"}, workload_key(job).name)
       .set("spec", R"({"containers": [{"name": "main", "image": "none"}]})"_json);
+  if (!is_elastic(job)) return pod;
+  return pod.set({"metadata", "annotations", kSliceName},
+                 kube::annotation(pod_sets(job).item(0)["template"], kSliceName));
 }
 
 // Returns the status of the job's pod, or null if nothing keeps that from starting.

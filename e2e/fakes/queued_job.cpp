@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "e2e/fakes/jobs.h"
+#include "e2e/fakes/slices.h"
 #include "e2e/fakes/workload.h"
 #include "kueue/names.h"
 #include "testing/resources.h"
@@ -61,6 +62,7 @@ std::vector<Json> additions(const Json& workload, const std::string& pod_set, co
   const Json& admission = workload["status"]["admission"];
   Json own;
   own.set({"annotations", "kueue.x-k8s.io/workload"}, kube::name(workload));
+  if (is_elastic(workload)) own.set({"annotations", kSliceName}, kube::annotation(workload, kSliceName));
   own.edit("labels")
       .set("kueue.x-k8s.io/podset", pod_set)
       .set("kueue.x-k8s.io/local-queue-name", workload["spec"]["queueName"])
@@ -103,6 +105,10 @@ Result<Json> with_addition(Json pod, const Json& addition) {
 NextAction start(const Json& job, const Json& workload, const View& view) {
   std::string conflict;
   const Json edited = edit_templates(job, [&](const std::string& pod_set, std::int64_t, Json& pod) {
+    if (is_elastic(job)) {
+      for (const char* stale : {"kueue.x-k8s.io/workload", kSliceName})
+        pod.erase({"metadata", "annotations", stale});
+    }
     for (const Json& addition : additions(workload, pod_set, view)) {
       if (const auto merged = with_addition(pod, addition)) {
         pod = *merged;
@@ -156,7 +162,8 @@ NextAction follow(const Json& job, const Json& workload, const KueueOptions& opt
     if (NextAction step = report_pods(job, workload, view.now); step.write) return step;
   }
   if (is_evicted(workload)) return evict(job, workload, view.now);
-  if (!is_suspended(job)) return is_admitted(workload) ? NextAction() : stop(job, workload);
+  if (!is_suspended(job))
+    return is_admitted(workload) || is_elastic(job) ? NextAction() : stop(job, workload);
   if (is_admitted(workload)) return start(job, workload, view);
   return save(kWorkloads, workload, Json(workload).set({"spec", "queueName"}, kube::label(job, kQueueLabel)));
 }
@@ -166,13 +173,40 @@ NextAction with_prebuilt(const Json& job, const Json& workload, const KueueOptio
   const Json& owner = kube::controller(workload);
   if (workload && !owner) return save(kWorkloads, workload, adopted(workload, job));
   if (owner["uid"].str() == kube::uid(job)) {
-    if (in_sync(job, workload)) return follow(job, workload, options, view);
+    const bool is_replacement = is_elastic(job) && !predecessor(workload).name.empty();
+    if (is_replacement || in_sync(job, workload)) return follow(job, workload, options, view);
     if (!is_finished(workload)) {
       return finish(workload, "OutOfSync", "The prebuilt workload is out of sync with its user job",
                     view.now);
     }
   }
   return ending(job) ? NextAction() : stop(job, {});
+}
+
+// Returns null if the job names a priority class that does not exist.
+Json new_workload(const Json& job, const View& view) {
+  Json blank = kube::with_finalizer(adopted(object(kWorkloads, workload_key(job)), job), kInUseFinalizer);
+  return with_spec_of(blank.set({"spec", "active"}, true), job, view);
+}
+
+std::vector<Json> slices_of(const Json& job, const View& view) {
+  std::vector<Json> slices = live_slices(job, view.list(kWorkloads.kind));
+  for (Json& slice : slices) slice = view.get(kWorkloads.kind, kube::key(slice));
+  return slices;
+}
+
+NextAction with_slices(const Json& job, const KueueOptions& options, const View& view) {
+  const std::vector<Json> slices = slices_of(job, view);
+  const auto [step, slice] = match_slices(job, slices, options, view.now);
+  if (step.write) return step;
+  for (const Json& each : slices) {
+    const Json changed = with_priority(each, job, view);
+    if (changed && changed["spec"]["priorityClassRef"] != each["spec"]["priorityClassRef"])
+      return save(kWorkloads, each, changed);
+  }
+  if (slice) return follow(job, slice, options, view);
+  const Json fresh = ending(job) || slices.size() > 1 ? Json() : new_workload(job, view);
+  return fresh ? kube::create(kWorkloads, as_next_slice(fresh, job, slices, options)) : NextAction();
 }
 
 NextAction with_own(const Json& job, const Json& workload, const KueueOptions& options, const View& view) {
@@ -194,9 +228,7 @@ NextAction with_own(const Json& job, const Json& workload, const KueueOptions& o
     return changed ? save(kWorkloads, workload, changed) : NextAction();
   }
   if (ending(job) || is_active(job)) return {};
-  const Json blank =
-      kube::with_finalizer(adopted(object(kWorkloads, workload_key(job)), job), kInUseFinalizer);
-  const Json fresh = with_spec_of(Json(blank).set({"spec", "active"}, true), job, view);
+  const Json fresh = new_workload(job, view);
   return fresh ? kube::create(kWorkloads, fresh) : NextAction();
 }
 
@@ -205,8 +237,13 @@ NextAction child_step(const Json& child, const Json& reference, const View& view
   if (is_suspended(child) || ending(child)) return {};
   const Json parent = view.get(reference["kind"].str(), {kube::ns(child), reference["name"].str()});
   if (kube::label(parent, kQueueLabel).empty()) return {};
-  const Json workload = view.get(kWorkloads.kind, workload_key(parent));
-  if (is_admitted(workload) && !is_finished(workload)) return {};
+  if (is_elastic(parent)) {
+    const std::vector<Json> slices = slices_of(parent, view);
+    if (!slices.empty() && !is_evicted(slices.back())) return {};
+  } else if (const Json workload = view.get(kWorkloads.kind, workload_key(parent));
+             is_admitted(workload) && !is_finished(workload)) {
+    return {};
+  }
   return save(kind_of(child), child, with_suspend(child, true));
 }
 
@@ -216,6 +253,7 @@ NextAction queued_job_step(const Json& job, const KueueOptions& options, const V
   if (kube::deleting(job) || selects_cluster(job)) return {};
   if (const Json& parent = parent_reference(job)) return child_step(job, parent, view);
   if (kube::label(job, kQueueLabel).empty()) return {};
+  if (is_elastic(job) && prebuilt_workload(job).empty()) return with_slices(job, options, view);
   const Json workload = view.get(kWorkloads.kind, workload_key(job));
   return (prebuilt_workload(job).empty() ? with_own : with_prebuilt)(job, workload, options, view);
 }

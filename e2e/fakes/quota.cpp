@@ -137,7 +137,9 @@ class Assigner {
     }
     for (const auto& [key, value] : nodes["nodeLabels"].members()) {
       const Json& wanted = pod_set["nodeSelector"][key];
-      if (wanted && wanted != value) return {fmt::format("flavor {} doesn't match node affinity", flavor)};
+      const auto& allowed = pod_set["affinity"].find("key", key)["values"].items();
+      if ((wanted && wanted != value) || (!allowed.empty() && std::ranges::count(allowed, value) == 0))
+        return {fmt::format("flavor {} doesn't match node affinity", flavor)};
     }
     std::vector<std::string> reasons;
     for (const auto& [resource, quantity] : requests) {
@@ -229,7 +231,10 @@ Json demand_of(const Json& workload) {
     for (const auto& [name, quantity] : pod_requests(pod)) {
       if (quantity > 0) usage.set(name, format_quantity(quantity * count));
     }
-    demand.push(Json::object({{"count", count},
+    // Of a node affinity, this fake knows only the first term, and only the operator In.
+    const Json& affinity = pod["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"];
+    demand.push(Json::object({{"affinity", affinity["nodeSelectorTerms"].item(0)["matchExpressions"]},
+                              {"count", count},
                               {"name", pod_set["name"]},
                               {"nodeSelector", pod["nodeSelector"]},
                               {"resourceUsage", usage},
@@ -250,7 +255,7 @@ Result<Json> assign(const Json& demand, const Queue& queue, const std::vector<Qu
           fmt::format("couldn't assign flavors to pod set {}: {}", pod_set["name"].str(), flavors.error())};
     }
     admission.edit("podSetAssignments")
-        .push(pod_set.erase("nodeSelector").erase("tolerations").set("flavors", *flavors));
+        .push(pod_set.erase("affinity").erase("nodeSelector").erase("tolerations").set("flavors", *flavors));
   }
   return admission;
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "e2e/fakes/slices.h"
 #include "testing/result.h"
 
 namespace rayferry::fakes {
@@ -17,6 +18,22 @@ WallTime queued_since(const Json& workload) {
   return requeued ? transition_time(evicted) : kube::created(workload);
 }
 
+// An elastic job shrinks under its admission, which stays as it was.
+Json admission_in_use(const Json& workload) {
+  Json admission = workload["status"]["admission"];
+  if (!is_elastic(workload)) return admission;
+  const Json demand = demand_of(workload);
+  for (Json& pod_set : admission.edit("podSetAssignments").edit_items())
+    pod_set.set("resourceUsage", demand.find("name", pod_set["name"].str())["resourceUsage"]);
+  return admission;
+}
+
+bool has_closed_gate(const Json& workload) {
+  return std::ranges::any_of(workload["spec"]["preemptionGates"].items(), [&](const Json& gate) {
+    return workload["status"]["preemptionGates"].find("name", gate["name"].str())["position"] != "Open";
+  });
+}
+
 }  // namespace
 
 std::set<std::string> Scheduler::track(const kube::Key& key, const Json& workload,
@@ -28,12 +45,14 @@ std::set<std::string> Scheduler::track(const kube::Key& key, const Json& workloa
   entry.rank = {-workload["spec"]["priority"].integer(), queued_since(workload),
                 same ? old.rank.arrival : ++arrivals_, key};
   if (is_reserved(workload) && !is_finished(workload)) {
-    entry.admission = workload["status"]["admission"];
+    entry.admission = admission_in_use(workload);
     entry.queue = entry.admission["clusterQueue"].str();
     entry.admitted = is_admitted(workload);
     entry.evicted = is_evicted(workload);
   } else if (!waits_in.empty()) {
     entry.demand = demand_of(workload);
+    entry.gated = obeys_gates_ && has_closed_gate(workload);
+    entry.replaces = predecessor(workload);
     // A grant that is not stored yet still stands.
     if (same && entry.queue == old.queue && entry.demand == old.demand) entry.admission = old.admission;
   }
@@ -61,7 +80,8 @@ void Scheduler::book(const Entry& entry, int sign) {
     }
   };
   if (!entry.admission) {
-    const auto group = books.waiting.try_emplace(entry.demand.dump()).first;
+    const std::string alike = entry.demand.dump() + (entry.gated ? "gated" : "") + entry.replaces.name;
+    const auto group = books.waiting.try_emplace(alike).first;
     list(group->second);
     if (group->second.empty()) books.waiting.erase(group);
     list(books.unexplained);
@@ -106,6 +126,7 @@ std::vector<Scheduler::Rank> Scheduler::victims(const Entry& entry, Queue queue,
   for (const std::set<Rank>* ranks : {&books.leaving, &books.holding}) {
     for (auto rank = ranks->rbegin(); !fits && rank != ranks->rend(); ++rank) {
       if (rank->negated_priority <= entry.rank.negated_priority) break;
+      if (rank->key == entry.replaces) continue;
       chosen.push_back(*rank);
       fits = fits_after(*rank, -1);
     }
@@ -120,6 +141,14 @@ std::vector<Scheduler::Rank> Scheduler::victims(const Entry& entry, Queue queue,
   return needed;
 }
 
+// A slice may use the quota of the one that it replaces.
+Queue Scheduler::as_seen_by(const Entry& entry, Queue queue) const {
+  if (const auto old = entries_.find(entry.replaces);
+      old != entries_.end() && old->second.queue == queue.name)
+    add_usage(queue.usage, old->second.admission, -1);
+  return queue;
+}
+
 // Returns false if one of the heads blocks the rest.
 bool Scheduler::serve_heads(Queue& queue, const std::vector<Queue>& peers) {
   Books& books = books_[queue.name];
@@ -128,7 +157,8 @@ bool Scheduler::serve_heads(Queue& queue, const std::vector<Queue>& peers) {
   while (!heads.empty()) {
     const auto head = heads.extract(heads.begin());
     Entry& entry = entries_.at(head.key().key);
-    const auto admission = assign(entry.demand, queue, peers);
+    const auto admission =
+        assign(entry.demand, entry.replaces.name.empty() ? queue : as_seen_by(entry, queue), peers);
     if (admission) {
       grant(entry, *admission);
       queue.usage = books.reserved;
@@ -136,8 +166,13 @@ bool Scheduler::serve_heads(Queue& queue, const std::vector<Queue>& peers) {
       if (rest != books.waiting.end()) heads.emplace(*rest->second.begin(), rest->first);
       continue;
     }
-    const std::vector<Rank> preempted = victims(entry, queue, peers);
+    books.unexplained.erase(entry.rank);
+    std::vector<Rank> preempted = victims(entry, as_seen_by(entry, queue), peers);
     std::string reason = error_of(admission);
+    if (entry.gated && !preempted.empty()) {
+      reason = kGatedMessage;
+      preempted.clear();
+    }
     if (!preempted.empty())
       reason += fmt::format(". Pending the preemption of {} workload(s)", preempted.size());
     tell(entry.rank.key, &Verdict::waiting, reason);

@@ -16,6 +16,8 @@ namespace rayferry::fakes {
 // slow a pass.
 class Scheduler {
  public:
+  explicit Scheduler(bool obeys_preemption_gates) : obeys_gates_(obeys_preemption_gates) {}
+
   // Notes the present state of a Workload, which is null if it has gone. `waits_in` is the ClusterQueue whose
   // quota it may be given now, if any. Returns the ClusterQueues that this changes.
   std::set<std::string> track(const kube::Key& key, const Json& workload, const std::string& waits_in);
@@ -41,10 +43,12 @@ class Scheduler {
     Json admission;  // This is set while the Workload holds quota.
     bool admitted = false;
     bool evicted = false;
+    bool gated = false;  // It may not preempt.
+    kube::Key replaces;
     friend bool operator==(const Entry&, const Entry&) = default;
   };
   struct Books {
-    std::map<std::string, std::set<Rank>> waiting;  // The key is the demand.
+    std::map<std::string, std::set<Rank>> waiting;  // Those in one set would get the same answer.
     std::set<Rank> unexplained;
     std::set<Rank> holding;
     std::set<Rank> leaving;  // These are evicted, and still hold quota.
@@ -58,8 +62,10 @@ class Scheduler {
   void tell(const kube::Key& key, std::string Verdict::*field, const std::string& text);
   void grant(Entry& entry, const Json& admission);
   std::vector<Rank> victims(const Entry& entry, Queue queue, const std::vector<Queue>& peers);
+  Queue as_seen_by(const Entry& entry, Queue queue) const;
   bool serve_heads(Queue& queue, const std::vector<Queue>& peers);
 
+  bool obeys_gates_;
   std::map<kube::Key, Entry> entries_;
   std::map<kube::Key, Verdict> verdicts_;
   std::map<std::string, Books> books_;

@@ -4,6 +4,7 @@
 
 #include "adapter/ray/resources.h"
 #include "e2e/fakes/jobs.h"
+#include "e2e/fakes/slices.h"
 #include "e2e/fakes/workload.h"
 #include "kueue/names.h"
 
@@ -26,9 +27,12 @@ std::string ray_fault(const Json& job) {
       return "spec.shutdownAfterJobFinishes: a kueue managed job should delete the cluster after finishing";
     }
   }
-  if (cluster["enableInTreeAutoscaling"].boolean() &&
-      kube::annotation(job, "kueue.x-k8s.io/elastic-job") != "true") {
-    return "enableInTreeAutoscaling: a kueue managed job should only use autoscaling when it is elastic";
+  if (cluster["enableInTreeAutoscaling"].boolean()) {
+    if (!is_elastic(job))
+      return "enableInTreeAutoscaling: a kueue managed job should only use autoscaling when it is elastic";
+    if (job["kind"] == adapter::kRayClusters.kind && job["spec"]["managedBy"] == kMultiKueue)
+      return "enableInTreeAutoscaling: in-tree autoscaling is not supported for an elastic RayCluster with "
+             "MultiKueue";
   }
   if (cluster["workerGroupSpecs"].find("groupName", "head")) {
     return "workerGroupSpecs.groupName: \"head\" is reserved for the head group";
@@ -43,7 +47,7 @@ std::string running_job_fault(const Json& before, const Json& after) {
     return fmt::format("metadata.labels[{}]: field is immutable", kQueueLabel);
   }
   if (kube::label(after, kQueueLabel).empty()) return "";
-  if (prebuilt_workload(before) != prebuilt_workload(after)) {
+  if (prebuilt_workload(before) != prebuilt_workload(after) && !is_elastic(after)) {
     return "kueue.x-k8s.io/prebuilt-workload-name: field is immutable";
   }
   if (kube::label(before, kPriorityClassLabel).empty() != kube::label(after, kPriorityClassLabel).empty()) {
@@ -60,7 +64,7 @@ Json without_topology(Json admission) {
   return admission;
 }
 
-std::string placement_fault(const Json& before, const Json& after) {
+std::string placement_fault(const Json& before, const Json& after, bool is_replacement) {
   const Json& cluster = after["clusterName"];
   const auto& nominees = after["nominatedClusterNames"].items();
   if (nominees.size() > kMaxNominees) {
@@ -70,7 +74,7 @@ std::string placement_fault(const Json& before, const Json& after) {
   if (!nominees.empty()) return "status: clusterName and nominatedClusterNames are mutually exclusive";
   if (before["clusterName"])
     return before["clusterName"] == cluster ? "" : "status: clusterName is immutable once set";
-  if (std::ranges::count(before["nominatedClusterNames"].items(), cluster) > 0) return "";
+  if (is_replacement || std::ranges::count(before["nominatedClusterNames"].items(), cluster) > 0) return "";
   return "status.clusterName: when setting clusterName it must be one of the nominatedClusterNames";
 }
 
@@ -86,7 +90,9 @@ std::string workload_fault(const Json& before, const Json& after) {
   if (!before) return "";
   if (is_reserved(before)) {
     const Json& old = before["spec"];
-    if (old["podSets"] != spec["podSets"]) return "spec.podSets: field is immutable";
+    if (old["podSets"] != spec["podSets"] &&
+        !(is_elastic(after) && is_scale_down(old["podSets"], spec["podSets"])))
+      return "spec.podSets: field is immutable";
     if (old["priorityClassRef"]["kind"] != spec["priorityClassRef"]["kind"]) {
       return "spec: priorityClassRef is immutable while workload quota reserved";
     }
@@ -103,7 +109,15 @@ std::string workload_fault(const Json& before, const Json& after) {
       if (!check[field]) return fmt::format("status.admissionChecks.{}: Required value", field);
     }
   }
-  return placement_fault(before["status"], status);
+  return placement_fault(before["status"], status, !predecessor(after).name.empty());
+}
+
+// The pods of an elastic job wait at this gate until a slice counts them.
+Json with_scheduling_gate(const Json& job) {
+  return edit_templates(job, [](const std::string&, std::int64_t, Json& pod) {
+    if (!pod["spec"]["schedulingGates"].find("name", kElasticJob))
+      pod.edit({"spec", "schedulingGates"}).push(Json().set("name", kElasticJob));
+  });
 }
 
 }  // namespace
@@ -118,6 +132,8 @@ Result<Json> admit(const kube::Resource& resource, const Json& before, const Jso
     if (queued && resource.group == adapter::kRayJobs.group) fault = ray_fault(after);
     if (before && !is_suspended(after) && fault.empty()) fault = running_job_fault(before, after);
     if (queued && !before && !parent_reference(after)) result = with_suspend(after, true);
+    if (!before && is_elastic(after) && (resource == kube::kBatchJobs || resource == adapter::kRayClusters))
+      result = with_scheduling_gate(result);
   }
   if (!fault.empty()) return Error{fault};
   return result;

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "e2e/fakes/jobs.h"
 #include "e2e/fakes/quota.h"
+#include "e2e/fakes/slices.h"
 #include "kueue/names.h"
 
 namespace rayferry::fakes {
@@ -106,7 +107,7 @@ Json reserved(Json workload, const Json& admission, WallTime now) {
   workload.set({"status", "admission"}, admission);
   const std::string message = "Quota reserved in ClusterQueue " + admission["clusterQueue"].str();
   workload = with_condition(workload, {"QuotaReserved", true, "QuotaReserved", message}, now);
-  for (const char* type : {"Evicted", "Preempted"}) {
+  for (const char* type : {"Evicted", "Preempted", "BlockedOnPreemptionGates"}) {
     if (!kube::is_true(workload, type)) continue;
     const std::string earlier = "Previously: " + kube::condition(workload, type)["message"].str();
     workload = with_condition(workload, {type, false, "QuotaReserved", earlier}, now);
@@ -114,9 +115,21 @@ Json reserved(Json workload, const Json& admission, WallTime now) {
   return workload;
 }
 
+// A gate that has no entry yet gets a closed one.
+Json with_gate_entries(Json workload, WallTime now) {
+  for (const Json gates = workload["spec"]["preemptionGates"]; const Json& gate : gates.items()) {
+    if (workload["status"]["preemptionGates"].find("name", gate["name"].str())) continue;
+    workload.edit({"status", "preemptionGates"})
+        .push(Json(gate).set("position", "Closed").set("lastTransitionTime", format_time(now)));
+  }
+  return workload;
+}
+
 // clusterName and the nominations stay: Kueue's apply removes only what its own field manager wrote.
 Json evicted(Json workload, const std::string& reason, const std::string& message, WallTime now) {
   workload = with_condition(workload, {"Evicted", true, reason, message}, now);
+  if (workload["status"]["preemptionGates"])
+    workload = with_gate_entries(workload.erase({"status", "preemptionGates"}), now);
   if (checks(workload).empty()) return workload;
   for (Json& check : workload.edit({"status", "admissionChecks"}).edit_items()) {
     const Json old = check;
@@ -193,7 +206,14 @@ Json while_waiting(Json workload, const Verdict& verdict, const Queues& queues, 
   if (has_failed_checks(workload)) {
     return unreserved(workload, "Pending", "The workload has failed admission checks", view.now);
   }
+  if (verdict.waiting == kGatedMessage)
+    workload = with_condition(workload, {"BlockedOnPreemptionGates", true, "PreemptionGated", kGatedMessage},
+                              view.now);
   if (verdict.admission) {
+    const Json replaced = view.get(kWorkloads.kind, predecessor(workload));
+    if (const Json& cluster = replaced["status"]["clusterName"];
+        cluster && is_reserved(replaced) && !is_finished(replaced))
+      workload.set({"status", "clusterName"}, cluster);
     return admitted_if_ready(
         with_checks_of(reserved(workload, verdict.admission, view.now), queues.cluster, view.now), view.now);
   }
@@ -307,6 +327,15 @@ NextAction workload_step(const Json& workload, const Verdict& verdict, const Kue
     return finish(workload, "OwnerNotFound", "The workload's owner no longer exists", now);
   }
   if (is_finished(workload)) return {};
+  if (options.obeys_preemption_gates) {
+    if (NextAction step = save_status(kWorkloads, workload, with_gate_entries(workload, now)); step.write)
+      return step;
+  }
+  if (is_elastic(workload) && is_reserved(workload) && options.finishes_replaced_slices) {
+    if (const Json old = view.get(kWorkloads.kind, predecessor(workload));
+        is_reserved(old) && !is_finished(old))
+      return finish(old, "WorkloadSliceReplaced", "Replaced to accommodate a new workload slice", now);
+  }
   if (!is_enabled(workload)) return save_status(kWorkloads, workload, deactivated(workload, now));
   if (kube::is_true(workload, "DeactivationTarget")) {
     return kube::update(kWorkloads, workload, Json(workload).set({"spec", "active"}, false));

@@ -11,6 +11,7 @@ namespace rayferry::fakes {
 inline constexpr const char* kJobUidLabel = "kueue.x-k8s.io/job-uid";
 inline constexpr const char* kOriginLabel = "kueue.x-k8s.io/multikueue-origin";
 inline constexpr const char* kInUseFinalizer = "kueue.x-k8s.io/resource-in-use";
+inline constexpr const char* kGatedMessage = "Workload requires preemption, but it's gated";
 
 inline bool is_reserved(const Json& workload) { return kube::is_true(workload, "QuotaReserved"); }
 inline bool is_admitted(const Json& workload) { return kube::is_true(workload, "Admitted"); }

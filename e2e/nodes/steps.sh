@@ -16,6 +16,7 @@ skip() {
 }
 
 needs_kuberay() { [[ -n ${HAS_KUBERAY:-} ]] || skip "it needs Ray and the real KubeRay: set KUBERAY_BIN"; }
+needs_kueue() { [[ -z ${NODES_STATE:-} || -n ${KUEUE_BIN:-} ]] || skip "it needs the real Kueue: set KUEUE_BIN"; }
 
 fail() {
   echo "Failed: $*"

@@ -82,6 +82,33 @@ TEST_SUITE("local") {
     CHECK(succeed(s, w2.args("leave")) == "w2 was not a worker.\n");
   }
 
+  TEST_CASE(
+      "doctor knows the feature gates that each release of Kueue needs, and the releases that disagree") {
+    const Scenario s({.workers = {"w1"}});
+    const auto install_kueue = [](const Cluster& cluster, const std::string& release) {
+      Json deployment =
+          fakes::object(kube::kDeployments, {fleet::kKueueNamespace, "kueue-controller-manager"});
+      deployment.set(
+          "spec",
+          R"({"selector": {"matchLabels": {"app": "kueue"}}, "template": {"metadata": {"labels": {"app": "kueue"}},
+          "spec": {"volumes": [{"name": "config", "configMap": {"name": "kueue-manager-config"}}]}}})"_json);
+      const Json container = Json::object({{"name", "manager"}, {"image", "kueue:" + release}});
+      cluster.apply(deployment.set({"spec", "template", "spec", "containers"}, Json::array({container})));
+    };
+    s.manager.apply(fakes::object(kube::kConfigMaps, {fleet::kKueueNamespace, "kueue-manager-config"})
+                        .set({"data", "controller_manager_config.yaml"},
+                             "apiVersion: config.kueue.x-k8s.io/v1beta2\nkind: Configuration\nfeatureGates: "
+                             "{MultiKueue: false}"));
+    for (const Cluster* cluster : {&s.manager, &s.w1}) install_kueue(*cluster, "v0.19.2");
+    CHECK(findings(s, "problem") == "");
+    CHECK(contains(findings(s, "note"), "Kueue v0.20 and later do not start with these feature gates"));
+    install_kueue(s.manager, "v0.20.1");
+    const std::string problems = findings(s, "problem");
+    CHECK(contains(problems, "Kueue v0.20.1 does not start with these feature gates"));
+    CHECK(contains(
+        problems, "w1 Kueue v0.19.2: the manager's is v0.20.1, so Ray jobs with a history server end there"));
+  }
+
   TEST_CASE("join returns only once the controller has connected, and says so if that cannot") {
     Scenario s({.workers = {"w1"}, .proxied = {"w2"}});
     const Joiner w2(s, s.w2);

@@ -6,6 +6,7 @@
 #include "base/base64.h"
 #include "e2e/fakes/jobs.h"
 #include "e2e/fakes/ray/kubelet.h"
+#include "e2e/fakes/slices.h"
 #include "e2e/harness/tools.h"
 #include "kueue/names.h"
 
@@ -84,7 +85,7 @@ class Release {
 
   void edit_webhook(const Cluster::Change& change) const {
     s_.manager.edit(kWebhooks, "zz-rayferry", [&](Json& hooks) {
-      change(hooks.edit("webhooks").edit_items().front().edit("clientConfig"));
+      for (Json& hook : hooks.edit("webhooks").edit_items()) change(hook.edit("clientConfig"));
     });
   }
 
@@ -435,6 +436,29 @@ TEST_SUITE("local") {
     s.rayferry.start();
     EVENTUALLY(!s.workload(missed)["spec"]["active"].boolean(true));
     CHECK(s.starts(missed) == "");
+  }
+
+  TEST_CASE("the webhook warns of an edit that restarts a job, and of no other") {
+    Scenario s({.start = false});
+    const Release release(s, "");
+    release.run();
+    const auto warning = [&](const Json& job, const Json& edited) {
+      return s.manager
+          .kubectl({"patch", "raycluster", kube::name(job), "--type=merge", "--dry-run=server", "--patch",
+                    merge_diff(job, edited).dump()})
+          .err;
+    };
+    const Json elastic = fakes::made_elastic(s.job({.name = "elastic"}, adapter::kRayClusters), 1);
+    const Json fixed = Json(elastic).set({"metadata", "name"}, "fixed").erase({"metadata", "annotations"});
+    for (const Json& job : {elastic, fixed}) {
+      s.placed(s.manager.create(job));
+      EVENTUALLY(fakes::is_active(on(s.manager, job)));
+    }
+    const Json stored = on(s.manager, fixed);
+    EVENTUALLY(
+        contains(warning(stored, fakes::with_count(stored, 2)), "this edit stops the RayCluster on w"));
+    CHECK(warning(stored, Json(stored).set({"spec", "rayVersion"}, "3")) == "");
+    CHECK(warning(on(s.manager, elastic), fakes::with_count(on(s.manager, elastic), 2)) == "");
   }
 
   TEST_CASE("the chart covers the program's kinds and version, or the kinds that are chosen") {

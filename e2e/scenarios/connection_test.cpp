@@ -113,10 +113,10 @@ TEST_SUITE("any-controller") {
     EVENTUALLY(Json::array(s.manager.events("ownerless")).find("reason", "MultiKueue")["type"] == "Warning");
   }
 
-  TEST_CASE("a cluster that refers to a ClusterProfile is inactive") {
+  TEST_CASE("a cluster that refers to a ClusterProfile is inactive without access providers") {
     const Scenario s(like_multikueue());
     set_source(s, s.w1, Json().set({"clusterProfileRef", "name"}, "profile"));
-    EVENTUALLY(says(entry(s, "w1"), "False/MultiKueueClusterProfileFeatureDisabled"));
+    EVENTUALLY(says(entry(s, "w1"), "False/BadClusterProfile", "needs access-providers"));
     CHECK(s.placed(s.submit()).name() == "w2");
   }
 }

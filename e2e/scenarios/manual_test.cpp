@@ -88,7 +88,7 @@ TEST_CASE("the reference, the chart's schema and --help agree on run's settings"
                  "--no-leader-elect", "--shutdown-delay", "--register-log-api"};
   const Json schema = fleet::must(Json::parse(source_text("deploy/chart/values.schema.json")));
   for (const auto& [key, rule] : schema["properties"]["config"]["properties"].members()) {
-    if (key != "custom-kinds") in_chart.insert("--" + key);
+    if (key != "custom-kinds" && key != "access-providers") in_chart.insert("--" + key);
   }
   CHECK(listed(in_chart) == listed(flags_of("run")));
 }

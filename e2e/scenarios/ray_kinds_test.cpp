@@ -6,8 +6,6 @@
 namespace rayferry::scenarios {
 namespace {
 
-constexpr const char* kElastic = "kueue.x-k8s.io/elastic-job";
-
 Json in_mode(const Scenario& s, const std::string& mode) {
   return s.job({.name = lower(mode)}).set({"spec", "submissionMode"}, mode);
 }
@@ -115,16 +113,6 @@ TEST_SUITE("local") {
     s.settle();
     CHECK(on(s.manager, job)["status"]["jobStatus"] == "SUCCEEDED");
     CHECK(s.starts(job) == "w1");
-  }
-
-  TEST_CASE("a job that would scale by Workload slices is rejected with that reason") {
-    const Scenario s;
-    for (const auto& kind : {adapter::kRayClusters, kube::kBatchJobs}) {
-      INFO(kind.kind);
-      const Json job = s.submit({.annotations = Json().set(kElastic, "true")}, kind);
-      CHECK(contains(lower(rejection(s, job)), "elastic"));
-    }
-    CHECK_FALSE(s.ever_had(s.w1, kueue::kWorkloads));
   }
 }
 

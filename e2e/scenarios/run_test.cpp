@@ -130,12 +130,12 @@ TEST_SUITE("local") {
     set_kueue_gates(s, "{}");
     s.rayferry.start();
     CHECK(s.rayferry.wait() == 1);
-    CHECK(contains(s.rayferry.log(), "MultiKueue=false in ConfigMap kueue-system/kueue-manager-config"));
+    CHECK(contains(s.rayferry.log(), "set the feature gate MultiKueue=false"));
+    CHECK(contains(s.rayferry.log(), "in ConfigMap kueue-system/kueue-manager-config"));
 
     set_kueue_gates(s, "{MultiKueue: false, MultiKueueOrchestratedPreemption: true}");
     s.rayferry.start();
     s.placed(s.submit());
-    CHECK(contains(s.rayferry.log(), "ordered preemption is not supported"));
   }
 
   TEST_CASE("without its manager the controller is alive but not ready, and still checks Kueue afterwards") {

@@ -45,6 +45,8 @@ const std::vector<FaultInjector::Fault>& FaultInjector::all_faults() {
       {"delete a job", &FaultInjector::delete_job},
       {"recreate a job", &FaultInjector::recreate_job},
       {"resize a job", &FaultInjector::resize_job},
+      {"scale an elastic job", &FaultInjector::scale_job},
+      {"scale an elastic job", &FaultInjector::scale_job},
       {"replace a job's annotations", &FaultInjector::strip_record},
       {"refuse jobs on a worker", &FaultInjector::refuse_jobs},
       {"change a priority", &FaultInjector::change_priority},
@@ -79,6 +81,9 @@ FaultInjector::FaultInjector(World& world, InvariantChecker& checker, Random& ra
     enabled_.push_back(random.among(all_faults()));
   for (std::size_t count = random.below(4); count > 0; --count)
     later(random.up_to(kInjectionPeriod), [this] { inject(); });
+  // Scaling is no fault, so it meets all of them.
+  for (std::size_t count = random.below(8); count > 0; --count)
+    later(random.up_to(kInjectionPeriod), [this] { scale_job(); });
   // The dangerous moments last milliseconds, so most faults are triggered by a write to a job or Workload.
   triggers_left_ = static_cast<int>(1 + random.below(6));
   const std::size_t rarity = random.among<std::size_t>({4, 12, 30});

@@ -71,6 +71,7 @@ class FaultInjector {
   void delete_job();
   void recreate_job();
   void resize_job();
+  void scale_job();
   void strip_record();
   void change_priority();
   void deactivate_workload();

@@ -3,6 +3,7 @@
 #include "adapter/ray/resources.h"
 #include "e2e/fakes/jobs.h"
 #include "e2e/fakes/operators.h"
+#include "e2e/fakes/slices.h"
 #include "e2e/simulation/fault_injector.h"
 #include "kueue/names.h"
 #include "testing/resources.h"
@@ -37,6 +38,15 @@ Json with_code(const Json& job) {
   });
 }
 
+// Only a job that still runs at the end can show whether it is charged for its size, so many are endless.
+Json made_elastic(Json job, Random& random) {
+  if (random.one_in(2)) job.edit({"metadata", "annotations"}).erase(fakes::kRunFor).erase(fakes::kOutcome);
+  if (job["kind"] == kube::kBatchJobs.kind) return fakes::made_elastic(job, 1);
+  // Kueue refuses to hand a RayCluster with an autoscaler to a dispatcher.
+  return fakes::made_elastic(job, static_cast<int>(random.below(2)),
+                             job["kind"] != adapter::kRayClusters.kind);
+}
+
 Json generate_job(const std::string& name, const kube::Resource& kind, const Layout& layout, Random& random) {
   fakes::JobSpec spec{.name = name,
                       .queue = kQueue,
@@ -63,6 +73,7 @@ Json generate_job(const std::string& name, const kube::Resource& kind, const Lay
                     random.pick({"name=w2", "name!=w2", "name in (w1,w2)", "gpu"}));
   }
   Json job = fakes::job_of_kind(kind, spec);
+  if (kind != fakes::kJobSets && random.one_in(4)) job = made_elastic(job, random);
   if (random.one_in(8))
     job.set({"metadata", "labels", fakes::kTimeLimitLabel}, random.pick({"2", "9", "20"}));
   return random.one_in(4) ? with_code(job) : job;
@@ -73,6 +84,7 @@ Json on_existing_cluster(const Json& host, Json job) {
   job.edit({"metadata", "annotations"}).erase(dispatcher::kClusters).erase(dispatcher::kClusterSelector);
   // A job that runs on an existing RayCluster has no pods of its own.
   job.edit({"metadata", "annotations"})
+      .erase(fakes::kElasticJob)
       .erase(fakes::kGrace)
       .erase(fakes::kHold)
       .erase(fakes::kNoNodesOn)
@@ -91,11 +103,14 @@ Layout generate_layout(Random& random) {
                                                             {adapter::kRayServices, adapter::kRayClusters},
                                                             {kube::kBatchJobs},
                                                             {fakes::kJobSets}});
+  layout.kueue.finishes_replaced_slices = !random.one_in(4);
+  layout.kueue.follows_replica_sizes = random.one_in(4);
   if (random.one_in(6)) layout.workers.push_back({"w3", {}, Json().set(dispatcher::kCordoned, "true")});
   if (random.one_in(5))
     layout.workers.push_back({"here", {}, Json().set(dispatcher::kManagerQueue, "local")});
   for (Worker& worker : layout.workers) {
     worker.queue = {.cpu = random.pick({"2", "2", "3", "4"}), .preempts = random.one_in(2)};
+    worker.obeys_preemption_gates = !random.one_in(3);
     if (random.one_in(3)) worker.annotations.set(dispatcher::kTier, "0");
   }
   return layout;
@@ -143,8 +158,9 @@ std::vector<Json> generate_jobs(const Layout& layout, Random& random) {
     const kube::Resource& kind = i == 0 && random.one_in(2) ? layout.kinds.back() : layout.kinds.front();
     Json job = generate_job("job-" + std::to_string(i), kind, layout, random);
     if (many && !is_endless(job)) job.set({"metadata", "annotations", fakes::kRunFor}, "300ms");
-    jobs.push_back(host && kind == adapter::kRayJobs && !random.one_in(4) ? on_existing_cluster(host, job)
-                                                                          : job);
+    jobs.push_back(host && kind == adapter::kRayJobs && !is_endless(job) && !random.one_in(4)
+                       ? on_existing_cluster(host, job)
+                       : job);
     if (kind == adapter::kRayClusters) host = job;
   }
   return jobs;

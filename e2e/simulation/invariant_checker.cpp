@@ -5,6 +5,7 @@
 #include "adapter/pods.h"
 #include "adapter/ray/resources.h"
 #include "e2e/fakes/jobs.h"
+#include "e2e/fakes/slices.h"
 #include "e2e/fakes/workload.h"
 #include "kueue/names.h"
 
@@ -39,8 +40,13 @@ bool is_success(const Json& job) {
   return job["status"]["jobStatus"] == "SUCCEEDED" || kube::is_true(job, "SuccessCriteriaMet");
 }
 
-// Only an interactive job's submission, or the name of an earlier Workload, may be taken out of a spec.
-bool keeps_spec(const Json& before, const Json& after) {
+// Only an interactive job's submission, or the name of an earlier Workload, may be taken out of a spec. The
+// size that an autoscaler has chosen may be put in, and an elastic job may be resumed.
+bool keeps_spec(Json before, const Json& after) {
+  if (fakes::is_elastic(before) && !fakes::is_suspended(after) && fakes::is_suspended(before))
+    before = fakes::with_suspend(before, false);
+  if (fakes::ray_cluster_spec(before)["enableInTreeAutoscaling"].boolean())
+    before = fakes::with_count(before, fakes::count_of(after));
   return before["spec"] == after["spec"] ||
          adapter::with_workload_name(before, "")["spec"] == after["spec"] ||
          (before["spec"]["submissionMode"] == "InteractiveMode" &&
@@ -110,6 +116,8 @@ void InvariantChecker::on_commit(const std::string& cluster, const memory::Chang
   if (contacts_.contains(change.writer)) check_write(cluster, change);
   const Json& object = change.after;
   if (change.resource == kueue::kWorkloads && displaces(change.before, object)) allow_restart(object);
+  if (change.resource == kueue::kWorkloads && fakes::is_elastic(object) && fakes::is_reserved(object))
+    check_reservation(object);
   if (change.resource == adapter::kRayClusters && !object && is_job(change.before)) {
     for (auto& [uid, job] : jobs_) job.allowed_restarts += fakes::selects_cluster(job.object) ? 1 : 0;
   }
@@ -120,7 +128,8 @@ void InvariantChecker::on_commit(const std::string& cluster, const memory::Chang
 
   const bool ends = fakes::ending(object) && !fakes::ending(change.before);
   if (is_copy(object)) {
-    if (change.before && job_uid(change.before) != job->first) transfer_copy(change.before, job->second);
+    if (jobs_.contains(job_uid(change.before)) && job_uid(change.before) != job->first)
+      transfer_copy(change.before, job->second);
     Copy& copy = job->second.copies.try_emplace(kube::uid(object), cluster, world_.clock.now()).first->second;
     if (ends && !copy.result) copy.result = object;
     if (ends || is_decided(object)) copy.outcomes.insert(is_success(object));
@@ -142,6 +151,8 @@ void InvariantChecker::transfer_copy(const Json& copy, Job& successor) {
   const std::string& name = kube::annotation(copy, kueue::kPrebuiltWorkload);
   const Json workload = world_.cluster(taken->second.cluster).get(kueue::kWorkloads, {kube::ns(copy), name});
   if (!name.empty() && (!workload || fakes::is_evicted(workload))) ++successor.allowed_restarts;
+  successor.largest_reservation =
+      std::max(successor.largest_reservation, jobs_.at(job_uid(copy)).largest_reservation);
   for (Execution& execution : world_.executions) {
     if (kube::uid(execution.job) == kube::uid(copy))
       execution.job.set({"metadata", "annotations", kJobUidAnnotation}, kube::uid(successor.object));
@@ -176,6 +187,16 @@ void InvariantChecker::check_result(const Job& job, const Json& mirrored) {
     if (copy.outcomes.contains(is_success(mirrored))) return;
   }
   report(fmt::format("promise 4: {} shows a result that none of its copies had", kube::name(mirrored)));
+}
+
+void InvariantChecker::check_reservation(const Json& slice) {
+  const auto job = jobs_.find(job_uid(slice));
+  if (job == jobs_.end()) return;
+  std::int64_t& largest = job->second.largest_reservation;
+  if (!is_copy(slice)) largest = std::max(largest, fakes::count_of(slice));
+  if (fakes::count_of(slice) > largest)
+    report(fmt::format("promise 4: {} has more pods than the manager has ever had quota for",
+                       kube::name(slice)));
 }
 
 void InvariantChecker::check_start(const Execution& execution) {

@@ -48,8 +48,9 @@ class InvariantChecker {
   struct Job {
     Json object;  // This is the job as it was submitted.
     int allowed_restarts = 0;
-    bool decided = false;                // The manager has shown its outcome.
-    std::map<std::string, Copy> copies;  // The key is a UID.
+    std::int64_t largest_reservation = 0;  // The manager has never had quota for more of its elastic pods.
+    bool decided = false;                  // The manager has shown its outcome.
+    std::map<std::string, Copy> copies;    // The key is a UID.
   };
   // This tracks how long one process has had no successful reply from one worker.
   struct Contact {
@@ -62,6 +63,7 @@ class InvariantChecker {
   void transfer_copy(const Json& copy, Job& successor);
   void check_write(const std::string& cluster, const memory::Change& change);
   void check_result(const Job& job, const Json& mirrored);
+  void check_reservation(const Json& slice);
   void check_start(const Execution& execution);
   void report(std::string violation);
 
@@ -73,15 +75,16 @@ class InvariantChecker {
 
   std::string unmet_for(const Job& job) const;
   std::string unmet_for_running(const Json& job, const Execution& execution) const;
+  std::string unmet_for_size(const Json& job, const Execution& execution) const;
   std::string unmet_for_waiting(const Json& job) const;
   std::string unmet_for_selector_job(const Json& job) const;
   bool is_needed(const memory::Cluster& cluster, const Json& copy) const;
   // Returns the job as the manager has it now, or null if it has been deleted.
   Json current(const std::string& job_uid) const;
   const Execution* running(const std::string& job_uid) const;
-  // True if the job fits in the queue beside the endless jobs that run on `cluster`. If `cluster` is empty,
-  // the job must fit beside all that hold quota on the manager.
-  bool fits(const Json& job, const fakes::QueueSpec& queue, const std::string& cluster) const;
+  // Returns the CPUs that the queue has left for the job, beside the endless jobs that run on `cluster`. If
+  // `cluster` is empty, all the others that hold quota on the manager count.
+  std::int64_t room_for(const Json& job, const fakes::QueueSpec& queue, const std::string& cluster) const;
 
   World& world_;
   std::string violation_;

@@ -6,6 +6,7 @@
 #include "dispatcher/model/record.h"
 #include "e2e/fakes/jobs.h"
 #include "e2e/fakes/operators.h"
+#include "e2e/fakes/slices.h"
 #include "e2e/fakes/workload.h"
 #include "e2e/simulation/invariant_checker.h"
 #include "kube/meta/selector.h"
@@ -14,9 +15,21 @@
 namespace rayferry::simulation {
 namespace {
 
-std::int64_t cpus(const Json& job) {
-  const Json container = fakes::pod_sets(job).item(0)["template"]["spec"]["containers"].item(0);
-  return parse_integer(container["resources"]["requests"]["cpu"].str()).value_or(0);
+// The object is a job or a Workload.
+std::int64_t cpus(const Json& object) {
+  const Json sets =
+      object["kind"] == kueue::kWorkloads.kind ? object["spec"]["podSets"] : fakes::pod_sets(object);
+  std::int64_t total = 0;
+  for (const Json& pod_set : sets.items()) {
+    const Json& cpu = pod_set["template"]["spec"]["containers"].item(0)["resources"]["requests"]["cpu"];
+    total += pod_set["count"].integer() * parse_integer(cpu.str()).value_or(0);
+  }
+  return total;
+}
+
+// A worker that is the manager itself has another name than its cluster.
+const std::string& cluster_of(const Worker& worker) {
+  return worker.annotations[dispatcher::kManagerQueue] ? kManager : worker.name;
 }
 
 bool holds_quota(const Json& workload) {
@@ -85,7 +98,7 @@ std::string InvariantChecker::unmet_promise() const {
   return "";
 }
 
-// In the messages of this function and the next three, {} stands for the job's name.
+// In the messages of this function and the next four, {} stands for the job's name.
 std::string InvariantChecker::unmet_for(const Job& record) const {
   const Json job = current(kube::uid(record.object));
   if (!job) return "";
@@ -102,10 +115,18 @@ std::string InvariantChecker::unmet_for(const Job& record) const {
 
 std::string InvariantChecker::unmet_for_running(const Json& job, const Execution& execution) const {
   if (!is_endless(job)) return "{} still runs";
-  if (!fakes::is_active(job)) return "{} runs, and the manager does not show it";
   const Json workload = world_.workload(job);
+  // A job that was restored under a new UID runs on while it waits for the manager's quota.
+  if (dispatcher::inherited_attempt(job) && !holds_quota(workload) &&
+      cpus(job) > room_for(job, world_.layout.queue, ""))
+    return "";
+  if (!fakes::is_active(job)) return "{} runs, and the manager does not show it";
   if (fakes::is_evicted(workload)) return "promise 3: {} is evicted, and still runs";
-  if (!fakes::is_admitted(workload)) return "{} runs without being admitted on the manager";
+  if (fakes::is_elastic(job)) {
+    if (std::string unmet = unmet_for_size(job, execution); !unmet.empty()) return unmet;
+  } else if (!fakes::is_admitted(workload)) {
+    return "{} runs without being admitted on the manager";
+  }
   for (const auto& [kind, name] : adapter::references(job)) {
     const kube::Resource& resource = kind == kube::kSecrets.kind ? kube::kSecrets : kube::kConfigMaps;
     const kube::Key key{kube::ns(job), name};
@@ -117,6 +138,36 @@ std::string InvariantChecker::unmet_for_running(const Json& job, const Execution
   return "";
 }
 
+std::string InvariantChecker::unmet_for_size(const Json& job, const Execution& execution) const {
+  const Json ours = world_.workload(job);
+  std::vector<Json> theirs =
+      fakes::live_slices(execution.job, world_.cluster(execution.cluster).list(kueue::kWorkloads));
+  std::erase_if(theirs, std::not_fn(holds_quota));
+  if (!holds_quota(ours) || theirs.size() != 1)
+    return "promise 3: {} does not run under one slice on each side";
+  const Json sized = world_.sized_object(execution.cluster, execution.job);
+  const bool autoscales = fakes::ray_cluster_spec(job)["enableInTreeAutoscaling"].boolean();
+  const std::int64_t wanted = fakes::count_of(autoscales ? sized : job);
+  const std::int64_t charged = fakes::count_of(ours);
+  const std::int64_t granted = fakes::count_of(theirs.front());
+  if (charged > wanted || granted > charged)
+    return "promise 3: {} holds quota for pods that it does not want";
+  if (!autoscales && fakes::count_of(sized) > granted) return "{} has more pods than its worker has granted";
+  if (charged < wanted && cpus(ours) + wanted - charged <= room_for(job, world_.layout.queue, ""))
+    return "{} does not grow, though the manager has room";
+  if (granted == charged) {
+    if (!fakes::is_admitted(ours)) return "{} runs without being admitted on the manager";
+    return !autoscales && fakes::count_of(sized) != granted ? "{} lacks the pods that it has quota for" : "";
+  }
+  const Worker& worker = *std::ranges::find(world_.layout.workers, execution.cluster, cluster_of);
+  if (cpus(ours) <= room_for(job, worker.queue, execution.cluster))
+    return "{} does not grow, though its worker has room";
+  const Json& check = ours["status"]["admissionChecks"].find("name", kQueue);
+  return contains(check["message"].str(), "wait for room")
+             ? ""
+             : "promise 7: {} waits to grow, and its check does not say so";
+}
+
 std::string InvariantChecker::unmet_for_waiting(const Json& job) const {
   const Json workload = world_.workload(job);
   const Json& check = workload["status"]["admissionChecks"].find("name", kQueue);
@@ -124,7 +175,8 @@ std::string InvariantChecker::unmet_for_waiting(const Json& job) const {
   if (!workload || fakes::is_finished(workload)) return "{} has neither a result nor a Workload";
   if (!holds_quota(workload)) {
     if (workload["spec"]["active"].boolean(true)) {
-      return fits(job, world_.layout.queue, "") ? "{} is not given the manager's free quota" : "";
+      return cpus(job) <= room_for(job, world_.layout.queue, "") ? "{} is not given the manager's free quota"
+                                                                 : "";
     }
     const bool may_be_rejected = world_.layout.options.max_wait > 0s ||
                                  workload["spec"]["maximumExecutionTimeSeconds"] || has_failed_too_often(job);
@@ -139,7 +191,7 @@ std::string InvariantChecker::unmet_for_waiting(const Json& job) const {
   for (const Worker& worker : world_.layout.workers) {
     if (worker.annotations[dispatcher::kCordoned] || !may_use(job, worker.name)) continue;
     if (!worker.annotations[dispatcher::kManagerQueue] && has_other_code(world_, worker.name, job)) continue;
-    if (fits(job, worker.queue, worker.annotations[dispatcher::kManagerQueue] ? kManager : worker.name)) {
+    if (cpus(job) <= room_for(job, worker.queue, cluster_of(worker))) {
       return "{} waits, though there is room on " + worker.name;
     }
   }
@@ -170,6 +222,12 @@ bool InvariantChecker::is_needed(const memory::Cluster& cluster, const Json& cop
       });
     });
   }
+  // Until a restored job has quota, its Workload copy still names the job's old UID.
+  const auto runs_under_it = [&](const Execution& run) {
+    return !run.stopped && kube::controller(copy)["uid"] == kube::uid(run.job) &&
+           dispatcher::inherited_attempt(current(job_uid(run.job)));
+  };
+  if (std::ranges::any_of(world_.executions, runs_under_it)) return true;
   const Json job = current(job_uid(copy));
   if (!job || kube::deleting(copy)) return false;
   if (fakes::ending(job)) {
@@ -201,19 +259,19 @@ const Execution* InvariantChecker::running(const std::string& uid) const {
   return nullptr;
 }
 
-bool InvariantChecker::fits(const Json& job, const fakes::QueueSpec& queue,
-                            const std::string& cluster) const {
-  std::int64_t used = 0;
+std::int64_t InvariantChecker::room_for(const Json& job, const fakes::QueueSpec& queue,
+                                        const std::string& cluster) const {
+  std::int64_t room = parse_integer(queue.cpu).value_or(0);
   for (const auto& [uid, record] : jobs_) {
     const Json other = current(uid);
     if (!other || uid == kube::uid(job)) continue;
-    const Execution* execution = running(uid);
-    if (cluster.empty() ? holds_quota(world_.workload(other))
-                        : execution != nullptr && execution->cluster == cluster && is_endless(other)) {
-      used += cpus(other);
+    if (const Execution* execution = running(uid); cluster.empty()) {
+      if (const Json workload = world_.workload(other); holds_quota(workload)) room -= cpus(workload);
+    } else if (execution != nullptr && execution->cluster == cluster && is_endless(other)) {
+      room -= cpus(fakes::is_elastic(other) ? world_.workload(execution->job, cluster) : other);
     }
   }
-  return used + cpus(job) <= parse_integer(queue.cpu).value_or(0);
+  return room;
 }
 
 }  // namespace rayferry::simulation

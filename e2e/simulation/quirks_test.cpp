@@ -13,7 +13,7 @@ Json interactive_job() { return fakes::ray_job({}).set({"spec", "submissionMode"
 std::string stage(const Fixture& f) { return f.original()["status"]["jobDeploymentStatus"].str(); }
 
 TEST_CASE("a JobSet that is requeued after a part has succeeded is ready on the manager too") {
-  Fixture f({.workers = {{"w1", {.cpu = "3"}}}, .pods_ready_timeout = kPodsReadyTimeout});
+  Fixture f({.workers = {{"w1", {.cpu = "3"}}}, .kueue = {.pods_ready_timeout = kPodsReadyTimeout}});
   Json set = fakes::job_set({});
   set.edit({"spec", "replicatedJobs"}).edit_items()[0].set("replicas", 3);
   f.run(set);
@@ -29,7 +29,7 @@ TEST_CASE("a JobSet that is requeued after a part has succeeded is ready on the 
 }
 
 TEST_CASE("an interactive RayJob that waits for its submission is not evicted as not ready") {
-  Fixture f({.pods_ready_timeout = kPodsReadyTimeout});
+  Fixture f({.kueue = {.pods_ready_timeout = kPodsReadyTimeout}});
   f.submitted = f.submit_as(interactive_job());
   f.await([&] { return stage(f) == "Waiting"; });
   const std::string uid = kube::uid(f.copy());

@@ -158,6 +158,24 @@ TEST_CASE("a job is stuck once the workers have refused what could not be predic
   CHECK(reservations == 0);
 }
 
+TEST_CASE("a job whose affinity matches no worker's flavor is stuck, until a flavor has changed") {
+  Fixture f;
+  const auto label_flavor = [&](const std::string& worker, const char* gpu) {
+    f.cluster(worker).put(kueue::kResourceFlavors, fakes::resource_flavor("default", Json().set("gpu", gpu)));
+  };
+  for (const char* worker : {"w1", "w2"}) label_flavor(worker, "a100");
+  f.submitted = f.submit_as(fakes::edit_templates(fakes::ray_job({}), [](const std::string&, std::int64_t,
+                                                                         Json& pod) {
+    pod.set(
+        {"spec", "affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution"},
+        R"({"nodeSelectorTerms": [{"matchExpressions": [{"key": "gpu", "operator": "In", "values": ["h100"]}]}]})"_json);
+  }));
+  await_stuck(f);
+  CHECK(contains(stuck_for(f), "doesn't match node affinity"));
+  label_flavor("w2", "h100");
+  f.await([&] { return f.starts() == "w2"; }, 10s);
+}
+
 TEST_CASE("--max-wait rejects a stuck job too") {
   Layout layout = two_workers_of_8();
   layout.options.max_wait = 5min;

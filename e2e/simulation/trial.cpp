@@ -163,7 +163,8 @@ class Trial {
     for (const Worker& worker : world_.layout.workers) all.push_back(worker.name);
     const auto nominate = [this](const kube::Key& key, const std::vector<std::string>& names) {
       const Json workload = world_.manager().get(kueue::kWorkloads, key);
-      if (!fakes::is_reserved(workload) || workload["status"]["clusterName"]) return;
+      if (!fakes::is_reserved(workload) || kube::deleting(workload) || workload["status"]["clusterName"])
+        return;
       world_.patch(kManager, workload, Json().set({"status", "nominatedClusterNames"}, Json::strings(names)));
     };
     timers_.push_back(world_.manager().observe([=, this](const memory::Change& change) {

@@ -1,6 +1,7 @@
 #include "base/base64.h"
 #include "e2e/fakes/jobs.h"
 #include "e2e/fakes/operators.h"
+#include "e2e/fakes/slices.h"
 #include "e2e/simulation/fault_injector.h"
 #include "e2e/simulation/generator.h"
 #include "kueue/names.h"
@@ -28,13 +29,31 @@ void FaultInjector::recreate_job() {
 // Kueue answers by deleting the Workload.
 void FaultInjector::resize_job() {
   const Json job = some_job();
-  if (!job || fakes::selects_cluster(job)) return;
+  if (!job || fakes::selects_cluster(job) || fakes::is_elastic(job)) return;
   const Json resized = fakes::edit_templates(job, [](const std::string&, std::int64_t, Json& pod) {
     Json& cpu = pod.edit({"spec", "containers"}).edit_items()[0].edit({"resources", "requests", "cpu"});
     cpu = cpu == "1" ? "2" : "1";
   });
   checker_.allow_restart(job);
   world_.patch(kManager, job, merge_diff(job, resized));
+}
+
+// A user scales the manager's job, or Ray's autoscaler scales the RayCluster of a copy. Neither is a cause to
+// start again.
+void FaultInjector::scale_job() {
+  const Json job = some_job();
+  if (!fakes::is_elastic(job)) return;
+  const auto count = static_cast<std::int64_t>(random_.below(4));
+  world_.trace("SCALE " + kube::name(job) + " to " + std::to_string(count));
+  if (!fakes::ray_cluster_spec(job)["enableInTreeAutoscaling"]) {
+    world_.scale(kManager, job, job["kind"] == kube::kBatchJobs.kind ? count + 1 : count);
+    return;
+  }
+  for (const Execution& run : std::vector(world_.executions)) {
+    if (run.stopped || kube::annotation(run.job, dispatcher::kJobUidAnnotation) != kube::uid(job)) continue;
+    if (const Json cluster = world_.sized_object(run.cluster, run.job))
+      world_.scale(run.cluster, cluster, count);
+  }
 }
 
 // `kubectl replace` removes the record in this way. Until the job copy is seen, the record is the only trace

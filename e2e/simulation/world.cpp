@@ -8,6 +8,7 @@
 #include "e2e/fakes/jobs.h"
 #include "e2e/fakes/kueue.h"
 #include "e2e/fakes/operators.h"
+#include "e2e/fakes/slices.h"
 #include "kueue/names.h"
 
 namespace rayferry::simulation {
@@ -28,6 +29,14 @@ std::vector<memory::ServedResource> served(const std::vector<kube::Resource>& ki
     return fakes::job_kind(each.resource.kind) != nullptr && std::ranges::count(kinds, each.resource) == 0;
   });
   return all;
+}
+
+fakes::KueueOptions kueue_options(const Layout& layout, const std::string& cluster) {
+  fakes::KueueOptions options = layout.kueue;
+  options.kinds = layout.kinds;
+  const auto worker = std::ranges::find(layout.workers, cluster, &Worker::name);
+  options.obeys_preemption_gates = worker != layout.workers.end() && worker->obeys_preemption_gates;
+  return options;
 }
 
 void add_queue(memory::Cluster& cluster, fakes::QueueSpec queue, const std::string& name) {
@@ -62,8 +71,7 @@ struct World::FakeControllers {
             [&world](memory::Change& change) { return world.restoring_ ? std::nullopt : webhooks(change); })),
         kueue_api(world.clock, world.kueue_links.client(cluster.name())),
         operator_api(world.clock, world.operator_links_.client(cluster.name())),
-        kueue(kueue_api,
-              {.kinds = world.layout.kinds, .pods_ready_timeout = world.layout.pods_ready_timeout}),
+        kueue(kueue_api, kueue_options(world.layout, cluster.name())),
         operators(operator_api, {.kinds = world.layout.kinds,
                                  .on_start = [&](const Json& job) { started(world, cluster.name(), job); },
                                  .on_stop = [&](const Json& job) { stopped(world, job); }}) {
@@ -190,7 +198,23 @@ Json World::job(const std::string& name, const std::string& on, const kube::Reso
 }
 
 Json World::workload(const Json& job, const std::string& on) const {
-  return cluster(on).get(kueue::kWorkloads, fakes::workload_key(job));
+  if (!fakes::is_elastic(job)) return cluster(on).get(kueue::kWorkloads, fakes::workload_key(job));
+  const Json owner = cluster(on).get(resource_of(job), kube::key(job));
+  return fakes::present_slice(fakes::live_slices(owner, cluster(on).list(kueue::kWorkloads)));
+}
+
+Json World::sized_object(const std::string& on, const Json& copy) const {
+  if (copy["kind"] == kube::kBatchJobs.kind || copy["kind"] == adapter::kRayClusters.kind)
+    return cluster(on).get(resource_of(copy), kube::key(copy));
+  for (const Json& child : cluster(on).list(adapter::kRayClusters)) {
+    if (kube::controller(child)["uid"] == kube::uid(copy)) return child;
+  }
+  return {};
+}
+
+kube::Reply World::scale(const std::string& on, const Json& object, std::int64_t count) {
+  const Json present = cluster(on).get(resource_of(object), kube::key(object));
+  return patch(on, present, merge_diff(present, fakes::with_count(present, count)));
 }
 
 const kube::Resource& World::resource_of(const Json& object) const {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "adapter/ray/resources.h"
-#include "e2e/fakes/objects.h"
+#include "e2e/fakes/kueue.h"
 #include "e2e/simulation/process.h"
 #include "testing/virtual_clock.h"
 
@@ -25,6 +25,7 @@ struct Worker {
   // These go on the MultiKueueCluster. If they name a manager-queue, `queue` is created on the manager under
   // that name.
   Json annotations;
+  bool obeys_preemption_gates = false;
 };
 
 struct Layout {
@@ -34,8 +35,8 @@ struct Layout {
   std::vector<Worker> workers = {{"w1"}, {"w2"}};
   // The clusters serve these job kinds. RayJobs and RayServices need RayClusters.
   std::vector<kube::Resource> kinds = fakes::job_kinds();
-  // This is waitForPodsReady, on every cluster. Kueue has it on by default.
-  Duration pods_ready_timeout = 30min;
+  // These hold for every cluster, but for `kinds`. Kueue has waitForPodsReady on by default.
+  fakes::KueueOptions kueue{.pods_ready_timeout = 30min};
   // This receives a line for each commit, request, fault, start, stop and log message.
   std::function<void(const std::string& line)> trace;
 };
@@ -79,8 +80,14 @@ class World {
   const std::vector<memory::ApiServer*>& clusters() const { return clusters_; }
   Json job(const std::string& name = "job", const std::string& on = kManager,
            const kube::Resource& kind = adapter::kRayJobs) const;
-  // Returns the Workload of the manager's job, or its copy on that worker.
+  // Returns the Workload of the manager's job, or its copy on that worker. Of an elastic job's slices, it
+  // returns the one that the job runs or waits under.
   Json workload(const Json& job, const std::string& on = kManager) const;
+  // Returns the object that sets the size of a job copy. That is its RayCluster if it has one, and else the
+  // copy.
+  Json sized_object(const std::string& on, const Json& copy) const;
+  // Changes the size of an elastic job, as a user or Ray's autoscaler does.
+  kube::Reply scale(const std::string& on, const Json& object, std::int64_t count);
   const kube::Resource& resource_of(const Json& object) const;
 
   // Adds a line to the trace.

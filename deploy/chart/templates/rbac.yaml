@@ -69,6 +69,9 @@ metadata:
 rules:
 # The Secrets hold the workers' kubeconfigs.
 - {apiGroups: [""], resources: [secrets], verbs: [list, watch]}
+{{- if index .Values.config "access-providers" }}
+- {apiGroups: [multicluster.x-k8s.io], resources: [clusterprofiles], verbs: [list, watch]}
+{{- end }}
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [rayferry], verbs: [get, list, watch, update]}
 {{- if index .Values.config "replace-multikueue" }}

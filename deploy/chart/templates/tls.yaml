@@ -56,12 +56,32 @@ webhooks:
     matchExpressions:
     - {key: kueue.x-k8s.io/queue-name, operator: Exists}
     - {key: kueue.x-k8s.io/multikueue-origin, operator: DoesNotExist}
-  clientConfig:
-    service: {name: rayferry, namespace: {{ .Release.Namespace | quote }}, port: 443, path: /mutate}
-    {{- with $trust }}{{ toYaml . | nindent 4 }}{{ end }}
+  {{- $service := dict "name" "rayferry" "namespace" .Release.Namespace "port" 443 "path" "/mutate" }}
+  {{- $client := merge (dict "service" $service) $trust | toJson }}
+  clientConfig: {{ $client }}
   rules:
   {{- range include "rayferry.kinds" . | fromJsonArray }}
   - {operations: [CREATE], apiGroups: [{{ .group }}], apiVersions: [{{ .version }}], resources: [{{ .plural }}]}
+  {{- end }}
+# This one only warns of an edit that restarts a job. The updates of Kueue and rayferry never wait for it.
+- name: edits.rayferry.io
+  admissionReviewVersions: [v1]
+  sideEffects: None
+  failurePolicy: Ignore
+  timeoutSeconds: {{ .Values.webhook.timeoutSeconds }}
+  matchConditions:
+  - name: changes-a-dispatched-job
+    expression: >-
+      has(oldObject.metadata.annotations) && 'rayferry.io/attempt' in oldObject.metadata.annotations &&
+      object.spec != oldObject.spec
+  - name: is-by-a-user
+    expression: >-
+      request.userInfo.username != 'system:serviceaccount:{{ .Release.Namespace }}:rayferry' &&
+      !request.userInfo.username.startsWith('system:serviceaccount:{{ index .Values.config "kueue-namespace" }}:')
+  clientConfig: {{ $client }}
+  rules:
+  {{- range include "rayferry.kinds" . | fromJsonArray }}
+  - {operations: [UPDATE], apiGroups: [{{ .group }}], apiVersions: [{{ .version }}], resources: [{{ .plural }}]}
   {{- end }}
 {{- end }}
 {{- end }}

@@ -71,7 +71,9 @@ class FakeKueue : public Kueue {
   FakeKueue(const ControlPlane& plane, const KueueOptions& options, const Resources& kinds)
       : server_(must(loop().serve({"127.0.0.1:0", plane.tls_dir()}, serve_fake_kueue_webhook))),
         api_(plane.cluster().new_api({.field_manager = "kueue"})),
-        kueue_(*api_, {.kinds = kinds, .pods_ready_timeout = options.pods_ready_timeout}) {
+        kueue_(*api_, {.kinds = kinds,
+                       .pods_ready_timeout = options.pods_ready_timeout,
+                       .obeys_preemption_gates = options.obeys_preemption_gates}) {
     if (options.multikueue || options.configuration) {
       throw std::runtime_error("these options need the real Kueue: set KUEUE_BIN");
     }
@@ -104,6 +106,8 @@ featureGates: {VisibilityOnDemand: false}
 )"));
   config.set("webhook", Json::object({{"host", "127.0.0.1"}, {"port", port}, {"certDir", plane.tls_dir()}}));
   config.set({"featureGates", "MultiKueue"}, options.multikueue);
+  if (options.obeys_preemption_gates) config.set({"featureGates", "MultiKueueOrchestratedPreemption"}, true);
+  for (const std::string& gate : split(env("KUEUE_GATES"), ',')) config.set({"featureGates", gate}, true);
   for (const auto& kind : kinds) {
     config.edit({"integrations", "frameworks"}).push(kind.group + "/" + lower(kind.kind));
   }

@@ -12,6 +12,8 @@ struct KueueOptions {
   bool multikueue = false;
   // This turns on waitForPodsReady, with a first requeue after one second.
   std::optional<Duration> pods_ready_timeout;
+  // This turns on the feature gate MultiKueueOrchestratedPreemption.
+  bool obeys_preemption_gates = false;
   // This is a merge patch for the real Kueue's Configuration.
   Json configuration;
   friend bool operator==(const KueueOptions&, const KueueOptions&) = default;
