@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "adapter/field_path.h"
+#include "adapter/ray/dashboard.h"
 #include "adapter/ray/resources.h"
 #include "base/text.h"
 #include "kube/meta/object.h"
@@ -133,6 +134,8 @@ Json with_own_size(Json job, const kueue::Size& size) {
   job.edit({"metadata", "annotations"}).erase(kueue::kReplicaSizes).erase(kueue::kClusterGeneration);
   return job;
 }
+
+std::string sized_child_of(const Json& job) { return own_ray_cluster(job); }
 
 Json only_size_of(const Json& ray_cluster) {
   Json groups = Json::array();

@@ -27,6 +27,8 @@ Json with_charged_size(Json job, const kueue::Size& size, const Json& ray_cluste
 // Undoes that, given the size that the spec had before.
 Json with_own_size(Json job, const kueue::Size& size);
 
+// Returns the name of the RayCluster whose size a RayJob or RayService has.
+std::string sized_child_of(const Json& job);
 // Returns as much of a child RayCluster as tells its size.
 Json only_size_of(const Json& ray_cluster);
 

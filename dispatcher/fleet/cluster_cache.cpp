@@ -78,6 +78,8 @@ void ClusterCache::assume(const kube::Request& request, const kube::Reply& reply
 }
 
 void ClusterCache::on_reply(std::string_view method, int code) {
+  // A slow cluster may still answer other requests while its probes time out.
+  if (code / 100 == 2) silent_since_ = environment_.clock.now();
   // Connecting takes many requests, and a cluster that answers some of them is not lost.
   if (!reachable_ && code / 100 == 2) cluster_.lost_since = environment_.clock.now();
   if (environment_.on_reply) environment_.on_reply(cluster_.name, method, code);
@@ -133,7 +135,7 @@ void ClusterCache::on_probe_failure(const kube::Reply& reply) {
   const Duration longest = std::clamp<Duration>(environment_.options.failover_timeout() / 8, 1s, 5s);
   probe_after(jittered(backoff(failed_probes_, kSoon, longest), environment_.clock));
   if (reachable_ && reply.code == kTooManyRequests) return;
-  if (failed_probes_++ == 0) first_failure_ = environment_.clock.now();
+  if (failed_probes_++ == 0) silent_since_ = environment_.clock.now();
   if (reachable_ && failed_probes_ < kMaxFailedProbes) return;
 
   probe_error_ = error_text(reply);
@@ -232,7 +234,7 @@ void ClusterCache::publish() {
   cluster_.informers = std::move(informers);
   cluster_.hosts_informer = hosts_status;
   if (was_active && !cluster_.active())
-    cluster_.lost_since = reachable_ ? environment_.clock.now() : first_failure_;
+    cluster_.lost_since = reachable_ ? environment_.clock.now() : silent_since_;
   cluster_.quota.set_synced(cluster_.informer(kueue::kClusterQueues.kind) != nullptr &&
                             cluster_.has_synced(kueue::kClusterQueues.kind) &&
                             cluster_.has_synced(kueue::kLocalQueues.kind));

@@ -75,7 +75,7 @@ class ClusterCache {
   Handle identifying_;
   int failed_probes_ = 0;
   std::string probe_error_;
-  Instant first_failure_;
+  Instant silent_since_;
   Handle timer_;
 };
 

@@ -29,7 +29,8 @@ Context::Context(const Observed& observed)
         kueue::Workload(on_manager(kueue::kWorkloads.kind, workload.chain())));
   if (queue.name.empty() && !host.empty())
     queue.name = kube::label(on_manager(adapter::host_kind().name(), host), kueue::kQueueLabel);
-  if (!workload) route = routes->of_queue(queue);
+  // Kueue lists the checks of a running job's next slice only after it has created that.
+  if (!workload || (workload.is_replacement() && !workload.has_checks())) route = routes->of_queue(queue);
   const bool cannot_be_marked = options->lacks_operator(*kind) && manager->lacks_managed_by(*kind);
   managed = kind->is_managed(job) || (cannot_be_marked && (route != nullptr || attempt));
 }

@@ -39,7 +39,11 @@ Nomination nominate_incrementally(const Context& c, const std::vector<Candidate>
 
 Nomination nominate(const Context& c, std::vector<Candidate>& candidates) {
   if (c.options->placement == Placement::kExternal) return {c.workload.nominees()};
-  if (c.options->placement == Placement::kIncremental) return nominate_incrementally(c, candidates);
+  if (c.options->placement == Placement::kIncremental) {
+    // Otherwise an early worker without nodes would get the job back before a later one had its turn.
+    std::ranges::stable_partition(candidates, [](const Candidate& one) { return !one.lacks_nodes; });
+    return nominate_incrementally(c, candidates);
+  }
   sort_by_score(c, candidates);
   if (c.options->placement == Placement::kAllAtOnce) return nominate_first(c, candidates, kMaxNominees);
   return nominate_ranked(c, candidates);

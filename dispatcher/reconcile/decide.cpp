@@ -38,6 +38,12 @@ void leave_to_multikueue(Decision& d) {
   });
 }
 
+// Kueue suspends a job whose Workload is deleted. So if this one has none, our cache has only yet to show its
+// next slice.
+bool awaits_next_slice(const Context& c) {
+  return c.elastic && c.managed && !c.workload && !c.queue.name.empty() && !c.kind->is_suspended(c.job);
+}
+
 }  // namespace
 
 Plan decide(const Observed& observed) {
@@ -52,6 +58,8 @@ Plan decide(const Observed& observed) {
     clean_up_finished(d);
   } else if (is_left_to_multikueue(d)) {
     leave_to_multikueue(d);
+  } else if (awaits_next_slice(d)) {
+    return {};
   } else if (auto plan = plan_for_restored(d)) {
     d.plan = std::move(*plan);
   } else if (d.attempt) {

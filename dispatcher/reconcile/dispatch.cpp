@@ -40,6 +40,14 @@ void clear_nominees(Decision& d) {
         d.write_workload_status(Action::kClose, d.workload.with_nominees({}), "the job has lost its quota"));
 }
 
+// While another slice waits to replace it, Kueue would leave a deleted slice its finalizer, and so its quota.
+void release_deleted_slice(Decision& d) {
+  if (!kube::has_finalizer(d.workload, kueue::kInUseFinalizer)) return;
+  const Json released = kube::without_finalizer(d.workload, kueue::kInUseFinalizer);
+  d.add({Action::kClose, kManagerCluster, kube::update(kueue::kWorkloads, d.workload, released), "",
+         "its Workload was deleted"});
+}
+
 const Copy* find_evicted_offer(const Context& c) {
   return c.find_copy([&](const Copy& copy) {
     const kueue::Workload offer = copy.workload();
@@ -97,10 +105,8 @@ void place(Decision& d) {
 void dispatch(Decision& d) {
   if (d.workload && d.managed && d.kind->is_paused(d.job) && d.route != nullptr) {
     d.hold(reason::kPaused(d.kind->pause.str()));
-  } else if (d.elastic && d.route != nullptr && kube::deleting(d.workload) && !d.workload.is_finished()) {
-    // While another slice waits to replace this one, Kueue would let it keep its finalizer and its quota.
-    d.add(
-        d.write_workload_status(Action::kClose, d.workload.as_replaced(d.wall), "its Workload was deleted"));
+  } else if (d.elastic && d.route != nullptr && kube::deleting(d.workload)) {
+    release_deleted_slice(d);
   } else if (!kube::annotation(d.workload, kHeld).empty()) {
     review_hold(d);
   } else if (d.workload.is_deactivated() && find_repeated_failure(d)) {

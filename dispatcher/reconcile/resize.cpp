@@ -4,7 +4,6 @@
 //   the wanted size --> the manager's slice --> the worker's slice --> the pods are let through
 #include "adapter/elastic.h"
 #include "adapter/pods.h"
-#include "adapter/ray/dashboard.h"
 #include "dispatcher/model/copy_builder.h"
 #include "dispatcher/reconcile/stages.h"
 
@@ -24,7 +23,7 @@ Size at_least(Size size, const Size& least) {
 Json find_sized_object(const Context& c, const Remote& remote) {
   const std::string& ray_cluster = adapter::host_kind().name();
   if (!adapter::is_sized_on_worker(c.job) || c.kind->name() == ray_cluster) return remote.copy;
-  const Json child = c.on_cluster(remote.worker, ray_cluster, adapter::own_ray_cluster(remote.copy));
+  const Json child = c.on_cluster(remote.worker, ray_cluster, adapter::sized_child_of(remote.copy));
   return kube::controller(child)["uid"] == kube::uid(remote.copy) ? child : Json();
 }
 

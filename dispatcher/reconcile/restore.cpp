@@ -22,7 +22,7 @@ std::optional<Plan> plan_for_new_uid(const Decision& d) {
   // finished job that is submitted again.
   const Copy* copy = d.find_copy([&](const Copy& one) {
     return is_alive_or_has_result(d, one) && one.cluster->name == saved->cluster && saved->owns(one.object) &&
-           kube::annotation(one.object, kJobUidAnnotation) != kube::uid(d.job) &&
+           kube::annotation(one.object, kProofAnnotation) != proof_of(d.job, saved->id, *one.cluster) &&
            kube::has_finalizer(one.object, kResultFinalizer);
   });
   if (copy != nullptr) {
@@ -32,7 +32,10 @@ std::optional<Plan> plan_for_new_uid(const Decision& d) {
                                              kube::update(d.kind->resource, copy->object, ours),
                                              "the job has been restored under a new UID")));
   }
-  const Cluster* worker = d.route == nullptr ? nullptr : d.route->find(saved->cluster);
+  if (d.route == nullptr) return std::nullopt;
+  // A worker whose MultiKueueCluster is missing is as much out of reach as one that does not answer.
+  const bool is_missing = std::ranges::count(d.route->missing, saved->cluster) > 0;
+  const Cluster* worker = is_missing ? d.cluster(saved->cluster) : d.route->find(saved->cluster);
   if (worker == nullptr || worker->has_synced(d.kind->name()) || is_given_up(d, *worker)) return std::nullopt;
   Decision waiting = d;
   requeue_for_timeout(waiting, *worker);

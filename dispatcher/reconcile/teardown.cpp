@@ -122,7 +122,8 @@ bool is_left_to_kueue(const Context& c, const Remote& remote) {
                            !workload_copy.is_finished() && !kube::deleting(workload_copy) &&
                            c.kind->can_be_suspended(remote.copy);
   const bool manager_is_evicting = has_attempts_workload(c) && c.workload.has_reservation() &&
-                                   !c.workload.is_finished() && (!c.workload.holds_quota() || c.is_ready());
+                                   !c.workload.is_finished() && !kube::deleting(c.workload) &&
+                                   (!c.workload.holds_quota() || c.is_ready());
   return obeys_kueue && termination_of(c).cause != TerminationCause::kLost &&
          (!has_stopped(c, remote.copy) || manager_is_evicting) &&
          c.wall < termination_of(c).time + kTimeToStop;

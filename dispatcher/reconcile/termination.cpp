@@ -48,10 +48,10 @@ std::optional<Termination> judge_workload_copy(const Context& c, const std::stri
 
 // Kueue deactivates only the slice that has run out of time, and leaves one that waits to replace it in the
 // queue.
-bool has_expired_before_growing(const Context& c) {
-  if (!has_attempts_workload(c) || kube::uid(c.workload) == c.attempt->workload.uid ||
-      c.workload.has_reservation())
-    return false;
+bool has_expired_slice(const Context& c) {
+  if (!c.elastic || !has_attempts_workload(c)) return false;
+  if (c.workload.has_expired()) return true;
+  if (kube::uid(c.workload) == c.attempt->workload.uid || c.workload.has_reservation()) return false;
   const std::string name(cut(kube::annotation(c.workload, kueue::kReplacementFor), "/").second);
   return kueue::Workload(c.on_manager(kueue::kWorkloads.kind, name)).has_expired();
 }
@@ -171,7 +171,7 @@ std::optional<Step> find_termination(const Decision& d, const Remote& remote) {
   const Cluster& worker = remote.worker;
   if (d.attempt->termination) return std::nullopt;
   const bool started = has_started(d, remote);
-  if (remote.workload_copy.has_expired() || has_expired_before_growing(d))
+  if (remote.workload_copy.has_expired() || has_expired_slice(d))
     return termination(d, kExpired, reason::kExpired(), started);
   if (const Reason why = find_withdrawal(d, remote)) {
     // Either side's waitForPodsReady may be the first to run out, and both count against the worker.

@@ -105,7 +105,7 @@ std::vector<Json> live_slices(const Json& job, std::vector<Json> workloads) {
 }
 
 Json present_slice(const std::vector<Json>& slices) {
-  if (const Json running = running_and_latest(slices).first) return running;
+  if (Json running = running_and_latest(slices).first) return running;
   const auto leaving = std::ranges::find_if(slices, is_reserved);
   return leaving != slices.end() ? *leaving : slices.empty() ? Json() : slices.back();
 }

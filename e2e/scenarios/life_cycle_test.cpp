@@ -73,7 +73,8 @@ TEST_SUITE("any-controller") {
     for (const Cluster* worker : {&s.w1, &s.w2}) {
       EVENTUALLY(s.workload_copy(*worker, job));
       const Json copy = s.workload_copy(*worker, job);
-      CHECK(copy["spec"] == s.workload(job)["spec"]);
+      const Json gates = Json::array({Json().set("name", fakes::kMultiKueue)});
+      CHECK(copy["spec"] == Json(s.workload(job)["spec"]).set("preemptionGates", gates));
       CHECK(kube::label(copy, kOrigin) == "multikueue");
       CHECK(kube::label(copy, "kueue.x-k8s.io/job-uid").empty());
       CHECK_FALSE(copy["metadata"]["ownerReferences"]);

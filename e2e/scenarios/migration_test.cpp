@@ -156,7 +156,8 @@ TEST_SUITE("local") {
       CHECK(kube::annotation(on(s.manager, job), "rayferry.io/attempt").empty());
       CHECK(kube::label(copy, kOrigin) == "multikueue");
       CHECK(kube::label(s.workload_copy(s.w1, job), kOrigin) == "multikueue");
-      CHECK(s.workload_copy(s.w1, job)["spec"] == s.workload(job)["spec"]);
+      // MultiKueue compares all of the spec but the gates.
+      CHECK(Json(s.workload_copy(s.w1, job)["spec"]).erase("preemptionGates") == s.workload(job)["spec"]);
       CHECK(owners(s, job, "clusterName") == std::vector<std::string>{"kueue-admission"});
     }
     CHECK(kube::label(s.workload_copy(s.w2, jobs.waiting), kOrigin) == "multikueue");

@@ -152,7 +152,7 @@ TEST_SUITE("local") {
     const fleet::Outcome never = s.as_user({"wait", "huge"});
     CHECK(never.status == 1);
     CHECK(contains(never.out, "> maximum capacity"));
-    CHECK(contains(s.as_user({"logs", "-f", "huge"}).err, "more than its queue can ever give"));
+    CHECK(contains(s.as_user({"logs", "-f", "huge"}).err, "asks for what its queue can never give"));
     s.manager.remove(adapter::kRayJobs, "huge");
     EVENTUALLY(!on(s.manager, huge));
     const fleet::Outcome late = s.as_user({"wait", "good", "--timeout=1s"});

@@ -44,7 +44,7 @@ TEST_CASE("a malformed annotation or an unknown cluster holds a job back until i
     std::string key, value, named;
   };
   const Typo typos[] = {
-      {"clusters", "w1,w9", "w9"},
+      {"clusters", "w9", "w9"},
       {"cluster-selector", "region in (eu", "rayferry.io/cluster-selector"},
       {"on-worker-lost", "panic", "rayferry.io/on-worker-lost"},
       {"keep-finished", "1 day", "rayferry.io/keep-finished"},

@@ -217,6 +217,18 @@ TEST_CASE("a slice that is deleted while another waits to replace it keeps no qu
   f.await([&] { return !f.copy() && !f.holds_quota(); }, 10s);
 }
 
+TEST_CASE("a job runs on while rayferry knows that its slice was replaced, but not by which") {
+  Elastic f(adapter::kRayClusters);
+  const Json first = f.own_workload();
+  f.kueue_links.set_faults(kManager, {.latency = 10s});
+  const Json replaced =
+      kube::with_condition(first, {"Finished", true, "WorkloadSliceReplaced"}, f.clock.wall());
+  f.patch(kManager, first, Json().set("status", replaced["status"]));
+  f.annotate(kManager, dispatcher::kAttempt, nullptr);
+  f.clock.advance(5s);
+  CHECK(!f.executions.front().stopped);
+}
+
 TEST_CASE("pods that run are charged for, even if their author has lowered maxReplicas since") {
   Elastic f(adapter::kRayJobs);
   f.ask_for(4);

@@ -130,6 +130,10 @@ void InvariantChecker::on_commit(const std::string& cluster, const memory::Chang
   if (is_copy(object)) {
     if (jobs_.contains(job_uid(change.before)) && job_uid(change.before) != job->first)
       transfer_copy(change.before, job->second);
+    // A RayCluster that has only just gone is as much of a cause as one that goes a moment later.
+    const kube::Key host{kube::ns(object), object["spec"]["clusterSelector"]["ray.io/cluster"].str()};
+    if (!change.before && !host.name.empty() && !world_.cluster(cluster).get(adapter::kRayClusters, host))
+      ++job->second.allowed_restarts;
     Copy& copy = job->second.copies.try_emplace(kube::uid(object), cluster, world_.clock.now()).first->second;
     if (ends && !copy.result) copy.result = object;
     if (ends || is_decided(object)) copy.outcomes.insert(is_success(object));
@@ -165,7 +169,10 @@ void InvariantChecker::check_write(const std::string& cluster, const memory::Cha
       world_.layout.options.has_our_origin(object) && change.resource == adapter::kRayClusters &&
       fakes::parent_reference(object)["kind"] == "RayService" && fakes::is_suspended(object);
   bool allowed = is_copy(object) || (orphaned && !change.after);
-  if (!allowed && cluster == kManager && change.before && change.after) {
+  // A slice that somebody has deleted goes with its last finalizer.
+  const bool releases_slice =
+      change.resource == kueue::kWorkloads && fakes::is_elastic(object) && kube::deleting(object);
+  if (!allowed && cluster == kManager && change.before && (change.after || releases_slice)) {
     const bool status = change.subresource == "status";
     if (change.resource == kueue::kWorkloads) {
       allowed = jobs_.contains(job_uid(object));

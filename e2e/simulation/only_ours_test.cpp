@@ -113,6 +113,15 @@ TEST_CASE("a job that is restored under a new UID waits for its worker, if that 
     f.await([&] { return fakes::is_active(f.original()); });
     CHECK(f.starts() == "w1");
   }
+  SUBCASE("the worker's entry is deleted and made again") {
+    const Json entry = f.manager().get(kueue::kMultiKueueClusters, {"", "w1"});
+    f.remove(kManager, entry);
+    f.clock.advance(10min);
+    f.reconnect("w1");
+    f.manager().put(kueue::kMultiKueueClusters, Json(entry).erase("status"));
+    f.await([&] { return fakes::is_active(f.original()); });
+    CHECK(f.starts() == "w1");
+  }
   SUBCASE("the worker is abandoned") {
     f.annotate_entry("w1", dispatcher::kOutOfService, "true");
     f.await([&] { return f.starts() == "w1 w2"; });

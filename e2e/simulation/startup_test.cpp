@@ -70,6 +70,13 @@ TEST_CASE("a job whose pods find no nodes stays while no other worker has room")
   }
 }
 
+TEST_CASE("incremental placement comes to every other worker before the one that had no nodes") {
+  Fixture f({.options = {.placement = Placement::kIncremental, .incremental_step = 1},
+             .workers = {{"w1"}, {"w2", {.cpu = "0"}}, {"w3"}}});
+  f.submitted = f.submit_as(annotated(adapter::kRayJobs, {{kNoNodesOn, "w1"}}));
+  f.await([&] { return f.starts() == "w3"; }, 11min);
+}
+
 TEST_CASE("a job does not go back and forth between workers that have no nodes") {
   Fixture f(preferring_w1());
   f.submitted = f.submit_as(annotated(adapter::kRayJobs, {{kNoNodesOn, "w1,w2"}}));

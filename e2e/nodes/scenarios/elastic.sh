@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154 # steps.sh sets the variables.
+# shellcheck shell=bash disable=SC2154,SC2034 # steps.sh sets and reads the variables.
 # A RayCluster is resized on the manager under a job that keeps running. Then Ray's own autoscaler adds a worker to a
 # RayJob and removes it. The quota of both clusters follows.
 
