@@ -119,12 +119,16 @@ kueue::Size charged_size(const Json& job) {
 
 Json with_charged_size(Json job, const kueue::Size& size, const Json& ray_cluster) {
   if (is_charged_by_spec(job)) return with_size_in_spec(std::move(job), size);
+  // Kueue names a slice after the generation, and cannot make the slice of an earlier one again.
+  const std::string prefix = kube::uid(ray_cluster) + "-";
+  const std::string& noted = kube::annotation(job, kueue::kClusterGeneration);
+  const std::int64_t generation = ray_cluster["metadata"]["generation"].integer();
+  if (noted.starts_with(prefix) && parse_integer(noted.substr(prefix.size())) > generation) return job;
   Json listed = Json::array();
   for (const auto& [name, count] : size) listed.push(Json::object({{"name", name}, {"count", count}}));
   job.edit({"metadata", "annotations"})
       .set(kueue::kReplicaSizes, listed.dump())
-      .set(kueue::kClusterGeneration,
-           kube::uid(ray_cluster) + "-" + ray_cluster["metadata"]["generation"].dump());
+      .set(kueue::kClusterGeneration, prefix + std::to_string(generation));
   return job;
 }
 

@@ -154,8 +154,8 @@ bool resize(Decision& d, const Remote& remote) {
                     kube::update(kueue::kWorkloads, slice, slice.with_size(smaller)), "the job has shrunk"));
   } else if (follows_worker && sized && wanted != adapter::charged_size(d.job) &&
              !d.kind->is_suspended(d.job)) {
-    d.add(d.write_job(Action::kResize, adapter::with_charged_size(d.job, wanted, sized), remote.worker.name,
-                      "the Ray cluster has another size"));
+    if (const Json charged = adapter::with_charged_size(d.job, wanted, sized); charged != d.job)
+      d.add(d.write_job(Action::kResize, charged, remote.worker.name, "the Ray cluster has another size"));
   }
   const kueue::Workload next = has_room ? kueue::Workload() : make_replacement(slice, granted, remote.copy);
   remove_other_slices(d, remote, kube::key(next));

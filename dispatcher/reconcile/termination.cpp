@@ -58,7 +58,7 @@ bool has_expired_slice(const Context& c) {
 
 // Our cache may lack the slice that has replaced the one that the job copy names.
 std::optional<Step> search_for_replacement(const Decision& d, const Remote& remote) {
-  if (!remote.copy || !remote.workload_copy.is_replaced()) return std::nullopt;
+  if (!remote.workload_copy.is_replaced()) return std::nullopt;
   const SearchResult found = d.found(remote.worker, kueue::kWorkloads);
   if (found.listed_at && found.objects.empty()) return std::nullopt;
   const kube::Selection copies{d.ref.key.ns, std::string(kueue::kOriginLabel)};
