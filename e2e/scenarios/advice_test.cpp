@@ -102,7 +102,9 @@ TEST_SUITE("local") {
 
   TEST_CASE("explain offers no log that has gone, and says of no job on a host that it has quota") {
     const Advised s;
-    const Json job = s.submit({.annotations = prefixed("keep-finished", "0s")}, kube::kBatchJobs);
+    const Json job =
+        s.manager.create(s.job({.annotations = prefixed("keep-finished", "0s")}, kube::kBatchJobs)
+                             .set({"spec", "backoffLimit"}, 0));
     EVENTUALLY(s.starts(job) == "w1");
     finish(s.w1, job, "fail");
     EVENTUALLY(!on(s.w1, job));
