@@ -99,9 +99,9 @@ void ask_to_grow(Decision& d, const Remote& remote, const kueue::Workload& next)
     return copy.cluster == &worker && copy.workload().replaces(kube::key(remote.workload_copy));
   });
   if (asked == nullptr) {
-    d.add(if_both_unchanged(d, remote,
-                            on_worker(Action::kResize, worker, kube::create(kueue::kWorkloads, next),
-                                      "the manager has quota for more pods")));
+    const Step create = on_worker(Action::kResize, worker, kube::create(kueue::kWorkloads, next),
+                                  "the manager has quota for more pods");
+    d.add(d.if_workload_unchanged(kube::key(d.workload), if_both_unchanged(d, remote, create)));
     const FailedRequest* failure =
         d.failure({worker.name, kueue::kWorkloads.kind, kube::key(next)}, kube::Verb::kCreate);
     if (failure != nullptr && failure->reply.refused())
@@ -140,7 +140,8 @@ bool resize(Decision& d, const Remote& remote) {
   const Json sized = find_sized_object(d, remote);
   const Size real = real_size(d, sized);
   const Size wanted = follows_worker ? within_limits(d, real) : adapter::size_in_spec(d.job);
-  const Size granted = capped(wanted, d.workload.size());
+  // A slice that is larger than the job is about to shrink.
+  const Size granted = capped(capped(wanted, adapter::charged_size(d.job)), d.workload.size());
   const bool has_room = is_within(granted, slice.size());
 
   resume_original(d, has_room);
