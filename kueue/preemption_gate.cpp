@@ -10,10 +10,13 @@ WallTime Workload::gate_time() const {
 // Releases after 0.20.2 no longer list a gate that is closed.
 bool Workload::has_working_gate() const { return gate() || condition(Condition::kBlockedOnPreemptionGates); }
 
-// The condition stays when the victims have gone, but Kueue then gives another reason for the wait.
+// The condition stays when the victims have gone, but Kueue then gives another reason for the wait. With the
+// feature gate UnadmittedWorkloadsObservability, it replaces the gate's reason with PendingEvaluation at
+// once.
 bool Workload::is_blocked_by_gate() const {
   return !has_open_gate() && is(Condition::kBlockedOnPreemptionGates) &&
-         message(Condition::kBlockedOnPreemptionGates) == message(Condition::kQuotaReserved);
+         (message(Condition::kBlockedOnPreemptionGates) == message(Condition::kQuotaReserved) ||
+          reason(Condition::kQuotaReserved) == "PendingEvaluation");
 }
 
 Workload Workload::with_gate() const {

@@ -112,7 +112,7 @@ bool Workload::holds_quota() const {
 
 bool Workload::is_inadmissible() const {
   return condition(kQuotaReserved)["status"].str() == "False" &&
-         reason(kQuotaReserved) != "PendingEvaluation";
+         (reason(kQuotaReserved) != "PendingEvaluation" || is_blocked_by_gate());
 }
 
 std::string Workload::deactivation_message() const {
