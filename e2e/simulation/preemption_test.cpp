@@ -62,6 +62,20 @@ TEST_CASE("a victim that is slow to go does not cost a second one under the othe
   }
 }
 
+TEST_CASE("a job whose ConfigMap no worker will take evicts nobody") {
+  Full f(Placement::kRanked);
+  Json code = fakes::object(kube::kConfigMaps, {"default", "code"});
+  for (const char* worker : {"w1", "w2"})
+    f.cluster(worker).put(kube::kConfigMaps, Json(code).set({"data", "a"}, "theirs"));
+  f.manager().put(kube::kConfigMaps, code.set({"metadata", "labels", dispatcher::kCopyLabel}, "true"));
+  const Json job = fakes::ray_job({.name = "urgent", .cpu = "2", .priority_class = "urgent"});
+  f.submitted = f.submit_as(fakes::edit_templates(job, [](const std::string&, std::int64_t, Json& pod) {
+    pod.set({"spec", "volumes"}, R"([{"name": "code", "configMap": {"name": "code"}}])"_json);
+  }));
+  f.clock.advance(2min);
+  CHECK(f.victims() == "");
+}
+
 TEST_CASE("every worker gets its turn, although the victims on the cheaper ones never go") {
   Layout layout{.options = {.placement = Placement::kAllAtOnce}, .workers = {}};
   for (const char* name : {"w1", "w2", "w3"})
