@@ -7,6 +7,8 @@
 namespace rayferry::dispatcher {
 namespace {
 
+constexpr Duration kTimeToBeResumed = 1min;
+
 Plan only(Step step) { return {.steps = {std::move(step)}}; }
 
 bool is_alive_or_has_result(const Context& c, const Copy& copy) {
@@ -78,6 +80,11 @@ std::optional<Plan> plan_for_restored(const Decision& d) {
   if (!d.kind->is_inactive(d.job) || d.workload.is_evicted() || d.workload.is_deactivated() ||
       d.workload.is_finished())
     return std::nullopt;
+  if (d.kind->is_suspended(copy->object)) {
+    // Such a copy runs nothing, and is removed unless its worker is about to start it.
+    const Duration left = kube::created(copy->object) + kTimeToBeResumed - d.wall;
+    return left > 0s ? std::optional(Plan{.requeue = {left}}) : std::nullopt;
+  }
   return Plan{.event = kube::Event{d.job, false, "Waiting",
                                    reason::kRestoredWithoutQuota(copy->cluster->name).message}};
 }
