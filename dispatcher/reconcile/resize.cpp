@@ -86,9 +86,13 @@ void remove_other_slices(Decision& d, const Remote& remote, const kube::Key& wan
     if (copy.cluster != &remote.worker || !is_slice_of(copy.workload(), remote.copy) || key == wanted ||
         key == kube::key(remote.workload_copy))
       continue;
-    if (const auto removal = removal_of(d, remote.worker, copy.workload()))
+    if (const auto removal = removal_of(d, remote.worker, copy.workload())) {
       d.add(if_both_unchanged(
           d, remote, on_worker(Action::kRemove, remote.worker, *removal, "the job has another size")));
+    } else if (const std::string& uid = kube::annotation(copy.object, kJobUidAnnotation);
+               !uid.empty() && uid != kube::uid(d.job)) {
+      update_workload_copy(d, remote.worker, copy.workload());
+    }
   }
 }
 
