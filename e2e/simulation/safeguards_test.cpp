@@ -19,12 +19,12 @@ TEST_CASE("seeds find a broken promise when a safeguard is disabled" * doctest::
   constexpr std::uint64_t kMaxSeeds = 1000;
   // Each search begins at a seed that has failed before, which only saves time. If a change to the dispatcher
   // makes the search long, the seed that this test prints is the new place to begin.
-  const std::vector<std::pair<std::string, std::uint64_t>> searches{{"record-before-create", 10},
-                                                                    {"resource-version", 64},
-                                                                    {"finalizer", 48},
-                                                                    {"reads-of-worker", 76},
-                                                                    {"retry", 62},
-                                                                    {"search-for-pods", 117},
+  const std::vector<std::pair<std::string, std::uint64_t>> searches{{"record-before-create", 15},
+                                                                    {"resource-version", 96},
+                                                                    {"finalizer", 168},
+                                                                    {"reads-of-worker", 1033},
+                                                                    {"retry", 67},
+                                                                    {"search-for-pods", 186},
                                                                     {"withdrawal", 2}};
   for (const auto& search : searches) {
     const std::string& name = search.first;
