@@ -27,6 +27,9 @@ class Call final : public Exchange {
  private:
   void put(std::string_view bytes) { socket_ ? socket_.write(bytes) : void(early_ += bytes); }
 
+  // A call may switch protocols, and is slowed down by pausing its socket.
+  bool may_share_connection() const override { return false; }
+
   void on_sent() override {
     socket_.outwait_slow_reader();
     if (!request_.body_follows) return;
@@ -47,7 +50,7 @@ class Call final : public Exchange {
   void on_closed(const std::string& error) override { upgraded_ ? finish() : Exchange::on_closed(error); }
 
   void on_progress() override {
-    Message& answer = reader_->message();
+    Message& answer = response();
     if (!std::exchange(has_head_, true)) {
       deadline_ = {};
       upgraded_ = answer.status == kSwitchingProtocols;

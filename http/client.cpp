@@ -12,17 +12,19 @@ class Fetch final : public Exchange {
       : Exchange(transport, std::move(request)), callbacks_(std::move(callbacks)) {}
 
  private:
+  bool may_share_connection() const override { return header(request_.headers, "Upgrade").empty(); }
+
   void on_progress() override {
-    if (!callbacks_.on_data || reader_->message().status / 100 != 2) return;
+    if (!callbacks_.on_data || response().status / 100 != 2) return;
     if (const auto on_open = std::exchange(callbacks_.on_open, nullptr)) on_open();
     // The piece is moved out, so that a quiet stream holds no buffer.
-    const std::string piece = std::exchange(reader_->message().body, {});
+    const std::string piece = std::exchange(response().body, {});
     if (transport_ != nullptr && !piece.empty()) callbacks_.on_data(piece);
   }
 
   void on_complete() override {
     release_connection();
-    Message& answer = reader_->message();
+    Message& answer = response();
     if (answer.status == 401 && !std::exchange(was_refused_, true) &&
         transport_->authenticator.reject(credentials_)) {
       return authenticate();

@@ -46,9 +46,9 @@ struct StreamCallbacks {
   std::function<void(Response)> on_end;
 };
 
-// A Client talks to one server with one identity. It never queues: each exchange takes an idle connection or
-// opens a new one. No callback runs before the call returns, or after the client is destroyed. A callback may
-// destroy the client.
+// A Client talks to one server with one identity. It never queues: an exchange that finds no connection with
+// room for it opens a new one. No callback runs before the call returns, or after the client is destroyed. A
+// callback may destroy the client.
 class Client {
  public:
   virtual ~Client() = default;

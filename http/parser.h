@@ -9,9 +9,6 @@ namespace rayferry::http {
 
 namespace beast = boost::beast;
 
-// This leaves room for many Warning headers, and for a token that lists many groups.
-inline constexpr std::size_t kMaxHeadBytes = 256 << 10;
-
 // Beast parses into a Message through this class. Its ready-made parser is not safe here: it mixes a peer's
 // trailers into the headers that a front proxy has vouched for, and it throws on a header above 64 KiB.
 template <bool kIsRequest>

@@ -7,9 +7,12 @@
 
 namespace rayferry::http {
 
-// A Pool holds the idle connections to one server.
+// A Pool holds the idle HTTP/1.1 connections to one server.
 class Pool {
  public:
+  // This is shorter than the idle timeouts of the API server (90 s) and of common load balancers (60 s).
+  static constexpr Duration kIdleTimeout = 50s;
+
   explicit Pool(Clock& clock) : clock_(clock) {}
 
   // Returns the connection that was used last, if any. Connections that were made with another `tls` have an
@@ -32,8 +35,6 @@ class Pool {
 
  private:
   static constexpr std::size_t kMaxIdle = 128;
-  // This is shorter than the idle timeouts of the API server (90 s) and of common load balancers (60 s).
-  static constexpr Duration kIdleTimeout = 50s;
 
   struct Idle final : net::Socket::Owner {
     Idle(Pool& pool, net::Socket idle)

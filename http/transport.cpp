@@ -8,6 +8,8 @@ namespace {
 
 constexpr std::size_t kMaxResponseBytes = 256 << 20;
 constexpr Duration kPluginTimeout = 60s;
+constexpr int kMaxRefusals = 5;
+constexpr const char* kTooLarge = "the server's answer is larger than 256 MiB";
 
 // Any other request may already have taken effect, and only its caller knows whether that matters.
 bool is_safe_to_repeat(const std::string& method) {
@@ -32,13 +34,22 @@ void Exchange::start() {
 void Exchange::cancel() {
   deadline_ = {};
   preparation_ = {};
-  socket_ = {};
+  disconnect();
   if (Transport* transport = std::exchange(transport_, nullptr))
     transport->exchanges.erase(shared_from_this());
 }
 
-void Exchange::authenticate() {
+void Exchange::disconnect() {
   socket_ = {};
+  stream_ = {};
+}
+
+bool Exchange::uses_http2() const {
+  return credentials_.tls && may_share_connection() && transport_->http2_pool.is_usable();
+}
+
+void Exchange::authenticate() {
+  disconnect();
   if (const Credentials* credentials = transport_->authenticator.current()) return connect(*credentials);
   activity_ = "waiting for the credential plugin";
   preparation_ = transport_->authenticator.refresh([this](const Result<Credentials>& credentials) {
@@ -48,20 +59,58 @@ void Exchange::authenticate() {
 
 void Exchange::connect(const Credentials& credentials) {
   credentials_ = credentials;
+  if (uses_http2()) {
+    may_be_stale_ = transport_->http2_pool.find(credentials_.tls) != nullptr;
+    return open_connection();
+  }
   // A body that follows could not be sent again if the connection turned out to be stale.
   net::Socket idle = request_.body_follows ? net::Socket() : transport_->pool.take(credentials_.tls);
-  if (!idle) return open_connection();
-  may_be_stale_ = true;
-  transmit(std::move(idle));
+  may_be_stale_ = bool(idle);
+  idle ? transmit(std::move(idle)) : open_connection();
 }
 
 void Exchange::open_connection() {
-  socket_ = {};
-  may_be_stale_ = false;
+  disconnect();
   activity_ = "connecting";
-  preparation_ = net::dial(
-      transport_->loop, transport_->connection, credentials_.tls,
-      [this](Result<net::Socket> socket) { socket ? transmit(std::move(*socket)) : fail(socket.error()); });
+  if (!uses_http2()) {
+    preparation_ = net::dial(
+        transport_->loop, transport_->connection, credentials_.tls, net::Protocols::kHttp1,
+        [this](Result<net::Socket> socket) { socket ? transmit(std::move(*socket)) : fail(socket.error()); });
+  } else if (Http2Connection* shared = transport_->http2_pool.find(credentials_.tls)) {
+    transmit(*shared);
+  } else {
+    preparation_ = transport_->http2_pool.open(credentials_.tls, [this](const Http2Pool::Opened& opened) {
+      if (!opened) return fail(opened.error());
+      net::Socket& socket = **opened;
+      socket ? transmit(std::move(socket)) : open_connection();
+    });
+  }
+}
+
+void Exchange::transmit(Http2Connection& connection) {
+  preparation_ = {};
+  activity_ = "waiting for the answer";
+  http2_response_ = {};
+  const kubeconfig::Connection& settings = transport_->connection;
+  stream_ =
+      connection.send(request_, settings.server.path + request_.target,
+                      headers_for(request_, settings, credentials_.authorization), http2_response_, *this);
+}
+
+void Exchange::on_response(bool is_complete) {
+  const auto self = shared_from_this();
+  may_be_stale_ = false;
+  if (response().body.size() > kMaxResponseBytes) return fail(kTooLarge);
+  on_progress();
+  if (transport_ != nullptr && is_complete) on_complete();
+}
+
+void Exchange::on_stream_failure(Http2Connection::Failure failure, const std::string& error) {
+  using enum Http2Connection::Failure;
+  if (failure == kHttp1Required) transport_->http2_pool.give_up();
+  const bool is_refused = (failure == kRefused || failure == kHttp1Required) && refusals_++ < kMaxRefusals;
+  const bool is_stale = std::exchange(may_be_stale_, false) && failure == kLost;
+  is_refused || (is_stale && is_safe_to_repeat(request_.method)) ? open_connection() : fail(error);
 }
 
 void Exchange::transmit(net::Socket socket) {
@@ -80,19 +129,19 @@ void Exchange::on_data(std::string_view bytes) {
   const ResponseReader::State state = reader_->feed(bytes);
   if (state == ResponseReader::State::kInHead) return;
   if (state == ResponseReader::State::kMalformed) return fail("the server's answer is not valid HTTP");
-  if (state == ResponseReader::State::kTooLarge) return fail("the server's answer is larger than 256 MiB");
+  if (state == ResponseReader::State::kTooLarge) return fail(kTooLarge);
   on_progress();
   if (transport_ != nullptr && state == ResponseReader::State::kComplete) on_complete();
 }
 
 void Exchange::on_closed(const std::string& error) {
-  if (may_be_stale_ && is_safe_to_repeat(request_.method)) return open_connection();
+  if (std::exchange(may_be_stale_, false) && is_safe_to_repeat(request_.method)) return open_connection();
   if (error.empty() && reader_->ends_at_close()) return on_complete();
   fail(error.empty() ? "the server closed the connection" : "the connection was lost: " + error);
 }
 
 void Exchange::release_connection() {
-  if (!reader_->keeps_alive() || socket_.unsent() > 0 || request_.body_follows) return;
+  if (!socket_ || !reader_->keeps_alive() || socket_.unsent() > 0 || request_.body_follows) return;
   socket_.pause(false);
   transport_->pool.put(std::move(socket_), credentials_.tls);
 }
@@ -104,7 +153,8 @@ Transport::Transport(net::Loop& loop, kubeconfig::Connection settings)
                     [this](auto done) {
                       return run_plugin(this->loop, *connection.exec, kPluginTimeout, std::move(done));
                     }),
-      pool(loop) {}
+      pool(loop),
+      http2_pool(loop, connection) {}
 
 Transport::~Transport() {
   for (const auto& exchange : std::exchange(exchanges, {})) exchange->cancel();

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "http/credentials.h"
+#include "http/http2_pool.h"
 #include "http/pool.h"
 #include "http/stream.h"
 #include "http/wire.h"
@@ -26,12 +27,15 @@ struct Transport final : StreamingClient {
   kubeconfig::Connection connection;
   Authenticator authenticator;
   Pool pool;
+  Http2Pool http2_pool;
   std::set<std::shared_ptr<Exchange>> exchanges;
 };
 
 // An Exchange takes one request from fetching its credentials to reading its response. A subclass decides
 // what becomes of that response.
-class Exchange : public std::enable_shared_from_this<Exchange>, protected net::Socket::Owner {
+class Exchange : public std::enable_shared_from_this<Exchange>,
+                 protected net::Socket::Owner,
+                 Http2Connection::Receiver {
  public:
   Exchange(Transport& transport, Request request) : transport_(&transport), request_(std::move(request)) {}
   virtual ~Exchange() = default;
@@ -41,6 +45,8 @@ class Exchange : public std::enable_shared_from_this<Exchange>, protected net::S
   void cancel();
 
  protected:
+  // An exchange that returns false gets an HTTP/1.1 connection to itself.
+  virtual bool may_share_connection() const = 0;
   virtual void on_sent() {}
   // This is called whenever more of the response has arrived, from its head onwards.
   virtual void on_progress() = 0;
@@ -52,6 +58,7 @@ class Exchange : public std::enable_shared_from_this<Exchange>, protected net::S
   void authenticate();
   // Hands the connection to the pool, if it can carry another request.
   void release_connection();
+  Message& response() { return reader_ ? reader_->message() : http2_response_; }
 
   Transport* transport_;  // This is null once the exchange has ended.
   Request request_;
@@ -61,13 +68,22 @@ class Exchange : public std::enable_shared_from_this<Exchange>, protected net::S
   Handle deadline_;
 
  private:
+  void on_response(bool is_complete) override;
+  void on_stream_failure(Http2Connection::Failure failure, const std::string& error) override;
+
+  bool uses_http2() const;
+  void disconnect();
   void connect(const Credentials& credentials);
   void open_connection();
   void transmit(net::Socket socket);
+  void transmit(Http2Connection& connection);
 
   const char* activity_ = "";
-  // This is true while nothing has arrived on a connection that came from the pool.
+  // This is true while nothing has arrived on a connection that came from a pool.
   bool may_be_stale_ = false;
+  int refusals_ = 0;
+  Message http2_response_;
+  Handle stream_;
   Handle preparation_;
 };
 

@@ -91,13 +91,10 @@ bool is_framing_header(const std::string& name) {
   return std::ranges::any_of(kNames, [&](beast::string_view ours) { return beast::iequals(name, ours); });
 }
 
-std::string encode(const Request& request, const kubeconfig::Connection& connection,
-                   const std::string& authorization) {
-  std::string out = request.method + " " + connection.server.path + request.target + " HTTP/1.1\r\n";
-  const auto add = [&](std::string_view name, std::string_view value) {
-    out.append(name).append(": ").append(value).append("\r\n");
-  };
-  add("Host", host_header(connection.server));
+Headers headers_for(const Request& request, const kubeconfig::Connection& connection,
+                    const std::string& authorization) {
+  Headers headers{{"Host", host_header(connection.server)}};
+  const auto add = [&](std::string_view name, std::string_view value) { headers.emplace_back(name, value); };
   if (header(request.headers, "User-Agent").empty()) add("User-Agent", "rayferry");
   if (!authorization.empty() && header(request.headers, "Authorization").empty())
     add("Authorization", authorization);
@@ -112,6 +109,14 @@ std::string encode(const Request& request, const kubeconfig::Connection& connect
   } else if (!request.body.empty() || request.method != "GET") {
     add("Content-Length", std::to_string(request.body.size()));
   }
+  return headers;
+}
+
+std::string encode(const Request& request, const kubeconfig::Connection& connection,
+                   const std::string& authorization) {
+  std::string out = request.method + " " + connection.server.path + request.target + " HTTP/1.1\r\n";
+  for (const auto& [name, value] : headers_for(request, connection, authorization))
+    out.append(name).append(": ").append(value).append("\r\n");
   out.append("\r\n").append(request.body);
   return out;
 }

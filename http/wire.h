@@ -6,6 +6,8 @@
 namespace rayferry::http {
 
 inline constexpr int kSwitchingProtocols = 101;
+// This leaves room for many Warning headers, and for a token that lists many groups.
+inline constexpr std::size_t kMaxHeadBytes = 256 << 10;
 
 // A Message is a request or a response, as far as it has arrived. The caller may take the body away between
 // reads.
@@ -51,7 +53,10 @@ Result<> validate(const Headers& headers);
 
 // Returns true for a header that describes the connection or the framing. Only this folder writes those.
 bool is_framing_header(const std::string& name);
-// The request must be valid. `authorization` may be empty.
+// Returns the headers to send, of which the first is Host. The request must be valid. `authorization` may be
+// empty.
+Headers headers_for(const Request& request, const kubeconfig::Connection& connection,
+                    const std::string& authorization);
 std::string encode(const Request& request, const kubeconfig::Connection& connection,
                    const std::string& authorization);
 // An empty piece gives the chunk that ends a body.

@@ -17,9 +17,13 @@ constexpr Duration kHandshakeTimeout = 10s;
 
 class Dial final : Socket::Owner {
  public:
-  Dial(Loop& loop, const kubeconfig::Connection& connection, TlsContext tls,
+  Dial(Loop& loop, const kubeconfig::Connection& connection, TlsContext tls, Protocols protocols,
        std::function<void(Result<Socket>)> done)
-      : loop_(loop), connection_(connection), tls_(std::move(tls)), done_(std::move(done)) {
+      : loop_(loop),
+        connection_(connection),
+        tls_(std::move(tls)),
+        protocols_(protocols),
+        done_(std::move(done)) {
     set_timeout(kConnectTimeout, "looking the name up");
     lookup_ = loop.resolve(first_hop().host, [this](const Result<Addresses>& found) {
       auto allowed = found ? permitted(connection_, *found) : found;
@@ -86,6 +90,7 @@ class Dial final : Socket::Owner {
     stage_ = stage;
     auto session = client_session(context, name);
     if (!session) return fail(session.error());
+    if (stage == Stage::kSecuring && protocols_ == Protocols::kHttp1OrHttp2) offer_http2(**session);
     set_timeout(kHandshakeTimeout, "in the TLS handshake");
     socket_.start_tls(std::move(*session));
   }
@@ -108,6 +113,7 @@ class Dial final : Socket::Owner {
   Loop& loop_;
   const kubeconfig::Connection& connection_;
   TlsContext tls_;
+  Protocols protocols_;
   std::function<void(Result<Socket>)> done_;
   Stage stage_ = Stage::kConnecting;
   Addresses untried_;
@@ -119,9 +125,10 @@ class Dial final : Socket::Owner {
 
 }  // namespace
 
-Handle dial(Loop& loop, const kubeconfig::Connection& connection, TlsContext tls,
+Handle dial(Loop& loop, const kubeconfig::Connection& connection, TlsContext tls, Protocols protocols,
             std::function<void(Result<Socket>)> done) {
-  return Handle([dial = std::make_shared<Dial>(loop, connection, std::move(tls), std::move(done))] {});
+  return Handle(
+      [dial = std::make_shared<Dial>(loop, connection, std::move(tls), protocols, std::move(done))] {});
 }
 
 Result<Addresses> permitted(const kubeconfig::Connection& connection, Addresses addresses) {

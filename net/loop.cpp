@@ -61,7 +61,8 @@ Handle handle_for(const std::shared_ptr<Pending<Source>>& operation) {
   });
 }
 
-// Every watch holds a socket, so the usual limit of 1024 open files is too low for a large fleet.
+// Under HTTP/1.1 every watch holds a socket, so the usual limit of 1024 open files is too low for a large
+// fleet.
 void raise_open_file_limit() {
   rlimit limit{};
   if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;

@@ -220,6 +220,7 @@ Socket Socket::adopt(Loop& loop, int descriptor, Owner& owner) {
 
 void Socket::set_owner(Owner& owner) { state_->owner_ = &owner; }
 void Socket::start_tls(TlsSession session) { state_->start_tls(std::move(session)); }
+bool Socket::speaks_http2() const { return state_->tls_ && has_chosen_http2(*state_->tls_); }
 void Socket::write(std::string_view bytes) { state_->write(bytes); }
 std::size_t Socket::unsent() const { return state_->outgoing_.size() - state_->sent_; }
 

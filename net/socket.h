@@ -34,6 +34,8 @@ class Socket {
   // The session may be layered on an earlier one, as for an HTTPS proxy. Write nothing until on_ready is
   // called.
   void start_tls(TlsSession session);
+  // Returns true if the TLS handshake has settled on HTTP/2.
+  bool speaks_http2() const;
 
   // A failure to write is reported through on_closed.
   void write(std::string_view bytes);

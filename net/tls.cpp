@@ -132,6 +132,19 @@ Result<TlsSession> client_session(const TlsContext& context, const std::string& 
   return session;
 }
 
+void offer_http2(SSL& session) {
+  // Each name follows its length.
+  constexpr std::string_view kProtocols = "\x02h2\x08http/1.1";
+  SSL_set_alpn_protos(&session, reinterpret_cast<const unsigned char*>(kProtocols.data()), kProtocols.size());
+}
+
+bool has_chosen_http2(const SSL& session) {
+  const unsigned char* name = nullptr;
+  unsigned size = 0;
+  SSL_get0_alpn_selected(&session, &name, &size);
+  return std::string_view(reinterpret_cast<const char*>(name), size) == "h2";
+}
+
 std::string verified_name(const SSL& session, const std::string& ca_bundle) {
   X509* certificate = SSL_get0_peer_certificate(&session);
   if (certificate == nullptr) return {};

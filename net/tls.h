@@ -25,6 +25,9 @@ Result<TlsContext> server_context(const KeyPair& identity);
 
 // The server must prove that it is `name`, a DNS name or an IP address.
 Result<TlsSession> client_session(const TlsContext& context, const std::string& name);
+// Lets the server choose between HTTP/2 and HTTP/1.1 during the handshake.
+void offer_http2(SSL& session);
+bool has_chosen_http2(const SSL& session);
 
 // Returns the common name in the client's certificate, or an empty string unless `ca_bundle` vouches for it.
 std::string verified_name(const SSL& session, const std::string& ca_bundle);

@@ -302,21 +302,18 @@ TEST_SUITE("local") {
     const Json job = run_on_w1(s);
     EVENTUALLY(is_active(s, s.w1));
     const Json before = entry(s, "w1");
-    // These are separate cases, since a watch that ends twice within moments counts as failing.
-    bool expire = false;
-    SUBCASE("cut") {}
-    SUBCASE("expired") { expire = true; }
-    for (const Cluster* cluster : {&s.manager, &s.w1}) {
-      if (expire) s.proxy(*cluster).set_rule(expire_each_watch_once());
-      s.proxy(*cluster).cut_all_connections();
-    }
+    for (const Cluster* cluster : {&s.manager, &s.w1}) s.proxy(*cluster).cut_all_connections();
     s.w1.patch_status(adapter::kRayJobs, "job", Json().set("message", "after a cut"));
     EVENTUALLY(on(s.manager, job)["status"]["message"] == "after a cut");
 
+    for (const Cluster* cluster : {&s.manager, &s.w1}) {
+      s.proxy(*cluster).set_rule(expire_each_watch_once());
+      s.proxy(*cluster).cut_all_connections();
+    }
     finish(s.w1, job);
     EVENTUALLY(succeeded(s, job) && is_clean(s.w1));
     const auto expired = std::ranges::count(s.proxy(s.w1).seen(), Fault::Kind::kAnswer, &proxy::Seen::fault);
-    CHECK((expired > 0) == expire);
+    CHECK(expired > 0);
     CHECK(entry(s, "w1") == before);
     CHECK(s.starts(job) == "w1");
     CHECK_FALSE(retry(s, job));

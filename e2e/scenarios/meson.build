@@ -13,6 +13,7 @@ executable(
   'eviction_test.cpp',
   'existing_cluster_test.cpp',
   'fleet_test.cpp',
+  'http2_test.cpp',
   'leader_test.cpp',
   'leftovers_test.cpp',
   'life_cycle_test.cpp',

@@ -79,8 +79,8 @@ void FaultProxy::down() {
 void FaultProxy::up() {
   if (front_) return;
   const auto is_for_service = [](const http::Request& head) { return contains(head.target, "/proxy/"); };
-  front_ = required(loop_.serve({"127.0.0.1:" + std::to_string(port_), tls_dir_, is_for_service},
-                                std::bind_front(&FaultProxy::receive, this)));
+  front_ = std::make_unique<http::testing::Http2Server>(
+      loop_, port_, http::Listen{"", tls_dir_, is_for_service}, std::bind_front(&FaultProxy::receive, this));
   port_ = front_->port();
 }
 
@@ -133,7 +133,7 @@ void FaultProxy::forward_stream(std::size_t id, http::Request request) {
   calls_.at(id).progress = upstream_->stream(std::move(request), {on_open, on_data, on_end});
 }
 
-// Where the server gave no answer, the caller's connection closes too.
+// Where the server gave no answer, the caller gets none either.
 void FaultProxy::conclude(std::size_t id, http::Response response) {
   const auto call = calls_.extract(id);
   if (response.status == 0) return;

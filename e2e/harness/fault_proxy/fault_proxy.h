@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "http/loop.h"
+#include "testing/http2/server.h"
 
 namespace rayferry::proxy {
 
@@ -15,13 +15,13 @@ struct Fault {
   enum class Kind { kPass, kDropRequest, kDropReply, kDelay, kStall, kAnswer, kForward };
 
   static Fault pass() { return {}; }
-  // The connection closes, and the server never hears of the request.
+  // The stream is reset, and the server never hears of the request. Under HTTP/1.1 the connection closes.
   static Fault drop_request() { return {Kind::kDropRequest}; }
-  // The connection closes once the server has answered.
+  // The same happens, but only once the server has answered.
   static Fault drop_reply() { return {Kind::kDropReply}; }
   // The server gets the request after `time` or on release_delayed(), even if the caller has left by then.
   static Fault delay(Duration time = Duration::max()) { return {Kind::kDelay, time}; }
-  // The connection stays open and silent, and the server never hears of the request.
+  // The request is never answered, and the server never hears of the request.
   static Fault stall() { return {Kind::kStall}; }
   // The fault proxy answers in the server's place, with a Status object.
   static Fault answer(int status, http::Headers headers = {}) {
@@ -75,6 +75,8 @@ class FaultProxy {
   // Cuts all connections, and refuses new ones until up(), which opens the same port.
   void down();
   void up();
+  // This gives the faults of HTTP/2, such as GOAWAY. The proxy must be up.
+  http::testing::Http2Server& front() { return *front_; }
 
  private:
   struct Call {
@@ -95,7 +97,7 @@ class FaultProxy {
   Rule rule_;
   std::vector<Seen> seen_;
   std::unique_ptr<http::Client> upstream_;
-  std::unique_ptr<http::Server> front_;
+  std::unique_ptr<http::testing::Http2Server> front_;
   std::map<std::size_t, Call> calls_;
 };
 
