@@ -35,7 +35,9 @@ subdir('dispatcher')
 subdir('server')
 subdir('cli')
 
-rayferry = executable('rayferry', 'cli/main.cpp', dependencies: cli_dep, link_with: parse_lib, install: true)
+# The linker keeps the first copy of each template that it finds, so the unoptimised library must come last.
+rayferry = executable('rayferry', 'cli/main.cpp', dependencies: [cli_dep, declare_dependency(link_with: parse_lib)],
+                      install: true)
 install_symlink('kubectl-rayferry', pointing_to: 'rayferry', install_dir: get_option('bindir'))
 install_subdir('deploy/chart', install_dir: get_option('datadir') / 'rayferry')
 install_subdir('examples', install_dir: get_option('datadir') / 'doc/rayferry')

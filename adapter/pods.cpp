@@ -73,7 +73,8 @@ void list_values(const std::string& path, const Json& node, const Keys& ignored,
         key == "submitterPodTemplate" && !value["spec"]["containers"].item(0)["command"];
     if (!ignored.contains(key) && !default_submitter) list_values(path + "." + key, value, ignored, lines);
   }
-  if (!node || node.is_array() || node.is_object() || node == "" || node == 0 || node == false) return;
+  static const Json kNoText = "";
+  if (!node || node.is_array() || node.is_object() || node == kNoText || node == 0 || node == false) return;
   const auto amount = contains(path, ".resources.") ? kube::parse_quantity(node) : Error{"no quantity"};
   lines.push_back(path + "=" + (amount ? kube::format_quantity(*amount) : node.dump()));
 }

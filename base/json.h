@@ -14,12 +14,20 @@
 namespace rayferry {
 
 struct JsonParseOptions {
-  // The parser skips the member `omit_key` of every object that is itself a member called `omit_parent`.
+  // The parser skips the member `omit_key` of every object that is itself a member called `omit_parent`. It
+  // does not check the contents of what it skips.
   std::string_view omit_parent;
   std::string_view omit_key;
   // If this is set, a value nested deeper than Json::kMaxDepth becomes null and is no error. One odd object
   // that an API server has stored then cannot make a whole list unreadable.
   bool truncate_deep_values = false;
+  // If this is set, text that this thread has lately parsed is recognised, and not parsed again. That holds
+  // for the whole document, for its member `wrapped_in`, and for the member `stable_key` of either. All
+  // callers that set it must agree on the options above.
+  std::string_view stable_key;
+  std::string_view wrapped_in;
+  // The last string of this name before the stable member tells which earlier document it may repeat.
+  std::string_view identity_key;
 };
 
 // The copies of a Json share memory until one of them is edited. Reading never fails: a value that is absent,

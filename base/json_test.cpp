@@ -142,6 +142,31 @@ TEST_CASE("an omitted member is left out only under its parent") {
         R"({"k": 1, "p": {"a": 2.5, "z": 4}})"_json);
 }
 
+TEST_CASE("an omitted member ends where its brackets do, whatever its strings hold") {
+  CHECK(*Json::parse(R"({"p": {"k": ["]", "\"]", "\\", {"}": []}], "z": 4}})", {"p", "k"}) ==
+        R"({"p": {"z": 4}})"_json);
+  CHECK_FALSE(Json::parse(R"({"p": {"k": ["]"}})", {"p", "k"}));
+}
+
+TEST_CASE("a document, or its stable member, is not parsed again while its text is the same") {
+  const std::string spec = R"({"long": ")" + std::string(3000, 'x') + R"(}"})";
+  const auto version = [&](const std::string& number) {
+    return R"({"spec": )" + spec + R"(, "v": )" + number + "}";
+  };
+  const JsonParseOptions bare{.stable_key = "spec"}, wrapped{.stable_key = "spec", .wrapped_in = "object"};
+
+  const Json reply = *Json::parse(version("1") + "\n", bare);
+  const Json event = *Json::parse(R"({"type": "MODIFIED", "object": )" + version("1") + "}", wrapped);
+  CHECK(&event["object"].members() == &reply.members());
+  CHECK(event["type"] == "MODIFIED");
+
+  const Json next = *Json::parse(R"({"object": )" + version("2") + R"(, "type": "MODIFIED"})", wrapped);
+  CHECK(&next["object"]["spec"].members() == &reply["spec"].members());
+  CHECK(next["object"] == *Json::parse(version("2")));
+  CHECK_FALSE(Json::parse(version("1") + "x", bare));
+  CHECK_FALSE(Json::parse(R"({"object": )" + version("1") + "]", wrapped));
+}
+
 TEST_CASE("nesting is bounded") {
   CHECK(Json::parse(nested(Json::kMaxDepth)));
   CHECK(error_of(Json::parse(nested(1'000'000))).ends_with("a value is nested deeper than 256 levels"));

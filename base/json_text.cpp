@@ -1,4 +1,8 @@
 // This file converts Json to and from text, through RapidJSON.
+#ifdef __SSE2__
+#define RAPIDJSON_SSE2
+#endif
+
 #include <fmt/core.h>
 #include <rapidjson/error/en.h>
 #include <rapidjson/prettywriter.h>
@@ -13,6 +17,7 @@
 #include <ostream>
 
 #include "base/json.h"
+#include "base/recent_values.h"
 #include "base/text.h"
 
 namespace rayferry {
@@ -20,6 +25,8 @@ namespace {
 
 // An API server stores 10,000 levels, and a list or a watch event adds a few.
 constexpr int kMaxStoredDepth = 10'010;
+// A shorter text is parsed as quickly as it is looked up.
+constexpr std::size_t kMinRememberedBytes = 256;
 
 // A Part is a finished value, with a hash of its content.
 struct Part {
@@ -44,12 +51,37 @@ Part shared(std::size_t hash, std::size_t bytes, const Matches& matches, const M
   return slot;
 }
 
+constexpr auto kDepthChange = [] {
+  std::array<std::int8_t, 256> changes{};
+  changes['{'] = changes['['] = 1;
+  changes['}'] = changes[']'] = -1;
+  return changes;
+}();
+
+// Returns the array or object with which the text begins, going only by its brackets. The result is empty if
+// that does not end.
+std::string_view leading_container(std::string_view text) {
+  int depth = 0;
+  bool in_string = false, is_escaped = false;
+  // This loop has no branch that depends on the text, since such branches would take most of its time.
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const char c = text[at];
+    in_string ^= (c == '"') & !is_escaped;
+    is_escaped = (c == '\\') & !is_escaped;
+    depth += kDepthChange[static_cast<unsigned char>(c)] * static_cast<int>(!in_string);
+    if (depth == 0) return text.substr(0, at + 1);
+  }
+  return {};
+}
+
 // Values pile up on one stack, so that each array and object is allocated once, at its final size. The text
 // is parsed in place, so its keys stay valid.
 class Builder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Builder> {
  public:
-  Builder(JsonParseOptions options, std::string_view items_key, const std::function<void(Json)>& on_item)
-      : options_(options), items_key_(items_key), on_item_(on_item) {
+  // `in` reads a copy of `text`.
+  Builder(std::string_view text, rapidjson::InsituStringStream& in, JsonParseOptions options,
+          std::string_view items_key, const std::function<void(Json)>& on_item)
+      : text_(text), in_(in), options_(options), items_key_(items_key), on_item_(on_item) {
     values_.reserve(32);
     keys_.reserve(32);
     open_.reserve(16);
@@ -72,6 +104,7 @@ class Builder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Builder> 
     if (skip_value()) return true;
     const auto matches = [&](const Json& known) { return known.is_string() && known.str() == text; };
     Part part = shared(hash_of(text), size + 2, matches, [&] { return is_utf8(text) ? Json(text) : Json(); });
+    if (!keys_.empty() && keys_.back() == options_.identity_key) identity_ = part.hash;
     return part.value ? add(std::move(part)) : refuse_encoding();
   }
   bool Key(const char* text, rapidjson::SizeType size, bool /*copy*/) {
@@ -85,20 +118,24 @@ class Builder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Builder> 
     return true;
   }
   bool StartObject() {
-    if (options_.truncate_deep_values && omitting_at_ == 0 && depth_ == Json::kMaxDepth) {
-      add({nullptr, hash_of("null"), 4});
-      omitting_at_ = depth_;
+    const Memory memory =
+        !options_.stable_key.empty() && !on_item_ && omitting_at_ == 0 ? memory_here() : Memory{};
+    if (const auto* known = memory.recent != nullptr ? memory.recent->find(memory.key, rest()) : nullptr) {
+      is_reused_ = true;
+      jump_to_end_of(known->text);
+      return add(known->value);
     }
-    if (omitting_at_ == 0) open_.push_back({values_.size(), keys_.size()});
-    const int limit = options_.truncate_deep_values ? kMaxStoredDepth : Json::kMaxDepth;
-    return ++depth_ <= limit || refuse(fmt::format("a value is nested deeper than {} levels", limit));
+    if (!open()) return false;
+    if (omitting_at_ == 0) open_.back().memory = memory;
+    return true;
   }
   bool StartArray() {
     if (depth_ == 1)
       in_items_ = on_item_ && omitting_at_ == 0 && !keys_.empty() && keys_.back() == items_key_;
-    return StartObject();
+    return open();
   }
   bool EndObject(rapidjson::SizeType /*count*/) {
+    if (std::exchange(is_reused_, false)) return true;
     --depth_;
     if (skip_value()) return true;
     const auto values = std::span(values_).subspan(open_.back().value);
@@ -136,11 +173,47 @@ class Builder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Builder> 
   }
 
  private:
+  // This is where an object is remembered, if anywhere.
+  struct Memory {
+    RecentValues<Part>* recent = nullptr;
+    std::size_t key = 0;
+  };
   // A Start records where the contents of an unfinished array or object begin.
   struct Start {
     std::size_t value;
     std::size_t key;
+    std::size_t offset;
+    Memory memory;
   };
+
+  // Call these three just after an opening bracket.
+  std::string_view rest() const { return text_.substr(in_.Tell() - 1); }
+  // The reader then finds the array or object empty.
+  void jump_to_end_of(std::string_view container) {
+    if (!container.empty()) in_.src_ += container.size() - 2;
+  }
+  Memory memory_here() const {
+    thread_local RecentValues<Part> documents(1 << 20), stable_members(3 << 20);
+    const int level = options_.wrapped_in.empty() ? 0 : 1;
+    const bool is_member = depth_ > 0 && keys_.size() > open_.back().key;
+    if (depth_ == level + 1 && is_member && keys_.back() == options_.stable_key)
+      return {&stable_members, identity_};
+    if (depth_ != level || (is_member && keys_.back() != options_.wrapped_in)) return {};
+    // The object usually comes last in its wrapper.
+    const std::string_view to_the_end = trim(rest());
+    return {&documents, hash_of(to_the_end.substr(0, to_the_end.size() - level))};
+  }
+
+  bool open() {
+    if (omitting_at_ == depth_ && depth_ > 0) jump_to_end_of(leading_container(rest()));
+    if (options_.truncate_deep_values && omitting_at_ == 0 && depth_ == Json::kMaxDepth) {
+      add({nullptr, hash_of("null"), 4});
+      omitting_at_ = depth_;
+    }
+    if (omitting_at_ == 0) open_.push_back({values_.size(), keys_.size(), in_.Tell() - 1});
+    const int limit = options_.truncate_deep_values ? kMaxStoredDepth : Json::kMaxDepth;
+    return ++depth_ <= limit || refuse(fmt::format("a value is nested deeper than {} levels", limit));
+  }
 
   bool refuse(std::string cause) {
     refusal_ = std::move(cause);
@@ -180,16 +253,23 @@ class Builder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Builder> 
       bytes += part.bytes;
     }
     Part container = shared(hash, bytes, matches, make);
+    if (start.memory.recent != nullptr && bytes >= kMinRememberedBytes)
+      start.memory.recent->add(start.memory.key, text_.substr(start.offset, in_.Tell() - start.offset),
+                               container);
     keys_.resize(start.key);
     values_.resize(start.value);
     open_.pop_back();
     return add(std::move(container));
   }
 
+  std::string_view text_;
+  rapidjson::InsituStringStream& in_;
   JsonParseOptions options_;
   std::string_view items_key_;
   const std::function<void(Json)>& on_item_;
   bool in_items_ = false;
+  std::size_t identity_ = 0;
+  bool is_reused_ = false;  // The object that has just begun has been added already.
   std::string refusal_;
   std::vector<Part> values_;
   std::vector<std::string_view> keys_;
@@ -238,9 +318,12 @@ Result<Json> Json::parse(std::string_view text, JsonParseOptions options) {
 
 Result<Json> Json::parse_items(std::string_view text, std::string_view key, JsonParseOptions options,
                                const std::function<void(Json)>& on_item) {
-  std::string copy(text);
+  // RapidJSON reads whole blocks of 16 bytes, even at the end.
+  std::string copy;
+  copy.reserve(text.size() + 32);
+  copy.append(text).append(32, '\0');
   rapidjson::InsituStringStream in(copy.data());
-  Builder builder(options, key, on_item);
+  Builder builder(text, in, options, key, on_item);
   rapidjson::Reader reader;
   const auto result =
       reader.Parse<rapidjson::kParseInsituFlag | rapidjson::kParseNumbersAsStringsFlag>(in, builder);
@@ -251,7 +334,7 @@ Result<Json> Json::parse_items(std::string_view text, std::string_view key, Json
 }
 
 std::string Json::dump() const {
-  rapidjson::StringBuffer buffer(nullptr, 4096);
+  rapidjson::StringBuffer buffer(nullptr, is_object() ? 4096 : 256);
   rapidjson::Writer<rapidjson::StringBuffer> writer(buffer);
   write(writer, *this);
   return {buffer.GetString(), buffer.GetSize()};

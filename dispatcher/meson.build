@@ -2,6 +2,7 @@ dispatcher_sources = files(
   'controller/controller.cpp',
   'controller/executor.cpp',
   'controller/kept_copies.cpp',
+  'controller/read_ahead.cpp',
   'fleet/access.cpp',
   'fleet/cluster_cache.cpp',
   'fleet/fleet.cpp',
@@ -62,6 +63,7 @@ dispatcher_dep = declare_dependency(link_with: dispatcher_lib, dependencies: dis
 
 unit_tests += {'dispatcher': files(
   'controller/work_queue_test.cpp',
+  'placement/pending_queue_test.cpp',
   'quota/fit_test.cpp',
   'reconcile/decide_test.cpp',
 )}

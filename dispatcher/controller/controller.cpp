@@ -3,8 +3,10 @@
 #include "base/log.h"
 #include "dispatcher/controller/executor.h"
 #include "dispatcher/controller/kept_copies.h"
+#include "dispatcher/controller/read_ahead.h"
 #include "dispatcher/controller/work_queue.h"
 #include "dispatcher/model/record.h"
+#include "dispatcher/placement/fleet_state.h"
 #include "dispatcher/placement/pending_queue.h"
 #include "dispatcher/reconcile/decide.h"
 #include "kube/client/election.h"
@@ -19,11 +21,17 @@ constexpr int kDecisionsInARow = 32;
 // them.
 constexpr std::size_t kMaxCallsForNewJobs = 12;
 constexpr Duration kTimeToFinishCalls = 1s;
+// After a change in the fleet, this many of the jobs that wait for room get a new reason each second.
+constexpr std::size_t kRefreshesPerSecond = 50;
+// After a start, a backlog of this length waits for the workers, instead of taking the CPU that connecting
+// needs.
+constexpr std::size_t kLongBacklog = 1000;
 
 // What is remembered of an object between decisions, for its timer and the metrics. No decision depends on
 // it.
 struct Tracked {
   const ReasonCode* waits_for = nullptr;
+  bool waits_for_room = false;
   bool stranded = false;
   std::string cluster;
   std::string cluster_queue;
@@ -45,32 +53,28 @@ struct Controller::State {
   std::unique_ptr<kube::Api> election_api;
   std::optional<kube::Election> election;
   std::optional<Executor> executor;
-  std::optional<KeptCopies> kept;  // It exists only while this process leads.
+  std::optional<ReadAhead> read_ahead;  // It exists only while the manager's jobs are being listed.
+  std::optional<KeptCopies> kept;       // It exists only while this process leads.
 
   Instant leading_since;  // Which jobs are stranded is known only from then on.
 
   WorkQueue work_queue;
   PendingQueue pending{[this](const ObjectRef& ref) { enqueue(ref); }};
+  FleetState fleet_state;
   Shortages shortages;
   std::map<ObjectRef, Tracked> tracked;
+  std::map<std::string, int> stranded;
   std::set<std::string> changed_clusters;
   std::set<std::string> clusters_with_freed_quota;
   kueue::Workload workload;  // This is the Workload of the decision that is being made.
   std::optional<Handle> draining;
+  Handle refresh_timer;
   Handle gc_timer;
   Handle stop_timer;
   bool stopping = false;
 
   bool leading() const { return !options.leader_elect || (election && election->leading()); }
   bool deciding() const { return !stopping && leading(); }
-
-  std::map<std::string, int> stranded() const {
-    std::map<std::string, int> counts;
-    for (const auto& [ref, known] : tracked) {
-      if (known.stranded) ++counts[known.cluster];
-    }
-    return counts;
-  }
 
   void enqueue(const ObjectRef& ref) {
     if (!deciding()) return;
@@ -91,24 +95,68 @@ struct Controller::State {
 
   void drain() {
     draining.reset();
+    if (deciding() && fleet->is_listing_jobs()) return drain_running();
     if (!deciding() || !fleet->ready()) return;
+    read_ahead.reset();
     if (!changed_clusters.empty()) enqueue_for_clusters(std::exchange(changed_clusters, {}));
     for (int left = kDecisionsInARow; left > 0; --left) {
       for (const std::string& name : std::exchange(clusters_with_freed_quota, {}))
         pending.on_quota_freed(fleet->worker(name));
-      const auto item = work_queue.take(executor->calls_to_manager() >= kMaxCallsForNewJobs);
+      const bool only_urgent = executor->calls_to_manager() >= kMaxCallsForNewJobs ||
+                               (kept && !kept->listed() && work_queue.size() > kLongBacklog);
+      if (!only_urgent && !work_queue.has_urgent()) pending.enqueue_next(work_queue.first_rank());
+      const auto item = work_queue.take(only_urgent);
       if (!item) return;
       reconcile(item->ref, item->since);
     }
     drain_soon();
   }
 
+  // Whatever is passed over here is enqueued again once the fleet is ready.
+  void drain_running() {
+    if (!read_ahead) read_ahead.emplace(environment.options, *fleet);
+    for (const std::string& cluster : std::exchange(changed_clusters, {})) {
+      for (const ObjectRef& ref : fleet->objects_with_copies_on(cluster)) enqueue(ref);
+    }
+    for (int left = kDecisionsInARow; left > 0; --left) {
+      const auto item = work_queue.take(true);
+      if (!item) return;
+      if (read_ahead->prepare(item->ref)) reconcile(item->ref, item->since);
+    }
+    drain_soon();
+  }
+
+  // The pending queue looks after the jobs that wait for room.
   void enqueue_waiting_and_those_on(const std::set<std::string>& clusters) {
     for (const auto& [ref, known] : tracked) {
-      if (known.waits_for != nullptr || clusters.contains(kManagerCluster) ||
-          clusters.contains(known.cluster))
+      if (!known.waits_for_room && (known.waits_for != nullptr || clusters.contains(kManagerCluster) ||
+                                    clusters.contains(known.cluster)))
         enqueue(ref);
     }
+    drain_soon();
+  }
+
+  void enqueue_cluster_queues() {
+    for (const kueue::ClusterQueue* queue : fleet->manager().quota.cluster_queues()) {
+      if (fleet->routes().of_cluster_queue(*queue) != nullptr)
+        enqueue({kueue::kClusterQueues.kind, {"", queue->name}});
+    }
+  }
+
+  void refresh_pending() {
+    if (pending.refresh(kRefreshesPerSecond)) refresh_timer = clock.after(1s, [this] { refresh_pending(); });
+  }
+
+  void tell_pending_of(const std::set<std::string>& clusters) {
+    const bool is_manager = clusters.contains(kManagerCluster);
+    if (is_manager) fleet_state.note_change_of(fleet->manager());
+    for (const Cluster* worker : fleet->workers()) {
+      if (!is_manager && !clusters.contains(worker->name)) continue;
+      fleet_state.note_change_of(*worker);
+      clusters_with_freed_quota.insert(worker->name);
+    }
+    pending.set_fleet_state(fleet_state.number());
+    refresh_pending();
   }
 
   void enqueue_for_clusters(const std::set<std::string>& clusters) {
@@ -118,12 +166,13 @@ struct Controller::State {
     }
     kept->clusters_changed();
     enqueue_waiting_and_those_on(clusters);
-    for (const kueue::ClusterQueue* queue : fleet->manager().quota.cluster_queues()) {
-      if (fleet->routes().of_cluster_queue(*queue) != nullptr)
-        enqueue({kueue::kClusterQueues.kind, {"", queue->name}});
-    }
+    tell_pending_of(clusters);
+    enqueue_cluster_queues();
     if (clusters.contains(kManagerCluster)) {
-      for (const ObjectRef& ref : fleet->objects()) enqueue(ref);
+      for (const ObjectRef& ref : fleet->objects()) {
+        const auto known = tracked.find(ref);
+        if (known == tracked.end() || !known->second.waits_for_room || !fleet->rank(ref)) enqueue(ref);
+      }
       return;
     }
     for (const std::string& cluster : clusters) {
@@ -138,13 +187,12 @@ struct Controller::State {
     Observed observed = fleet->observe(ref);
     workload = observed.workload;
     executor->describe(observed);
+    observed.is_read_ahead = read_ahead.has_value();
+    if (read_ahead) observed.watching_since = observed.now;
     observed.shortages = &shortages;
     observed.awaits_kept_copies = kept && !kept->listed();
-    observed.is_first_in = [&](const std::string& alike) {
-      return pending.is_first(ref, rank_of(workload), alike);
-    };
-    observed.is_outranked = [&](const auto& workers) {
-      return pending.is_outranked(rank_of(workload), workers);
+    observed.standing = [&](const PendingEntry& entry) {
+      return pending.standing(ref, rank_of(workload), entry);
     };
     if (options.on_observed) options.on_observed(observed);
     return decide(observed);
@@ -159,7 +207,7 @@ struct Controller::State {
     if (object && ref.kind == kueue::kAdmissionChecks.kind && route != nullptr)
       return decide_check(object, *route, clock.wall());
     if (object && ref.kind == kueue::kClusterQueues.kind) {
-      return decide_quota(object, {fleet->manager(), fleet->routes(), stranded(),
+      return decide_quota(object, {fleet->manager(), fleet->routes(), stranded,
                                    std::max(leading_since, fleet->ready_since()), clock.now(), clock.wall()});
     }
     // In the default mode, this condition belongs to Kueue's own MultiKueue.
@@ -172,20 +220,26 @@ struct Controller::State {
     workload = {};
     Plan plan = plan_for(ref);
     if (options.tamper) options.tamper(plan);
+    const bool waits_for_room = plan.pending.has_value();
     pending.update(ref, rank_of(workload), std::move(plan.pending));
     if (plan.shortage) shortages.add(*plan.shortage, clock.now());
     executor->run(ref, std::move(plan.steps), plan.requeue);
-    track(ref, plan, enqueued);
+    track(ref, plan, waits_for_room, enqueued);
   }
 
-  void track(const ObjectRef& ref, const Plan& plan, Instant enqueued) {
+  void track(const ObjectRef& ref, const Plan& plan, bool waits_for_room, Instant enqueued) {
     const JobStatus& status = plan.status;
+    if (const auto earlier = tracked.find(ref);
+        earlier != tracked.end() && earlier->second.stranded && --stranded[earlier->second.cluster] == 0)
+      stranded.erase(earlier->second.cluster);
     if (!status.waiting && !status.attempt && !plan.requeue.after && !plan.event)
       return void(tracked.erase(ref));
     Tracked& known = tracked[ref];
     if (status.waiting && known.waits_for == nullptr) known.waiting_since = enqueued;
     known.waits_for = status.waiting ? status.reason.code : nullptr;
+    known.waits_for_room = waits_for_room;
     known.stranded = status.stranded;
+    if (status.stranded) ++stranded[status.cluster];
     known.cluster = status.cluster;
     known.cluster_queue = workload.cluster_queue();
     known.enqueued = enqueued;
@@ -266,8 +320,9 @@ struct Controller::State {
     if (leads) return collect(changed_clusters, kManagerCluster);
     executor->give_up_all();
     kept.reset();
-    for (const auto& [ref, known] : tracked) pending.update(ref, {}, std::nullopt);
+    pending.clear();
     tracked.clear();
+    stranded.clear();
     work_queue = {};
   }
 
@@ -304,9 +359,11 @@ Result<std::unique_ptr<Controller>> Controller::create(const Environment& enviro
            },
        .on_quota_freed =
            [self](const std::string& name) { self->collect(self->clusters_with_freed_quota, name); },
+       .on_unused_queue = [self] { self->enqueue_cluster_queues(); },
        .on_disconnect =
            [self](const std::string& name) {
              self->executor->give_up(name);
+             if (name == kManagerCluster) self->read_ahead.reset();
              if (self->kept) name == kManagerCluster ? self->kept.reset() : self->kept->forget(name);
            },
        .on_unwatched =
@@ -354,7 +411,7 @@ std::map<std::string_view, int> Controller::waiting() const {
   return counts;
 }
 
-std::map<std::string, int> Controller::stranded() const { return state_->stranded(); }
+std::map<std::string, int> Controller::stranded() const { return state_->stranded; }
 
 void Controller::stop(std::function<void()> done) {
   state_->stopping = true;

@@ -27,6 +27,12 @@ class WorkQueue {
     rank ? void(ranked_.insert({*rank, entry})) : urgent_.push_back(entry);
   }
 
+  std::size_t size() const { return entries_.size(); }
+  bool has_urgent() const { return !urgent_.empty(); }
+  std::optional<Rank> first_rank() const {
+    return ranked_.empty() ? std::nullopt : std::optional(ranked_.begin()->rank);
+  }
+
   std::optional<Item> take(bool only_urgent) {
     Entries::iterator entry;
     if (!urgent_.empty()) {

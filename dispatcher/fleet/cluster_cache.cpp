@@ -238,7 +238,7 @@ void ClusterCache::publish() {
   cluster_.quota.set_synced(cluster_.informer(kueue::kClusterQueues.kind) != nullptr &&
                             cluster_.has_synced(kueue::kClusterQueues.kind) &&
                             cluster_.has_synced(kueue::kLocalQueues.kind));
-  if (health_changed || cluster_.active()) listener_.on_update();
+  if (health_changed || cluster_.active() || cluster_.name == kManagerCluster) listener_.on_update();
 }
 
 Watch snapshots_watch(const std::string& labels, decltype(Watch::on_change) on_change) {
@@ -251,10 +251,18 @@ Watch snapshots_watch(const std::string& labels, decltype(Watch::on_change) on_c
   return {kSnapshotsWatch, kube::kConfigMaps, {.labels = labels, .metadata_only = true}, changed, transform};
 }
 
-std::vector<Watch> queue_watches(Cluster& cluster, const std::function<void(bool spec_changed)>& on_change) {
-  const auto changed = [&cluster, on_change](const Json& before, const Json& after) {
-    const bool spec_changed = cluster.quota.update_queue(before, after);
-    if (spec_changed || after["kind"].str() == kueue::kClusterQueues.kind) on_change(spec_changed);
+std::vector<Watch> queue_watches(Cluster& cluster, OnQueuesChanged on_spec, std::function<void()> on_usage) {
+  const auto changed = [&cluster, on_spec = std::move(on_spec), on_usage = std::move(on_usage)](
+                           const Json& before, const Json& after) {
+    if (!cluster.active()) return cluster.quota.update_queue(before, after);
+    if (!QuotaCache::is_spec_change(before, after)) {
+      cluster.quota.update_queue(before, after);
+      return after["kind"].str() == kueue::kClusterQueues.kind ? on_usage() : void();
+    }
+    std::set<kube::Key> dependents = cluster.quota.dependents_of(before ? before : after);
+    cluster.quota.update_queue(before, after);
+    dependents.merge(cluster.quota.dependents_of(after ? after : before));
+    on_spec(dependents);
   };
   std::vector<Watch> watches;
   for (const auto* resource :

@@ -82,12 +82,34 @@ struct Fleet::State {
   void configure(const Json& object) {
     const kueue::MultiKueueCluster entry(object);
     const std::string& name = kube::name(entry);
-    Worker& worker =
-        workers.try_emplace(name, Worker::Shared{environment, from_workers, schemas, index}, name)
-            .first->second;
+    const Worker::Shared shared{environment, from_workers, schemas, index,
+                                std::bind_front(&State::queues_changed, this)};
+    Worker& worker = workers.try_emplace(name, shared, name).first->second;
     if (index.has_jobs_with_hosts()) worker.watch_hosts();
     const auto [source, status] = source_of_access(entry);
     worker.configure(ClusterSettings::of(object), access_to(entry, source, status, environment));
+  }
+
+  void access_changed(const Json& source) {
+    if (!ready || resyncing) return resync_soon();
+    for (const Json& object : cache->informer(kueue::kMultiKueueClusters.kind)->all()) {
+      const kueue::MultiKueueCluster entry(object);
+      if (entry.kubeconfig_location() == kube::name(source) || entry.profile_name() == kube::name(source))
+        configure(object);
+    }
+  }
+
+  // A queue that no job uses matters only to the quota of the manager's ClusterQueues.
+  void queues_changed(const std::string& name, const std::set<kube::Key>& local_queues) {
+    const auto is_used = [&](const kube::Key& queue) {
+      const auto takes_copies = [&](const Cluster* worker) {
+        return worker->settings.manager_queue == queue.name;
+      };
+      return census.has_jobs_in(queue) || index.has_jobs_with_hosts_in(queue.ns) ||
+             (census.has_jobs_in_namespace(queue.ns) && std::ranges::any_of(listed, takes_copies));
+    };
+    if (name == kManagerCluster && !ready) return;
+    std::ranges::any_of(local_queues, is_used) ? listener.on_cluster(name) : listener.on_unused_queue();
   }
 
   // Returns the Secret or ClusterProfile that the entry names, and whether such objects can be read at all.
@@ -105,10 +127,24 @@ struct Fleet::State {
     return {{}, {.error = "the manager does not serve that kind"}};
   }
 
+  bool is_listing_jobs() const {
+    const auto is_fine = [&](const auto& informer) {
+      const auto& [name, status] = informer;
+      const bool may_be_long = name == kueue::kWorkloads.kind || environment.options.kind(name) != nullptr;
+      return status.synced || (may_be_long ? status.is_loading() : status.forbidden);
+    };
+    const auto has_synced = [&](const kube::Resource& resource) {
+      return manager.informer(resource.kind) != nullptr && manager.informer(resource.kind)->synced;
+    };
+    return !manager.active() && !manager.identity.empty() &&
+           std::ranges::all_of(manager.informers, is_fine) && has_synced(kueue::kAdmissionChecks) &&
+           has_synced(kueue::kMultiKueueConfigs) && has_synced(kueue::kMultiKueueClusters);
+  }
+
   // Makes the connections and routes follow the manager's objects.
   void resync() {
     resyncing.reset();
-    if (!manager.active()) return;
+    if (!manager.active() && !is_listing_jobs()) return;
     const std::vector<Json> objects = cache->informer(kueue::kMultiKueueClusters.kind)->all();
     listed.clear();
     for (const Json& object : objects) {
@@ -123,6 +159,7 @@ struct Fleet::State {
     find_aliases();
     routes = Routes(environment.options, cache->informer(kueue::kAdmissionChecks.kind)->all(),
                     cache->informer(kueue::kMultiKueueConfigs.kind)->all(), listed, manager.quota);
+    if (!manager.active()) return;
     if (!std::exchange(ready, true)) ready_since = environment.clock.now();
     if (std::ranges::any_of(objects, has_kubeconfig_file)) poll_files();
     listener.on_cluster(kManagerCluster);
@@ -155,7 +192,7 @@ struct Fleet::State {
       watches.push_back({resource->kind, *resource, {}, changed, {}, true});
     }
     const auto secret_changed = [this](const Json& before, const Json& after) {
-      if (before["data"] != after["data"] || !before || !after) resync_soon();
+      if (before["data"] != after["data"] || !before || !after) access_changed(after ? after : before);
     };
     const auto trim = [](const Json& secret) {
       return metadata_only(secret, {}).set({"data", "kubeconfig"}, secret["data"]["kubeconfig"]);
@@ -164,7 +201,7 @@ struct Fleet::State {
         {kKubeconfigsWatch, kube::kSecrets, {environment.options.kueue_namespace}, secret_changed, trim});
     if (environment.options.access_providers.items().empty()) return watches;
     const auto profile_changed = [this](const Json& before, const Json& after) {
-      if (before["status"] != after["status"] || !before || !after) resync_soon();
+      if (before["status"] != after["status"] || !before || !after) access_changed(after ? after : before);
     };
     // Only the versions that discovery finds are watched.
     for (const kube::Resource& version : kueue::kClusterProfiles)
@@ -177,9 +214,8 @@ struct Fleet::State {
   }
 
   std::vector<Watch> manager_watches() {
-    std::vector<Watch> watches = queue_watches(manager, [this](bool spec_changed) {
-      if (spec_changed && ready) listener.on_cluster(kManagerCluster);
-    });
+    std::vector<Watch> watches =
+        queue_watches(manager, std::bind_front(&State::queues_changed, this, kManagerCluster), [] {});
     std::ranges::move(routing_watches(), std::back_inserter(watches));
     const auto workload_changed = [this](const Json& before, const Json& after) {
       sizes.update(kueue::Workload(before), kueue::Workload(after));
@@ -268,6 +304,8 @@ Fleet::~Fleet() = default;
 
 // While a change to the routes is still to be applied, a job could be mistaken for none of ours.
 bool Fleet::ready() const { return state_->ready && !state_->resyncing; }
+
+bool Fleet::is_listing_jobs() const { return !state_->resyncing && state_->is_listing_jobs(); }
 
 Instant Fleet::ready_since() const { return state_->ready_since; }
 

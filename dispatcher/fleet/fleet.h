@@ -13,6 +13,8 @@ struct FleetListener {
   // A cluster's health, settings or queues have changed. For the manager, this also covers the routes.
   std::function<void(const std::string& cluster)> on_cluster = [](auto&&) {};
   std::function<void(const std::string& cluster)> on_quota_freed = [](auto&&) {};
+  // A queue has changed that no job uses.
+  std::function<void()> on_unused_queue = [] {};
   // The requests under way to that cluster will not be answered.
   std::function<void(const std::string& cluster)> on_disconnect = [](auto&&) {};
   // There may be a kept copy that is not watched, and no longer wanted. `copy` is its last state, if that is
@@ -32,7 +34,9 @@ class Fleet {
 
   // True once the manager's objects have been read, so that decisions can be made.
   bool ready() const;
-  // Returns when that last became true.
+  // True while it lacks nothing for that but the lists of jobs and Workloads.
+  bool is_listing_jobs() const;
+  // Returns when the fleet last became ready.
   Instant ready_since() const;
   // True if the fleet is ready, and each worker has been read or has failed.
   bool settled() const;

@@ -40,6 +40,10 @@ class Index {
   // See `Observed::resubmitted`.
   bool is_resubmitted(const ObjectRef& ref, const Json& job) const;
   bool has_jobs_with_hosts() const { return !jobs_by_host_.empty(); }
+  bool has_jobs_with_hosts_in(const std::string& ns) const {
+    const auto first = jobs_by_host_.lower_bound({ns, ""});
+    return first != jobs_by_host_.end() && first->first.ns == ns;
+  }
   // Returns the job of a Workload that has one, and any other object as it is. An offer that MultiKueue has
   // made does not name its job, so it is indexed under its Workload.
   ObjectRef resolve(const ObjectRef& ref) const;

@@ -98,10 +98,9 @@ std::vector<Watch> Worker::watches() {
       shared_.index.propagated_changed(cluster_, if_ours(before), if_ours(after));
   };
 
-  std::vector<Watch> watches = queue_watches(cluster_, [this](bool spec_changed) {
-    if (cluster_.active())
-      (spec_changed ? shared_.listener.on_cluster : shared_.listener.on_quota_freed)(cluster_.name);
-  });
+  std::vector<Watch> watches =
+      queue_watches(cluster_, std::bind_front(shared_.on_queues_changed, cluster_.name),
+                    [this] { shared_.listener.on_quota_freed(cluster_.name); });
   watches.push_back({kueue::kWorkloads.kind, kueue::kWorkloads, ours, workload_changed, {}, true});
   for (const adapter::Kind& kind : options.kinds) {
     const auto changed = [this, &kind, copy_changed](const Json& before, const Json& after) {

@@ -16,6 +16,8 @@ class Worker {
     const FleetListener& listener;
     kube::SchemaCache& schemas;
     Index& index;
+    std::function<void(const std::string& cluster, const std::set<kube::Key>& local_queues)>
+        on_queues_changed;
   };
 
   Worker(const Shared& shared, const std::string& name);

@@ -27,6 +27,11 @@ class Census {
 
   // The result has an entry for each LocalQueue that leads to workers.
   std::map<kube::Key, QueueLoad> by_queue(const Cluster& manager, const Routes& routes, WallTime now) const;
+  bool has_jobs_in(const kube::Key& local_queue) const { return queues_.contains(local_queue); }
+  bool has_jobs_in_namespace(const std::string& ns) const {
+    const auto first = queues_.lower_bound({ns, ""});
+    return first != queues_.end() && first->first.ns == ns;
+  }
   std::optional<Place> place_of(const Cluster& manager, const kube::Key& workload) const;
 
  private:

@@ -2,6 +2,7 @@
 
 #include "dispatcher/model/attempt.h"
 #include "dispatcher/model/object_ref.h"
+#include "dispatcher/model/pending.h"
 #include "dispatcher/model/routes.h"
 #include "dispatcher/quota/job_sizes.h"
 #include "dispatcher/quota/shortages.h"
@@ -73,16 +74,12 @@ struct Observed {
 
   // The rest tells what the controller is doing, and is left out when a command asks for a decision.
   bool awaits_kept_copies = false;  // The finished copies that are not watched have yet to be listed.
-  std::vector<Target> in_flight;    // Writes to these objects are under way.
+  bool is_read_ahead = false;  // The job and its Workload are known, though others of their kinds may not be.
+  std::vector<Target> in_flight;  // Writes to these objects are under way.
   std::vector<FailedRequest> failures;
   std::vector<SearchResult> searches;
   const Shortages* shortages = nullptr;
-  // True if the job would be the first of the pending jobs in that equivalence class.
-  std::function<bool(const std::string& equivalence_class)> is_first_in = [](const auto&) { return true; };
-  // True if a job of higher priority waits for one of those workers.
-  std::function<bool(const std::vector<std::string>& workers)> is_outranked = [](const auto&) {
-    return false;
-  };
+  std::function<Standing(const PendingEntry&)> standing = [](const auto&) { return Standing{}; };
 };
 
 }  // namespace rayferry::dispatcher

@@ -83,14 +83,6 @@ struct JobStatus {
   WorkerReasons workers;
 };
 
-// A job's entry in the queue of those that wait for room.
-struct PendingEntry {
-  std::string equivalence_class;  // Jobs with the same value fit exactly where each other fits.
-  kube::Key queue;
-  kueue::Requests requests;
-  std::vector<std::string> workers;  // These could take the job, but are full. They are sorted.
-};
-
 // How long to wait before deciding again, even if nothing changes.
 struct Requeue {
   std::optional<Duration> after;

@@ -187,17 +187,28 @@ void find_offer(const Context& c, Candidate& candidate, const kube::Key& key) {
   }
 }
 
+// A larger job that may come, by itself and beside the job that is being placed.
+struct LargerJob {
+  kueue::Requests alone;
+  kueue::Requests beside;
+};
+
+std::vector<LargerJob> larger_jobs(const Context& c, const kueue::Requests& requests) {
+  std::vector<LargerJob> jobs;
+  for (const kueue::Requests& other : c.sizes->larger_than(c.workload)) {
+    auto& both = jobs.emplace_back(LargerJob{other, other}).beside.pod_sets;
+    both.insert(both.end(), requests.pod_sets.begin(), requests.pod_sets.end());
+  }
+  return jobs;
+}
+
 // Spreading small jobs over every worker would leave none with room for a large one.
-int fragmentation(const QuotaCache& quota, const kube::Key& queue, const kueue::Requests& requests,
-                  const std::vector<kueue::Requests>& larger) {
+int fragmentation(const QuotaCache& quota, const kube::Key& queue, const std::vector<LargerJob>& larger) {
   int total = 0;
-  for (const kueue::Requests& other : larger) {
-    const Fit alone = quota.fit(queue, other);
+  for (const LargerJob& other : larger) {
+    const Fit alone = quota.fit(queue, other.alone);
     if (alone.answer == Fit::kFull) total += 1;
-    if (!alone.may_fit()) continue;
-    kueue::Requests both = other;
-    both.pod_sets.insert(both.pod_sets.end(), requests.pod_sets.begin(), requests.pod_sets.end());
-    if (!quota.fit(queue, both).may_fit()) total += 2;
+    if (alone.may_fit() && !quota.fit(queue, other.beside).may_fit()) total += 2;
   }
   return total;
 }
@@ -216,7 +227,7 @@ std::vector<Candidate> candidates_among(const Context& c, const std::vector<cons
                                         bool by_quota) {
   const Rules rules(c);
   const kueue::Requests requests = by_quota ? c.admitted.requests() : kueue::Requests{};
-  const auto larger = by_quota ? c.sizes->larger_than(c.workload) : std::vector<kueue::Requests>{};
+  const auto larger = by_quota && workers.size() > 1 ? larger_jobs(c, requests) : std::vector<LargerJob>{};
   std::vector<Candidate> candidates;
   candidates.reserve(workers.size());
   for (const Cluster* worker : workers) {
@@ -228,8 +239,7 @@ std::vector<Candidate> candidates_among(const Context& c, const std::vector<cons
     if (!by_quota || candidate.ruled_out) continue;
     const kube::Key queue = worker->queue_for(c.queue);
     candidate.fit = worker->quota.fit(queue, requests, copy);
-    if (candidate.fit.may_fit())
-      candidate.fragmentation = fragmentation(worker->quota, queue, requests, larger);
+    if (candidate.fit.may_fit()) candidate.fragmentation = fragmentation(worker->quota, queue, larger);
     if (candidate.fit.answer == Fit::kNever && !candidate.offer.has_reservation())
       candidate.ruled_out = candidate.fit.reason;
   }

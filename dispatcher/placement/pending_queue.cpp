@@ -1,66 +1,327 @@
 #include "dispatcher/placement/pending_queue.h"
 
 #include <algorithm>
+#include <cmath>
+
+#include "dispatcher/placement/size_index.h"
 
 namespace rayferry::dispatcher {
+namespace {
+
+// Without this limit, a backlog of unlike jobs would put thousands of offers on the workers.
+constexpr std::size_t kClassesInFront = 16;
+
+using Member = std::pair<Rank, ObjectRef>;
+
+using Quantities = std::map<std::string, kube::Quantity>;
+
+Quantities totals_of(const kueue::Requests& requests) {
+  Quantities totals;
+  for (const kueue::Requests::PodSet& pod_set : requests.pod_sets) {
+    for (const auto& [resource, quantity] : pod_set.resources) totals[resource] += quantity;
+  }
+  return totals;
+}
+
+// A resource that is missing counts as unlimited.
+Amounts amounts_of(const std::vector<std::string>& resources, const Quantities& quantities) {
+  Amounts amounts{};
+  for (std::size_t i = 0; i < std::min(resources.size(), amounts.size()); ++i) {
+    const auto found = quantities.find(resources[i]);
+    amounts[i] = found == quantities.end() ? HUGE_VALF : static_cast<float>(found->second);
+  }
+  return amounts;
+}
+
+std::string group_key(const PendingEntry& entry) {
+  const kueue::Requests& requests = entry.requests;
+  std::string key = fmt::format("{} {} {} {}", entry.queue.str(), requests.priority,
+                                requests.allows_partial_admission, requests.has_node_affinity);
+  for (const kueue::Requests::PodSet& pod_set : requests.pod_sets) {
+    for (const auto& [resource, quantity] : pod_set.resources) key.append(" ").append(resource);
+    key += pod_set.node_selector.dump() + pod_set.tolerations.dump();
+  }
+  return key + join(entry.workers, ",");
+}
+
+std::vector<kube::Quantity> class_key(const kueue::Requests& requests) {
+  std::vector<kube::Quantity> key;
+  for (const kueue::Requests::PodSet& pod_set : requests.pod_sets) {
+    for (const auto& [resource, quantity] : pod_set.resources) key.push_back(quantity);
+  }
+  return key;
+}
+
+struct Class {
+  kueue::Requests requests;
+  Amounts size;  // These are the totals, in the order of the group's resources.
+  std::set<Member> members;
+
+  const Member& first() const { return *members.begin(); }
+};
+
+// How far a search for a job that fits on one worker has come.
+struct Cursor {
+  Member at;
+  bool has_passed = false;
+  friend auto operator<=>(const Cursor&, const Cursor&) = default;
+};
+
+struct Group {
+  std::string_view key;
+  kube::Key queue;
+  std::int64_t minus_priority = 0;
+  std::vector<std::string> resources;
+  std::vector<std::string> workers;
+  // For each worker, this is the worst prospect that any job in front may have been decided with.
+  std::vector<Prospect> prospects;
+  bool has_had_prospects = false;  // Until it has, none of its jobs cares whether it is in front.
+  std::map<std::vector<kube::Quantity>, Class> classes;
+  SizeIndex<Member, const Class*> by_rank;  // The key is the first member.
+  std::map<const Cluster*, Cursor> cursors;
+
+  std::optional<std::size_t> index_of(const std::string& worker) const {
+    const auto found = std::ranges::lower_bound(workers, worker);
+    return found != workers.end() && *found == worker ? std::optional(found - workers.begin()) : std::nullopt;
+  }
+};
+
+// No job of the group that is before the cursor fits on the worker.
+struct Search {
+  Cursor cursor;
+  Group* group;
+  const Cluster* worker;
+
+  bool operator<(const Search& other) const {
+    if (const auto order = cursor <=> other.cursor; order != 0) return order < 0;
+    return group != other.group ? group->key < other.group->key : worker->name < other.worker->name;
+  }
+};
+
+struct Position {
+  Group* group;
+  Class* alike;
+  Rank rank;
+  std::size_t fleet_state;
+};
+
+bool takes_jobs(const Cluster& worker) {
+  return worker.active() && !worker.settings.cordoned && !worker.settings.out_of_service;
+}
+
+}  // namespace
+
+struct PendingQueue::State {
+  std::function<void(const ObjectRef&)> enqueue;
+  std::map<std::string, Group> groups;
+  std::map<ObjectRef, Position> positions;
+  std::set<Search> searches;
+  std::size_t fleet_state = 0;
+  bool may_have_stale = false;
+
+  bool is_stale(const ObjectRef& job) const { return positions.at(job).fleet_state != fleet_state; }
+
+  // Enqueues the first jobs of the classes that are in front, or have just left it, from that place on.
+  void enqueue_front(const Group& group, std::size_t from) const {
+    if (!group.has_had_prospects) return;
+    auto next = group.by_rank.begin();
+    for (std::size_t place = 0; place <= kClassesInFront && next != group.by_rank.end(); ++place, ++next) {
+      if (place >= from) enqueue(next->first.second);
+    }
+  }
+
+  // Whether jobs of lower priority may keep offers on full workers depends on who waits ahead of them.
+  void enqueue_fronts_below(const Group& changed) const {
+    for (const auto& [key, group] : groups) {
+      if (group.minus_priority > changed.minus_priority) enqueue_front(group, 0);
+    }
+  }
+
+  Group& group_for(const PendingEntry& entry, Rank rank) {
+    const auto [place, is_new] = groups.try_emplace(group_key(entry));
+    Group& group = place->second;
+    if (is_new) {
+      group.key = place->first;
+      group.queue = entry.queue;
+      group.minus_priority = rank.minus_priority;
+      for (const auto& [resource, total] : totals_of(entry.requests)) group.resources.push_back(resource);
+      group.workers = entry.workers;
+      group.prospects = entry.prospects;
+      enqueue_fronts_below(group);
+    }
+    for (std::size_t i = 0; i < group.prospects.size(); ++i) {
+      group.prospects[i] = std::min(group.prospects[i], entry.prospects[i]);
+      group.has_had_prospects = group.has_had_prospects || entry.prospects[i] != Prospect::kNone;
+    }
+    return group;
+  }
+
+  static Class& class_for(Group& group, kueue::Requests requests) {
+    const auto [place, is_new] = group.classes.try_emplace(class_key(requests));
+    if (!is_new) return place->second;
+    place->second.size = amounts_of(group.resources, totals_of(requests));
+    place->second.requests = std::move(requests);
+    return place->second;
+  }
+
+  void join(const ObjectRef& job, const Position& position) {
+    Class& alike = *position.alike;
+    const auto member = alike.members.emplace(position.rank, job).first;
+    if (member != alike.members.begin()) return;
+    if (const auto former = std::next(member); former != alike.members.end()) {
+      position.group->by_rank.erase(*former);
+      enqueue(former->second);
+    }
+    position.group->by_rank.insert(*member, &alike);
+    if (is_in_front(*position.group, *member)) enqueue_front(*position.group, kClassesInFront);
+  }
+
+  void leave(const ObjectRef& job, const Position& position, bool still_waits) {
+    Group& group = *position.group;
+    Class& alike = *position.alike;
+    const Member member(position.rank, job);
+    const bool was_first = alike.first() == member;
+    alike.members.erase(member);
+    if (!was_first) return;
+    group.by_rank.erase(member);
+    if (alike.members.empty()) {
+      group.classes.erase(class_key(alike.requests));
+    } else {
+      group.by_rank.insert(alike.first(), &alike);
+      // Otherwise a change in the fleet would move the whole class, one job after the other.
+      if (!still_waits || !is_stale(alike.first().second)) enqueue(alike.first().second);
+    }
+    if (is_in_front(group, member)) enqueue_front(group, kClassesInFront - 1);
+    if (!group.classes.empty()) return;
+    while (!group.cursors.empty()) set_cursor(group, *group.cursors.begin()->first, std::nullopt);
+    enqueue_fronts_below(group);
+    groups.erase(std::string(group.key));
+  }
+
+  static bool is_in_front(const Group& group, const Member& member) {
+    std::size_t ahead = 0;
+    for (auto next = group.by_rank.begin(); next != group.by_rank.end() && next->first < member; ++next) {
+      if (++ahead == kClassesInFront) return false;
+    }
+    return true;
+  }
+
+  void set_cursor(Group& group, const Cluster& worker, const std::optional<Cursor>& cursor) {
+    if (const auto earlier = group.cursors.extract(&worker))
+      searches.erase({earlier.mapped(), &group, &worker});
+    if (!cursor) return;
+    group.cursors.emplace(&worker, *cursor);
+    searches.insert({*cursor, &group, &worker});
+  }
+
+  const Class* first_that_fits(const Group& group, const Cluster& worker, const Cursor& cursor) const {
+    if (!takes_jobs(worker)) return nullptr;
+    const kube::Key queue = worker.queue_for(group.queue);
+    const Amounts room =
+        amounts_of(group.resources, worker.quota.room_for(queue, group.classes.begin()->second.requests));
+    // A stale job may be able to use a worker that it could not use when it was decided.
+    const bool is_awaited = group.index_of(worker.name).has_value();
+    return group.by_rank.find(cursor.at, room, [&](const Class& alike) {
+      return !(cursor.has_passed && alike.first() == cursor.at) &&
+             (is_awaited || is_stale(alike.first().second)) &&
+             worker.quota.fit(queue, alike.requests).may_fit();
+    });
+  }
+};
+
+PendingQueue::PendingQueue(std::function<void(const ObjectRef&)> enqueue)
+    : state_(std::make_unique<State>(State{std::move(enqueue)})) {}
+PendingQueue::~PendingQueue() = default;
+
+void PendingQueue::clear() { state_ = std::make_unique<State>(State{state_->enqueue}); }
 
 void PendingQueue::update(const ObjectRef& job, Rank rank, std::optional<PendingEntry> entry) {
-  if (const auto known = positions_.find(job); known != positions_.end()) {
-    if (entry && entry->equivalence_class == known->second.in->first && rank == known->second.rank) return;
-    leave(job, positions_.extract(known).mapped());
+  State& s = *state_;
+  const auto known = s.positions.find(job);
+  if (known != s.positions.end()) {
+    Position& position = known->second;
+    if (entry && rank == position.rank && entry->requests == position.alike->requests &&
+        entry->queue == position.group->queue && entry->workers == position.group->workers) {
+      s.group_for(*entry, rank);
+      position.fleet_state = s.fleet_state;
+      return;
+    }
+    s.leave(job, s.positions.extract(known).mapped(), entry.has_value());
   }
   if (!entry) return;
-  const auto [in, is_new] = classes_.try_emplace(entry->equivalence_class);
-  if (is_new) in->second.entry = std::move(*entry);
-  auto& members = in->second.members;
-  const auto member = members.emplace(rank, job).first;
-  positions_.emplace(job, Position{in, rank});
-  if (is_new) {
-    enqueue_those_below(rank);
-  } else if (member == members.begin()) {
-    enqueue_(std::next(member)->second);
+  Group& group = s.group_for(*entry, rank);
+  const Position position{&group, &State::class_for(group, std::move(entry->requests)), rank, s.fleet_state};
+  s.positions.emplace(job, position);
+  s.join(job, position);
+}
+
+Standing PendingQueue::standing(const ObjectRef& job, Rank rank, const PendingEntry& entry) const {
+  if (const auto group = state_->groups.find(group_key(entry)); group != state_->groups.end()) {
+    const Member member(rank, job);
+    const auto alike = group->second.classes.find(class_key(entry.requests));
+    const bool is_first = alike == group->second.classes.end() || alike->second.first().second == job ||
+                          member < alike->second.first();
+    if (!is_first || !State::is_in_front(group->second, member)) return {.is_in_front = false};
+  }
+  return {.is_outranked = std::ranges::any_of(state_->groups, [&](const auto& named) {
+            const Group& other = named.second;
+            return other.minus_priority < rank.minus_priority &&
+                   std::ranges::any_of(entry.workers, [&](const std::string& worker) {
+                     return other.index_of(worker).has_value();
+                   });
+          })};
+}
+
+void PendingQueue::on_quota_freed(const Cluster& worker) {
+  if (!takes_jobs(worker)) return;
+  for (auto& [key, group] : state_->groups) {
+    const auto index = group.index_of(worker.name);
+    if (!index && !state_->may_have_stale) continue;
+    const Class* next = state_->first_that_fits(group, worker, {group.by_rank.begin()->first});
+    state_->set_cursor(group, worker, next != nullptr ? std::optional(Cursor{next->first()}) : std::nullopt);
+    if (!index) continue;
+    const Prospect prospect = worker.quota.prospect(worker.queue_for(group.queue), -group.minus_priority);
+    if (std::exchange(group.prospects[*index], prospect) >= prospect) continue;
+    group.has_had_prospects = true;
+    state_->enqueue_front(group, 0);
   }
 }
 
-void PendingQueue::leave(const ObjectRef& job, const Position& position) {
-  Class& alike = position.in->second;
-  const bool was_first = alike.first().second == job;
-  alike.members.erase({position.rank, job});
-  if (alike.members.empty()) {
-    classes_.erase(position.in);
-    enqueue_those_below(position.rank);
-  } else if (was_first) {
-    enqueue_(alike.first().second);
+// A search only ever moves to later jobs, so the first one that is still right has found the first job that
+// fits.
+void PendingQueue::enqueue_next(std::optional<Rank> limit) {
+  State& s = *state_;
+  while (!s.searches.empty() && (!limit || s.searches.begin()->cursor.at.first <= *limit)) {
+    const auto [cursor, group, worker] = *s.searches.begin();
+    const Class* found = s.first_that_fits(*group, *worker, cursor);
+    if (found == nullptr || found->first() != cursor.at) {
+      s.set_cursor(*group, *worker, found != nullptr ? std::optional(Cursor{found->first()}) : std::nullopt);
+      continue;
+    }
+    // The job's decision considers all workers.
+    while (s.searches.begin()->cursor == cursor)
+      s.set_cursor(*s.searches.begin()->group, *s.searches.begin()->worker, Cursor{cursor.at, true});
+    return s.enqueue(cursor.at.second);
   }
 }
 
-// Whether jobs of lower priority may keep offers on full workers depends on who waits ahead of them.
-void PendingQueue::enqueue_those_below(Rank rank) const {
-  for (const auto& [name, alike] : classes_) {
-    if (alike.first().first.minus_priority > rank.minus_priority) enqueue_(alike.first().second);
+void PendingQueue::set_fleet_state(std::size_t state) {
+  if (std::exchange(state_->fleet_state, state) != state) state_->may_have_stale = true;
+}
+
+bool PendingQueue::refresh(std::size_t count) {
+  if (!state_->may_have_stale) return false;
+  std::vector<std::pair<Rank, const ObjectRef*>> stale;
+  for (const auto& [job, position] : state_->positions) {
+    if (position.fleet_state != state_->fleet_state) stale.emplace_back(position.rank, &job);
   }
-}
-
-void PendingQueue::on_quota_freed(const Cluster& worker) const {
-  for (const auto& [name, alike] : classes_) {
-    if (!std::ranges::binary_search(alike.entry.workers, worker.name)) continue;
-    const Fit fit = worker.quota.fit(worker.queue_for(alike.entry.queue), alike.entry.requests);
-    if (fit.may_fit() || fit.may_preempt || fit.contested) enqueue_(alike.first().second);
-  }
-}
-
-bool PendingQueue::is_first(const ObjectRef& job, Rank rank, const std::string& equivalence_class) const {
-  const auto found = classes_.find(equivalence_class);
-  return found == classes_.end() || found->second.first().second == job ||
-         Member(rank, job) < found->second.first();
-}
-
-bool PendingQueue::is_outranked(Rank rank, const std::vector<std::string>& workers) const {
-  return std::ranges::any_of(classes_, [&](const auto& named) {
-    const Class& alike = named.second;
-    return alike.first().first.minus_priority < rank.minus_priority &&
-           std::ranges::find_first_of(alike.entry.workers, workers) != alike.entry.workers.end();
+  const auto end =
+      stale.begin() + std::min<std::ptrdiff_t>(std::ssize(stale), static_cast<std::ptrdiff_t>(count));
+  std::partial_sort(stale.begin(), end, stale.end(), [](const auto& a, const auto& b) {
+    return std::tie(a.first, *a.second) < std::tie(b.first, *b.second);
   });
+  std::for_each(stale.begin(), end, [&](const auto& one) { state_->enqueue(*one.second); });
+  return state_->may_have_stale = !stale.empty();
 }
 
 }  // namespace rayferry::dispatcher

@@ -4,40 +4,36 @@
 
 namespace rayferry::dispatcher {
 
-// The jobs that wait for room, in equivalence classes of like jobs. When room appears, only the first job of
-// each class is enqueued, and it enqueues the next as it leaves. So placing a job costs no more behind a long
-// backlog.
+// The jobs that wait for room, indexed so that an event costs no more behind a long backlog.
+//
+// Jobs that differ only in size form a group, and those of one size in it form an equivalence class. Only the
+// first job of a class can be next, and it enqueues its successor as it leaves.
 class PendingQueue {
  public:
-  explicit PendingQueue(std::function<void(const ObjectRef&)> enqueue) : enqueue_(std::move(enqueue)) {}
+  explicit PendingQueue(std::function<void(const ObjectRef&)> enqueue);
+  ~PendingQueue();
 
-  // A job with no entry leaves the queue.
+  // Call this after each decision. A job with no entry leaves the queue.
   void update(const ObjectRef& job, Rank rank, std::optional<PendingEntry> entry);
-  void on_quota_freed(const Cluster& worker) const;
+  void clear();
+  // This answers `Observed::standing`.
+  Standing standing(const ObjectRef& job, Rank rank, const PendingEntry& entry) const;
 
-  // These two answer `Observed::is_first_in` and `Observed::is_outranked`.
-  bool is_first(const ObjectRef& job, Rank rank, const std::string& equivalence_class) const;
-  bool is_outranked(Rank rank, const std::vector<std::string>& workers) const;
+  // The worker must outlive this object.
+  void on_quota_freed(const Cluster& worker);
+  // Enqueues the first job for which there may be room now, unless it ranks after `limit`. Call this before
+  // each decision, so that the room is offered to one job at a time, and only for as long as it lasts.
+  void enqueue_next(std::optional<Rank> limit);
+
+  // A job that was decided in another state of the fleet is stale, and may give an outdated reason. It still
+  // gets any room that appears.
+  void set_fleet_state(std::size_t state);
+  // Enqueues the first few stale jobs, and returns whether there were any.
+  bool refresh(std::size_t count);
 
  private:
-  using Member = std::pair<Rank, ObjectRef>;
-  struct Class {
-    PendingEntry entry;
-    std::set<Member> members;
-    const Member& first() const { return *members.begin(); }
-  };
-  using Classes = std::map<std::string, Class>;
-  struct Position {
-    Classes::iterator in;
-    Rank rank;
-  };
-
-  void leave(const ObjectRef& job, const Position& position);
-  void enqueue_those_below(Rank rank) const;
-
-  std::function<void(const ObjectRef&)> enqueue_;
-  Classes classes_;
-  std::map<ObjectRef, Position> positions_;
+  struct State;
+  std::unique_ptr<State> state_;
 };
 
 }  // namespace rayferry::dispatcher

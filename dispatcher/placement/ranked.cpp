@@ -1,7 +1,6 @@
 // The default placement makes one offer at a time, to the best worker that has room. While no worker has
-// room, jobs wait in a queue on the manager. The first of each equivalence class then parks a few offers on
-// full workers, but only where an offer could preempt, or has to compete with other users of that worker's
-// queue.
+// room, jobs wait in a queue on the manager. Those at its front then park a few offers on full workers, but
+// only where an offer could preempt, or has to compete with other users of that worker's queue.
 #include "dispatcher/placement/nominees.h"
 
 namespace rayferry::dispatcher {
@@ -35,17 +34,11 @@ bool is_parked(const Candidate& one) {
 
 WallTime offer_time(const Candidate* one) { return one->offer ? kube::created(one->offer) : WallTime::max(); }
 
-std::string equivalence_class(const PendingEntry& entry) {
-  const kueue::Requests& requests = entry.requests;
-  std::string text =
-      fmt::format("{} {}{}{}", entry.queue.str(), requests.priority,
-                  requests.allows_partial_admission ? "~" : "", requests.has_node_affinity ? "@" : "");
-  for (const kueue::Requests::PodSet& pod_set : requests.pod_sets) {
-    for (const auto& [resource, quantity] : pod_set.resources)
-      text += " " + resource + "=" + kube::format_quantity(quantity);
-    text += pod_set.node_selector.dump() + pod_set.tolerations.dump();
-  }
-  return text + " " + short_hash(join(entry.workers, ","));
+PendingEntry pending_entry(const Context& c, Picks full) {
+  std::ranges::sort(full, {}, &Candidate::name);
+  PendingEntry entry{c.queue, c.admitted.requests(), names(full)};
+  for (const Candidate* one : full) entry.prospects.push_back(one->fit.prospect);
+  return entry;
 }
 
 // If the list of nominees is full, the oldest offer that was turned down makes way.
@@ -85,7 +78,7 @@ void sort_by_cost(const Context& c, Picks& picks) {
 // `others` are the offers that the job has besides those that are parked.
 Picks park_offers(const Context& c, const Picks& full, const Picks& others, bool outranked,
                   Requeue& requeue) {
-  Picks preempting = those(full, [](const Candidate& one) { return one.fit.may_preempt; });
+  Picks preempting = those(full, [](const Candidate& one) { return one.fit.may_preempt(); });
   sort_by_cost(c, preempting);
   // Behind a gate an offer does no harm, so every such worker can have one.
   const auto is_gated = [](const Candidate& one) { return one.cluster->quota.obeys_gates(); };
@@ -113,8 +106,8 @@ Picks park_offers(const Context& c, const Picks& full, const Picks& others, bool
   const bool has_enough = parked.size() >= kMaxParked;
   if (!untried.empty()) parked.push_back(untried.front());
 
-  const Picks contested = those(
-      full, [&](const Candidate& one) { return !one.fit.may_preempt && one.fit.contested && !outranked; });
+  const Picks contested =
+      those(full, [&](const Candidate& one) { return one.fit.prospect == Prospect::kTurn && !outranked; });
   for (const Picks& more : {those(contested, is_parked), those(contested, &Candidate::can_take_offer)})
     parked.insert(parked.end(), more.begin(), more.end());
   parked.resize(std::min(parked.size(), kMaxParked));
@@ -140,13 +133,10 @@ Nomination nominate_ranked(const Context& c, const std::vector<Candidate>& candi
   } else if (!with_room.empty()) {
     add_offer(c, offers, with_room.front(), result.requeue);
   } else if (const Picks full = those(allowed, is_full); !full.empty()) {
-    PendingEntry& entry =
-        result.pending.emplace(PendingEntry{"", c.queue, c.admitted.requests(), names(full)});
-    std::ranges::sort(entry.workers);
-    entry.equivalence_class = equivalence_class(entry);
+    result.pending = pending_entry(c, full);
     std::erase_if(offers, [](const Candidate* one) { return is_parked(*one); });
-    if (c.is_first_in(entry.equivalence_class))
-      std::ranges::copy(park_offers(c, full, offers, c.is_outranked(entry.workers), result.requeue),
+    if (const Standing standing = c.standing(*result.pending); standing.is_in_front)
+      std::ranges::copy(park_offers(c, full, offers, standing.is_outranked, result.requeue),
                         std::back_inserter(offers));
   }
   offers.resize(std::min(offers.size(), kMaxNominees));

@@ -13,8 +13,6 @@ using kueue::FlavorResource;
 using kueue::Requests;
 using kueue::Usage;
 
-constexpr std::size_t kMaxKnownFits = 32;
-
 template <typename Map, typename Key>
 typename Map::mapped_type value_at(const Map& map, const Key& key) {
   const auto found = map.find(key);
@@ -45,28 +43,22 @@ bool suits(const kueue::ResourceFlavor& flavor, const Requests::PodSet& pod_set)
 
 Fit never(Reason reason) { return {.answer = Fit::kNever, .reason = std::move(reason)}; }
 
-bool covers(const kueue::ClusterQueue::ResourceGroup& group, const std::string& resource) {
-  return std::ranges::count(group.resources, resource) > 0;
-}
-
 }  // namespace
 
 // The flavors that a Workload would get in a queue.
 struct QuotaCache::Assignment {
   std::string lacking;  // This is the resource that does not fit, or empty if all do.
   bool no_flavor_suits = false;
-  Usage taken;
+  std::vector<Quantity> taken;  // This has an entry for each slot of the ledger.
   bool borrows = false;
   double share_left = 1;
   bool uncertain = false;
 };
 
-// Returns how much the queue could still take, beyond what it uses and `taken`.
-Quantity QuotaCache::available(const Queue& queue, const FlavorResource& key, Quantity taken, Load load) {
+// Returns how much the queue could still take.
+Quantity QuotaCache::available(const Queue& queue, const FlavorResource& key, Load load) {
   const auto used_by = [&](const Queue& member) {
-    const Quantity present =
-        load == Load::kIdle ? 0 : value_at(member.ours, key) + value_at(member.others, key);
-    return present + (&member == &queue ? taken : 0);
+    return load == Load::kIdle ? 0 : value_at(member.ours, key) + value_at(member.others, key);
   };
   const kueue::ResourceQuota quota = value_at(queue.quotas, key);
   const Quantity used = used_by(queue);
@@ -80,54 +72,105 @@ Quantity QuotaCache::available(const Queue& queue, const FlavorResource& key, Qu
   return quota.borrowing_limit ? std::min(free, quota.nominal + *quota.borrowing_limit - used) : free;
 }
 
+const QuotaCache::Ledger& QuotaCache::ledger_of(const Queue& queue) const {
+  if (queue.ledger.change == changes_) return queue.ledger;
+  Ledger& ledger = queue.ledger = {.change = changes_};
+  for (const auto& [resources, flavors] : queue.resource_groups) {
+    Ledger::Group& group = ledger.groups.emplace_back(Ledger::Group{{resources.begin(), resources.end()}});
+    for (const std::string& name : flavors) {
+      Ledger::Flavor& flavor = group.flavors.emplace_back(Ledger::Flavor{value_at(flavors_, name)});
+      for (const std::string& resource : group.resources) {
+        const FlavorResource key{name, resource};
+        const Quantity nominal = value_at(queue.quotas, key).nominal;
+        flavor.slots.push_back({key, ledger.size++, nominal,
+                                nominal - value_at(queue.ours, key) - value_at(queue.others, key),
+                                available(queue, key, Load::kPresent), available(queue, key, Load::kIdle)});
+      }
+    }
+  }
+  return ledger;
+}
+
 // As in Kueue, each pod set takes, in each resource group, the first flavor that has room for it.
-QuotaCache::Assignment QuotaCache::assign(const Queue& queue, const Requests& requests, Usage taken,
+QuotaCache::Assignment QuotaCache::assign(const Queue& queue, const Requests& requests, const Usage& credit,
                                           Load load) const {
-  Assignment result{.taken = std::move(taken)};
+  const Ledger& ledger = ledger_of(queue);
+  Assignment result{.taken = std::vector<Quantity>(ledger.size)};
   for (const Requests::PodSet& pod_set : requests.pod_sets) {
+    const auto is_wanted = [&](const std::string& resource) { return pod_set.resources.contains(resource); };
+    const auto lacks = [&](const Ledger::Slot& slot) {
+      const auto wanted = pod_set.resources.find(slot.key.second);
+      const Quantity free = load == Load::kIdle ? slot.available_when_idle : slot.available;
+      return wanted != pod_set.resources.end() &&
+             wanted->second > free + value_at(credit, slot.key) - result.taken[slot.index];
+    };
     for (const auto& request : pod_set.resources) {
-      const auto has_it = [&](const auto& group) { return covers(group, request.first); };
-      if (request.first != "pods" && std::ranges::none_of(queue.resource_groups, has_it))
+      const auto has_it = [&](const Ledger::Group& group) { return group.resources.contains(request.first); };
+      if (request.first != "pods" && std::ranges::none_of(ledger.groups, has_it))
         return {.lacking = request.first, .uncertain = !kueue::is_extended(request.first)};
     }
-    for (const auto& group : queue.resource_groups) {
-      std::vector<std::pair<std::string, Quantity>> wanted;
-      for (const auto& request : pod_set.resources) {
-        if (covers(group, request.first)) wanted.emplace_back(request);
+    for (const Ledger::Group& group : ledger.groups) {
+      const auto first_wanted = std::ranges::find_if(group.resources, is_wanted);
+      if (first_wanted == group.resources.end()) continue;
+      const std::string* lacking = nullptr;
+      const auto flavor = std::ranges::find_if(group.flavors, [&](const Ledger::Flavor& one) {
+        if (!suits(one.nodes, pod_set)) return false;
+        const auto slot = std::ranges::find_if(one.slots, lacks);
+        if (slot != one.slots.end()) lacking = &slot->key.second;
+        return slot == one.slots.end();
+      });
+      if (flavor == group.flavors.end()) {
+        return {.lacking = lacking != nullptr ? *lacking : *first_wanted,
+                .no_flavor_suits = lacking == nullptr,
+                .uncertain = requests.has_node_affinity && group.flavors.size() > 1};
       }
-      if (wanted.empty()) continue;
-      Assignment failure{wanted.front().first, true};
-      failure.uncertain = requests.has_node_affinity && group.flavors.size() > 1;
-      const std::string* flavor = nullptr;
-      for (const std::string& name : group.flavors) {
-        if (flavor != nullptr || !suits(value_at(flavors_, name), pod_set)) continue;
-        const auto lacking = std::ranges::find_if(wanted, [&](const auto& request) {
-          const FlavorResource key{name, request.first};
-          return request.second > available(queue, key, value_at(result.taken, key), load);
-        });
-        failure.no_flavor_suits = false;
-        lacking == wanted.end() ? void(flavor = &name) : void(failure.lacking = lacking->first);
-      }
-      if (flavor == nullptr) return failure;
-      for (const auto& [resource, quantity] : wanted) {
-        const FlavorResource key{*flavor, resource};
-        const Quantity nominal = value_at(queue.quotas, key).nominal;
-        const Quantity left = nominal - value_at(queue.ours, key) - value_at(queue.others, key) -
-                              (result.taken[key] += quantity);
+      for (const Ledger::Slot& slot : flavor->slots) {
+        const auto wanted = pod_set.resources.find(slot.key.second);
+        if (wanted == pod_set.resources.end()) continue;
+        const Quantity left =
+            slot.unused_nominal + value_at(credit, slot.key) - (result.taken[slot.index] += wanted->second);
         result.borrows = result.borrows || left < 0;
         result.share_left =
             std::min(result.share_left,
-                     static_cast<double>(left) / static_cast<double>(std::max<Quantity>(nominal, 1)));
+                     static_cast<double>(left) / static_cast<double>(std::max<Quantity>(slot.nominal, 1)));
       }
     }
   }
   return result;
 }
 
-bool QuotaCache::may_preempt(const Queue& queue, const Requests& requests) {
-  if (!queue.members.empty() && queue.reclaims_within_cohort) return true;
-  const bool has_lower = !queue.priorities.empty() && queue.priorities.begin()->first < requests.priority;
-  return queue.preempts_within_queue && (has_lower || !queue.others.empty());
+std::map<std::string, Quantity> QuotaCache::room_for(const kube::Key& local_queue,
+                                                     const Requests& requests) const {
+  if (!synced_) return {};
+  const Queue* queue = find(local_queue);
+  if (queue == nullptr) return {{"pods", 0}};
+  std::map<std::string, Quantity> room;
+  for (const Ledger::Group& group : ledger_of(*queue).groups) {
+    for (const Ledger::Flavor& flavor : group.flavors) {
+      for (const Ledger::Slot& slot : flavor.slots) {
+        const bool is_usable = std::ranges::any_of(requests.pod_sets, [&](const Requests::PodSet& pod_set) {
+          return pod_set.resources.contains(slot.key.second) && suits(flavor.nodes, pod_set);
+        });
+        room[slot.key.second] += is_usable ? std::max<Quantity>(slot.available, 0) : 0;
+      }
+    }
+  }
+  return room;
+}
+
+Prospect QuotaCache::prospect(const kube::Key& local_queue, std::int64_t priority) const {
+  const Queue* queue = find(local_queue);
+  return queue == nullptr ? Prospect::kNone : prospect_in(*queue, priority);
+}
+
+Prospect QuotaCache::prospect_in(const Queue& queue, std::int64_t priority) {
+  const bool has_lower = !queue.priorities.empty() && queue.priorities.begin()->first < priority;
+  if ((!queue.members.empty() && queue.reclaims_within_cohort) ||
+      (queue.preempts_within_queue && (has_lower || !queue.others.empty())))
+    return Prospect::kPreemption;
+  const bool is_contested = queue.is_shared || std::ranges::any_of(queue.members, &Queue::is_shared) ||
+                            queue.mispredictions > 0 || queue.strict_fifo;
+  return is_contested ? Prospect::kTurn : Prospect::kNone;
 }
 
 // Kueue takes the lowest priorities first.
@@ -143,7 +186,7 @@ PreemptionCost QuotaCache::preemption_cost(const kube::Key& local_queue, const R
   Usage credit;
   int count = 0;
   for (const Entry* victim : victims) {
-    for (const auto& [key, quantity] : victim->usage) credit[key] -= quantity;
+    for (const auto& [key, quantity] : victim->usage) credit[key] += quantity;
     ++count;
     if (assign(*queue, requests, credit, Load::kPresent).lacking.empty()) return {victim->priority, count};
   }
@@ -152,16 +195,20 @@ PreemptionCost QuotaCache::preemption_cost(const kube::Key& local_queue, const R
 
 Fit QuotaCache::fit(const kube::Key& local_queue, const Requests& requests, const kube::Key& own) const {
   if (!synced_) return {};
-  if (const auto entry = entries_.find(own); entry != entries_.end()) {
-    Usage credit;
-    for (const auto& [key, quantity] : entry->second.usage) credit[key] = -quantity;
-    return predict(local_queue, requests, std::move(credit));
-  }
-  for (const KnownFit& known : known_fits_) {
-    if (known.local_queue == local_queue && known.requests == requests) return known.fit;
-  }
-  if (known_fits_.size() == kMaxKnownFits) known_fits_.erase(known_fits_.begin());
-  return known_fits_.emplace_back(KnownFit{local_queue, requests, predict(local_queue, requests, {})}).fit;
+  const Queue* queue = find(local_queue);
+  if (queue == nullptr) return fit_when_idle(local_queue, requests);
+  if (local_queues_.at(local_queue).stopped || queue->stopped) return never(reason::kQueueStopped());
+  if (queue->inactive) return never(reason::kQueueInactive(*queue->inactive));
+
+  const auto entry = own.name.empty() ? entries_.end() : entries_.find(own);
+  Assignment now =
+      assign(*queue, requests, entry == entries_.end() ? Usage{} : entry->second.usage, Load::kPresent);
+  if (now.lacking.empty()) return {now.borrows ? Fit::kBorrowed : Fit::kFree, now.share_left};
+  if (requests.allows_partial_admission) return {};
+  if (Fit idle = fit_when_idle(*queue, requests); idle.answer == Fit::kNever) return idle;
+  return {.answer = Fit::kFull,
+          .prospect = prospect_in(*queue, requests.priority),
+          .lacking = std::move(now.lacking)};
 }
 
 Quantity QuotaCache::ceiling(const Queue& queue, const Requests& requests,
@@ -172,7 +219,7 @@ Quantity QuotaCache::ceiling(const Queue& queue, const Requests& requests,
       return pod_set.resources.contains(resource) && suits(value_at(flavors_, flavor), pod_set);
     };
     if (key.second == resource && std::ranges::any_of(requests.pod_sets, may_use))
-      most = std::max(most, available(queue, key, 0, Load::kIdle));
+      most = std::max(most, available(queue, key, Load::kIdle));
   }
   return most;
 }
@@ -181,7 +228,7 @@ Usage QuotaCache::ceilings(const kube::Key& local_queue) const {
   const Queue* queue = find(local_queue);
   if (queue == nullptr) return {};
   Usage most;
-  for (const auto& [key, quota] : queue->quotas) most[key] = available(*queue, key, 0, Load::kIdle);
+  for (const auto& [key, quota] : queue->quotas) most[key] = available(*queue, key, Load::kIdle);
   return most;
 }
 
@@ -190,46 +237,42 @@ kueue::ResourceFlavor QuotaCache::flavor(const std::string& name) const { return
 Fit QuotaCache::fit_when_idle(const kube::Key& local_queue, const Requests& requests) const {
   if (!has(local_queue)) return never(reason::kNoLocalQueue(local_queue.str()));
   const Queue* queue = find(local_queue);
-  if (queue == nullptr) return never(reason::kNoClusterQueue());
-  const Assignment idle = assign(*queue, requests, {}, Load::kIdle);
+  return queue == nullptr ? never(reason::kNoClusterQueue()) : fit_when_idle(*queue, requests);
+}
+
+Fit QuotaCache::fit_when_idle(const Queue& queue, const Requests& requests) const {
+  const Assignment idle = assign(queue, requests, {}, Load::kIdle);
   if (idle.lacking.empty() || requests.allows_partial_admission) return {Fit::kFree};
   const auto& code = idle.no_flavor_suits ? reason::kNoSuitableFlavor : reason::kTooSmall;
   return {.answer = Fit::kNever,
           .reason = code(idle.lacking),
           .uncertain = idle.uncertain,
           .lacking = idle.lacking,
-          .ceiling = ceiling(*queue, requests, idle.lacking)};
+          .ceiling = ceiling(queue, requests, idle.lacking)};
 }
 
-Fit QuotaCache::predict(const kube::Key& local_queue, const Requests& requests, Usage credit) const {
-  const Queue* queue = find(local_queue);
-  if (queue == nullptr) return fit_when_idle(local_queue, requests);
-  if (local_queues_.at(local_queue).stopped || queue->stopped) return never(reason::kQueueStopped());
-  if (queue->inactive) return never(reason::kQueueInactive(*queue->inactive));
-
-  const Assignment now = assign(*queue, requests, std::move(credit), Load::kPresent);
-  if (now.lacking.empty()) return {now.borrows ? Fit::kBorrowed : Fit::kFree, now.share_left};
-  if (requests.allows_partial_admission) return {};
-  if (Fit idle = fit_when_idle(local_queue, requests); idle.answer == Fit::kNever) return idle;
-  const auto used_by_others = [](const Queue* member) {
-    return !member->others.empty() || member->others_wait;
-  };
-  return {.answer = Fit::kFull,
-          .reason = reason::kFull(now.lacking),
-          .may_preempt = may_preempt(*queue, requests),
-          .contested = used_by_others(queue) || std::ranges::any_of(queue->members, used_by_others) ||
-                       queue->mispredictions > 0 || queue->strict_fifo};
+Usage QuotaCache::usage_of(const Queue& queue, const Assignment& assignment) const {
+  Usage usage;
+  for (const Ledger::Group& group : ledger_of(queue).groups) {
+    for (const Ledger::Flavor& flavor : group.flavors) {
+      for (const Ledger::Slot& slot : flavor.slots) {
+        if (assignment.taken[slot.index] > 0) usage[slot.key] = assignment.taken[slot.index];
+      }
+    }
+  }
+  return usage;
 }
 
 void QuotaCache::assume(const kube::Key& copy, const std::string& local_queue, const Requests& requests,
                         Instant now) {
   forget(copy);
   const Queue* queue = synced_ ? find({copy.ns, local_queue}) : nullptr;
-  Assignment found = queue == nullptr ? Assignment{} : assign(*queue, requests, {}, Load::kPresent);
+  const Assignment found = queue == nullptr ? Assignment{} : assign(*queue, requests, {}, Load::kPresent);
   const std::string name = queue == nullptr ? "" : queue->name;
   if (!found.lacking.empty() && !requests.allows_partial_admission) return put(copy, {Entry::kParked, name});
   if (unanswered_ == 0) last_answer_ = now;
-  put(copy, {Entry::kAssumed, name, std::move(found.taken), requests.priority, now});
+  put(copy, {Entry::kAssumed, name, found.taken.empty() ? Usage{} : usage_of(*queue, found),
+             requests.priority, now});
 }
 
 }  // namespace rayferry::dispatcher

@@ -81,6 +81,34 @@ TEST_CASE_FIXTURE(Queues, "an offer counts at once, and not twice when the statu
   CHECK(answer(gpus(4)) == Fit::kFree);
 }
 
+TEST_CASE_FIXTURE(Queues, "a status that still counts a copy of ours is not taken for another user") {
+  const Json cluster_queue = queue("q", flavor("a", "4"));
+  put(cluster_queue);
+  quota.assume({"ns", "w"}, "local", gpus(3), {});
+  quota.forget({"ns", "w"});
+  put(reserving(cluster_queue, 3));
+  CHECK(quota.prospect({"ns", "local"}, 0) == Prospect::kNone);
+  put(reserving(cluster_queue, 2));
+  CHECK(quota.prospect({"ns", "local"}, 0) == Prospect::kTurn);
+}
+
+TEST_CASE_FIXTURE(Queues, "a LocalQueue depends on its ClusterQueue, its flavors and its cohort") {
+  put(queue("q", flavor("a", "2"), "cohortName: c, "));
+  const auto affects = [&](const Json& object) {
+    return quota.dependents_of(object).contains({"ns", "local"});
+  };
+  const auto named = [](const char* kind, const char* name) {
+    return Json().set("kind", kind).set({"metadata", "name"}, name);
+  };
+  CHECK(affects(queue("q", "")));
+  CHECK(affects(queue("peer", "", "cohortName: c, ")));
+  CHECK(affects(named("Cohort", "c")));
+  CHECK(affects(named("ResourceFlavor", "a")));
+  CHECK_FALSE(affects(queue("other", "")));
+  CHECK_FALSE(affects(named("Cohort", "d")));
+  CHECK_FALSE(affects(named("ResourceFlavor", "b")));
+}
+
 TEST_CASE_FIXTURE(Queues, "a Cohort's lending limit does not bind its own queues") {
   put(queue("q", flavor("a", "0"), "cohortName: team, "));
   put(queue("team", flavor("a", "100, lendingLimit: 0"), "parentName: org, ").set("kind", "Cohort"));

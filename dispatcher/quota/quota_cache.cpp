@@ -4,13 +4,45 @@
 #include <utility>
 
 namespace rayferry::dispatcher {
+namespace {
 
-bool QuotaCache::update_queue(const Json& before, const Json& after) {
-  known_fits_.clear();
+std::size_t hash_of_spec(const Json& object) {
+  if (!object) return 0;
+  const Json facts =
+      Json::array({object["kind"], kube::key(object).str(), object["spec"], kube::is_true(object, "Active")});
+  return std::hash<std::string>()(facts.dump());
+}
+
+}  // namespace
+
+bool QuotaCache::is_spec_change(const Json& before, const Json& after) {
+  return !before || !after || before["spec"] != after["spec"] ||
+         kube::is_true(before, "Active") != kube::is_true(after, "Active");
+}
+
+std::set<kube::Key> QuotaCache::dependents_of(const Json& object) const {
+  const std::string &kind = object["kind"].str(), &name = kube::name(object);
+  if (kind == kueue::kLocalQueues.kind) return {kube::key(object)};
+  const std::string root =
+      root_of(kind == kueue::kCohorts.kind ? name : kueue::ClusterQueue::of(object).cohort);
+  std::set<kube::Key> dependents;
+  for (const auto& [key, local] : local_queues_) {
+    const kueue::ClusterQueue& queue = cluster_queue_of(key);
+    const bool depends =
+        kind == kueue::kResourceFlavors.kind
+            ? std::ranges::any_of(queue.quotas, [&](const auto& quota) { return quota.first.first == name; })
+            : local.cluster_queue == name || (!root.empty() && root_of(queue.cohort) == root);
+    if (depends) dependents.insert(key);
+  }
+  return dependents;
+}
+
+void QuotaCache::update_queue(const Json& before, const Json& after) {
+  ++changes_;
   const kube::Key key = kube::key(after ? after : before);
   const std::string& kind = (after ? after : before)["kind"].str();
-  const bool spec_changed = !before || !after || before["spec"] != after["spec"] ||
-                            kube::is_true(before, "Active") != kube::is_true(after, "Active");
+  const bool spec_changed = is_spec_change(before, after);
+  if (spec_changed) spec_hash_ += hash_of_spec(after) - hash_of_spec(before);
   if (kind == kueue::kLocalQueues.kind) {
     local_queues_.erase(key);
     if (after) local_queues_[key] = kueue::LocalQueue::of(after);
@@ -24,7 +56,6 @@ bool QuotaCache::update_queue(const Json& before, const Json& after) {
     release_mispredicted(queue, key.name);
     if (spec_changed) regroup();
   }
-  return spec_changed;
 }
 
 // The status may count an offer before our watch shows its reservation, so all our usage is subtracted. That
@@ -32,16 +63,23 @@ bool QuotaCache::update_queue(const Json& before, const Json& after) {
 // waiting.
 void QuotaCache::recount(Queue& queue) {
   queue.others.clear();
+  bool is_more_than_ours = queue.pending_workloads > queue.most_offers;
   for (const auto& [key, total] : queue.reserved) {
     if (const kube::Quantity rest = total - queue.ours[key]; rest > 0) queue.others[key] = rest;
+    is_more_than_ours = is_more_than_ours || total > queue.most_ours[key];
   }
-  queue.others_wait = queue.pending_workloads > queue.offers;
+  // The status may also count copies that have just gone, and those must not pass for other users.
+  queue.is_shared = (queue.is_shared || is_more_than_ours) &&
+                    (!queue.others.empty() || queue.pending_workloads > queue.offers);
+  queue.most_ours = queue.ours;
+  queue.most_offers = queue.offers;
 }
 
 // A mispredicted offer keeps its assumed usage, or else every waiting job would try the same apparent room.
 // Once the status counts that offer as pending, the status also counts whatever has taken the room.
 void QuotaCache::release_mispredicted(Queue& queue, const std::string& name) {
   if (queue.mispredictions == 0 || queue.pending_workloads < queue.offers) return;
+  ++changes_;
   for (auto& [copy, entry] : entries_) {
     if (entry.stage != Entry::kMispredicted || entry.queue != name) continue;
     for (const auto& [key, quantity] : std::exchange(entry.usage, {})) queue.ours[key] -= quantity;
@@ -69,7 +107,7 @@ std::string QuotaCache::root_of(std::string cohort) const {
 
 void QuotaCache::set_synced(bool synced) {
   if (std::exchange(synced_, synced) == synced) return;
-  known_fits_.clear();
+  ++changes_;
   for (auto& [name, queue] : queues_) recount(queue);
 }
 
@@ -115,11 +153,12 @@ void QuotaCache::put(const kube::Key& copy, Entry entry) {
 }
 
 void QuotaCache::count(const Entry& entry, int sign) {
-  known_fits_.clear();
+  ++changes_;
   Queue& queue = queues_[entry.queue];
-  for (const auto& [key, quantity] : entry.usage) queue.ours[key] += sign * quantity;
+  for (const auto& [key, quantity] : entry.usage)
+    queue.most_ours[key] = std::max(queue.most_ours[key], queue.ours[key] += sign * quantity);
   if (entry.stage != Entry::kReserved) {
-    queue.offers += sign;
+    queue.most_offers = std::max(queue.most_offers, queue.offers += sign);
   } else {
     queue.priorities[entry.priority] += sign;
     if (queue.priorities[entry.priority] == 0) queue.priorities.erase(entry.priority);

@@ -1,10 +1,19 @@
 #pragma once
 
+#include <set>
+
 #include "dispatcher/reason/reason.h"
 #include "kueue/queues.h"
 #include "kueue/workload.h"
 
 namespace rayferry::dispatcher {
+
+// What an offer could gain by waiting in a full queue. The better prospects come last.
+enum class Prospect : std::uint8_t {
+  kNone,
+  kTurn,  // Others use that queue too, or it admits in strict order.
+  kPreemption,
+};
 
 // Whether a worker's queue has room for a Workload.
 struct Fit {
@@ -12,17 +21,15 @@ struct Fit {
   enum Answer { kFree, kBorrowed, kUnknown, kFull, kNever };
   Answer answer = kUnknown;
   double share_left = 0;  // This share of the scarcest resource would still be free after the admission.
-  Reason reason;          // It is set for kFull and kNever.
-  // For kFull, these two tell whether an offer could gain anything by waiting in that queue.
-  bool may_preempt = false;
-  bool contested = false;  // Others use that queue too, or it admits in strict order.
+  Reason reason;          // It is set for kNever.
+  Prospect prospect = Prospect::kNone;  // It is set for kFull.
   // For kNever, this is true if the worker's Kueue might choose flavors or count resources so that it fits.
   bool uncertain = false;
-  // If the quota is too small, this is the resource, and the most of it that the job could get there.
-  std::string lacking;
-  kube::Quantity ceiling = 0;
+  std::string lacking;         // This is the resource of which there is too little, now or for ever.
+  kube::Quantity ceiling = 0;  // For kNever, this is the most of that resource that the job could get there.
 
   bool may_fit() const { return answer <= kUnknown; }
+  bool may_preempt() const { return prospect == Prospect::kPreemption; }
 };
 
 // What a preemption would take, as far as our own jobs are its victims. One that we cannot predict costs
@@ -41,9 +48,14 @@ class QuotaCache {
   QuotaCache(QuotaCache&&) = default;
   QuotaCache& operator=(QuotaCache&&) = default;
 
-  // Takes in a LocalQueue, ClusterQueue, Cohort or ResourceFlavor. Returns whether more than its usage
-  // changed.
-  bool update_queue(const Json& before, const Json& after);
+  // Takes in a LocalQueue, ClusterQueue, Cohort or ResourceFlavor.
+  void update_queue(const Json& before, const Json& after);
+  // Returns whether more than the usage of such an object has changed.
+  static bool is_spec_change(const Json& before, const Json& after);
+  // Returns the LocalQueues whose quota depends on such an object.
+  std::set<kube::Key> dependents_of(const Json& object) const;
+  // This is the same whenever those objects have the same specs.
+  std::size_t spec_hash() const { return spec_hash_; }
   // Takes in one of our Workload copies. Returns whether the change has freed any quota.
   bool update_copy(const kueue::Workload& before, const kueue::Workload& after, Instant now);
   // Counts an offer as using quota from now on, until the worker answers it or it is forgotten.
@@ -58,6 +70,11 @@ class QuotaCache {
   Fit fit(const kube::Key& local_queue, const kueue::Requests& requests, const kube::Key& own = {}) const;
   // The answer is kFree or kNever. A queue that is stopped or inactive counts as if it worked.
   Fit fit_when_idle(const kube::Key& local_queue, const kueue::Requests& requests) const;
+  // Returns the most of each resource that pod sets of this sort could get now, whatever their size. It is an
+  // upper bound, because it adds up all the flavors that suit them. A resource that is missing has no limit.
+  std::map<std::string, kube::Quantity> room_for(const kube::Key& local_queue,
+                                                 const kueue::Requests& requests) const;
+  Prospect prospect(const kube::Key& local_queue, std::int64_t priority) const;
   PreemptionCost preemption_cost(const kube::Key& local_queue, const kueue::Requests& requests) const;
   // True once a Workload copy has shown that the cluster's Kueue obeys preemption gates.
   bool obeys_gates() const { return obeys_gates_; }
@@ -79,6 +96,26 @@ class QuotaCache {
   std::string root_of(std::string cohort) const;
 
  private:
+  enum class Load { kPresent, kIdle };
+  // Every job asks every worker, so what a queue has left is worked out once after each change.
+  struct Ledger {
+    struct Slot {
+      kueue::FlavorResource key;
+      std::size_t index;  // This numbers the slots of the whole ledger.
+      kube::Quantity nominal, unused_nominal, available, available_when_idle;
+    };
+    struct Flavor {
+      kueue::ResourceFlavor nodes;
+      std::vector<Slot> slots;  // These are sorted by resource.
+    };
+    struct Group {
+      std::set<std::string> resources;
+      std::vector<Flavor> flavors;
+    };
+    std::vector<Group> groups;
+    std::size_t size = 0;
+    std::uint64_t change = 0;
+  };
   // A ClusterQueue or a Cohort. It outlives its object, since copies may still be counted against it.
   struct Queue : kueue::ClusterQueue {
     std::vector<const Queue*> members;  // These are all ClusterQueues and Cohorts under its root, itself too.
@@ -87,7 +124,11 @@ class QuotaCache {
     std::map<std::int64_t, int> priorities;  // This counts our reservations by priority.
     int offers = 0;                          // This counts our copies that have no reservation.
     int mispredictions = 0;                  // This counts the offers that should have fitted, but did not.
-    bool others_wait = false;
+    // These two are the most that we have had since the last status.
+    kueue::Usage most_ours;
+    int most_offers = 0;
+    bool is_shared = false;  // Others have quota here, or wait for it.
+    mutable Ledger ledger;
   };
   // How one of our Workload copies is counted.
   struct Entry {
@@ -103,22 +144,19 @@ class QuotaCache {
     std::int64_t priority = 0;
     std::optional<Instant> offered_at;
   };
-  struct KnownFit {
-    kube::Key local_queue;
-    kueue::Requests requests;
-    Fit fit;
-  };
   struct Assignment;
-  enum class Load { kPresent, kIdle };
 
   // These are in fit.cpp.
-  Fit predict(const kube::Key& local_queue, const kueue::Requests& requests, kueue::Usage credit) const;
-  Assignment assign(const Queue& queue, const kueue::Requests& requests, kueue::Usage taken, Load load) const;
-  static kube::Quantity available(const Queue& queue, const kueue::FlavorResource& key, kube::Quantity taken,
-                                  Load load);
+  const Ledger& ledger_of(const Queue& queue) const;
+  // The quota in `credit` counts as free.
+  Assignment assign(const Queue& queue, const kueue::Requests& requests, const kueue::Usage& credit,
+                    Load load) const;
+  kueue::Usage usage_of(const Queue& queue, const Assignment& assignment) const;
+  Fit fit_when_idle(const Queue& queue, const kueue::Requests& requests) const;
+  static kube::Quantity available(const Queue& queue, const kueue::FlavorResource& key, Load load);
   kube::Quantity ceiling(const Queue& queue, const kueue::Requests& requests,
                          const std::string& resource) const;
-  static bool may_preempt(const Queue& queue, const kueue::Requests& requests);
+  static Prospect prospect_in(const Queue& queue, std::int64_t priority);
 
   const Queue* find(const kube::Key& local_queue) const;
   static void recount(Queue& queue);
@@ -136,8 +174,8 @@ class QuotaCache {
   std::map<kube::Key, Entry> entries_;
   int unanswered_ = 0;
   Instant last_answer_;
-  // Every job asks every worker, and most have not changed since the last job asked. Any change clears this.
-  mutable std::vector<KnownFit> known_fits_;
+  std::size_t spec_hash_ = 0;
+  std::uint64_t changes_ = 1;
 };
 
 }  // namespace rayferry::dispatcher

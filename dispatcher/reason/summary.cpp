@@ -8,10 +8,9 @@
 namespace rayferry::dispatcher {
 namespace {
 
-constexpr std::size_t kMaxNamesPerReason = 5;
 constexpr std::size_t kMaxSummaryBytes = 4000;
 
-struct Group {
+struct SharedReason {
   std::string reason;
   std::vector<std::string> workers;
 };
@@ -19,10 +18,10 @@ struct Group {
 }  // namespace
 
 std::string format_summary(const WorkerReasons& reasons) {
-  std::vector<Group> groups;
+  std::vector<SharedReason> groups;
   for (const auto& [worker, reason] : reasons) {
-    const auto group = std::ranges::find(groups, reason, &Group::reason);
-    (group == groups.end() ? groups.emplace_back(Group{reason}) : *group).workers.push_back(worker);
+    const auto group = std::ranges::find(groups, reason, &SharedReason::reason);
+    (group == groups.end() ? groups.emplace_back(SharedReason{reason}) : *group).workers.push_back(worker);
   }
   std::vector<std::string> parts;
   for (auto& [reason, workers] : groups) {
@@ -35,7 +34,7 @@ std::string format_summary(const WorkerReasons& reasons) {
 }
 
 WorkerReasons parse_summary(const std::string& message) {
-  std::vector<Group> groups;
+  std::vector<SharedReason> groups;
   for (const std::string& piece : split(message, ';')) {
     const auto [head, reason] = cut(piece, ": ");
     const auto [listed, more] = cut(head, " and ");

@@ -7,6 +7,8 @@
 // "w1, w2: REASON; w3 and 4 more: REASON". The controller writes this format, and `explain` reads it.
 namespace rayferry::dispatcher {
 
+inline constexpr std::size_t kMaxNamesPerReason = 5;
+
 // Each entry is the name of a worker, and why the job does not run there.
 using WorkerReasons = std::vector<std::pair<std::string, std::string>>;
 

@@ -50,7 +50,7 @@ Plan decide(const Observed& observed) {
   Decision d(observed);
   if (d.kind == nullptr) {
     decide_workload_without_job(d);
-  } else if (!d.manager->has_synced(d.kind->name())) {
+  } else if (!d.manager->has_synced(d.kind->name()) && !d.is_read_ahead) {
     report_unreadable_kind(d);
   } else if (!d.job || kube::deleting(d.job)) {
     remove_orphans(d, "the job was deleted on the manager");

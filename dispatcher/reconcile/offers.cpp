@@ -15,14 +15,28 @@ bool may_have_kept_copy(const Context& c) {
   return c.awaits_kept_copies && kube::created(c.job) + 1s + (c.now - c.watching_since) < c.wall;
 }
 
+// What each worker lacks changes as jobs come and go. If there are too many workers to name them all, they
+// share one reason, so that a long backlog need not be told about every such change.
+Reason why_all_are_full(const std::vector<Candidate>& candidates) {
+  std::set<std::string> lacking;
+  std::size_t count = 0;
+  for (const Candidate& one : candidates) {
+    if (one.fit.answer != Fit::kFull) continue;
+    lacking.insert(one.fit.lacking);
+    ++count;
+  }
+  return count > kMaxNamesPerReason ? reason::kFull(join({lacking.begin(), lacking.end()}, " or "))
+                                    : Reason();
+}
+
 // A worker's own message changes with its load, so the usual ones are replaced with reasons that stay the
 // same.
-Reason why_not_there(const Context& c, const Candidate& one, bool nominated) {
+Reason why_not_there(const Context& c, const Candidate& one, bool nominated, const Reason& full) {
   if (one.ruled_out) return one.ruled_out;
   if (!one.offer && one.blocked) return one.blocked;
   if (one.offer.has_reservation()) return reason::kAwaitsOwnChecks();
   if (one.offer.is_preempting()) return reason::kPreempting();
-  if (one.fit.answer == Fit::kFull) return one.fit.reason;
+  if (one.fit.answer == Fit::kFull) return full ? full : reason::kFull(one.fit.lacking);
   if (one.offer.is_blocked_by_gate()) return reason::kCouldPreempt();
   if (one.offer.is_inadmissible()) return why_inadmissible(one.offer);
   if (nominated) return reason::kOfferUnanswered();
@@ -50,9 +64,10 @@ void explain_wait(Decision& d, const std::vector<Candidate>& candidates, const N
     if (one.has_offer()) d.plan.requeue.within(left);
     return d.wait_briefly(reason::kOffered(nomination.workers));
   }
+  const Reason full = why_all_are_full(candidates);
   WorkerReasons reasons;
   for (const Candidate& one : candidates)
-    reasons.emplace_back(one.name(), why_not_there(d, one, nomination.has(one)).message);
+    reasons.emplace_back(one.name(), why_not_there(d, one, nomination.has(one), full).message);
   const bool any_allowed =
       std::ranges::any_of(candidates, [](const Candidate& one) { return !one.ruled_out; });
   d.wait_briefly((any_allowed ? reason::kNoRoom : reason::kNoCluster)(summarise(d, std::move(reasons))));
@@ -94,8 +109,8 @@ void sync_offers(Decision& d, const std::vector<Candidate>& candidates, const No
     if (!one.can_take_offer()) continue;
     const kube::Request create = kube::create(kueue::kWorkloads, make_workload_copy(d, *one.cluster));
     Step offer = on_worker(Action::kOffer, *one.cluster, create, "the worker is nominated");
-    offers.push_back(one.fit.may_preempt ? after_config_maps(d, *one.cluster, std::move(offer))
-                                         : std::move(offer));
+    offers.push_back(one.fit.may_preempt() ? after_config_maps(d, *one.cluster, std::move(offer))
+                                           : std::move(offer));
   }
   for (const Copy& copy : d.copies) {
     if (kept.contains(copy.cluster) || !d.is_offer(copy)) continue;
@@ -158,8 +173,8 @@ void make_offers(Decision& d) {
   if (d.options->placement != Placement::kRanked ||
       std::ranges::none_of(candidates, &Candidate::is_likely_to_admit))
     candidates = filter(d, d.route->clusters);
-  const Nomination nomination = nominate(d, candidates);
-  d.plan.pending = nomination.pending;
+  Nomination nomination = nominate(d, candidates);
+  d.plan.pending = std::move(nomination.pending);
   d.plan.requeue.within(nomination.requeue.after.value_or(0s));
   for (const Candidate& one : candidates) d.plan.requeue.within(one.backoff);
   explain_wait(d, candidates, nomination);

@@ -19,7 +19,6 @@ constexpr Duration kQuietTime = 15s;
 
 Json finished_job(int number, WallTime end) {
   Json job = sample_job(fmt::format("job-{:06}", number), kQueue);
-  job.set({"spec", "entrypoint"}, fmt::format("python train.py --seed {}", number));
   return job.set("status", Json::object({{"jobDeploymentStatus", "Complete"},
                                          {"jobStatus", "SUCCEEDED"},
                                          {"jobId", kube::name(job)},

@@ -3,6 +3,7 @@
 #include "adapter/ray/resources.h"
 #include "e2e/benchmark/work.h"
 #include "kueue/names.h"
+#include "testing/resources.h"
 
 namespace rayferry::benchmark {
 namespace {
@@ -61,17 +62,18 @@ MemoryCluster::MemoryCluster(memory::Network& network, memory::ApiServer& server
       kueue_api_(server.clock(), network.client(server.name())) {
   network.set_faults(server.name(), {.latency = 0s});
   server_.put(kueue::kResourceFlavors, fakes::resource_flavor("default"));
-  add_queue(kQueue, slots, std::move(checks));
-  kueue_.emplace(kueue_api_, fakes::KueueOptions{.kinds = {kRayJobs}});
-}
-
-void MemoryCluster::add_queue(const std::string& name, int slots, std::vector<std::string> checks) {
+  for (const Json& priority : priority_classes()) server_.put(kWorkloadPriorityClasses, priority);
   server_.put(kueue::kClusterQueues,
-              fakes::cluster_queue({.name = name,
+              fakes::cluster_queue({.name = kQueue,
                                     .cpu = std::to_string(slots * kCpusPerJob),
                                     .memory = std::to_string(slots * kGibPerJob) + "Gi",
+                                    .gpu = std::to_string(slots * kGpusPerJob),
                                     .checks = std::move(checks)}));
-  server_.put(kueue::kLocalQueues, fakes::local_queue({"default", name}, name));
+  for (const std::string& ns : namespaces()) {
+    server_.put(kube::kNamespaces, fakes::object(kube::kNamespaces, {"", ns}));
+    server_.put(kueue::kLocalQueues, fakes::local_queue({ns, kQueue}, kQueue));
+  }
+  kueue_.emplace(kueue_api_, fakes::KueueOptions{.kinds = {kRayJobs}});
 }
 
 void MemoryCluster::perform(const kube::Request& request) {
@@ -82,11 +84,11 @@ void MemoryCluster::perform(const kube::Request& request) {
 void MemoryCluster::submit(const Json& job) { perform(kube::create(kRayJobs, job)); }
 
 void MemoryCluster::remove(const std::string& job) {
-  perform(kube::remove(kRayJobs, server_.get(kRayJobs, {"default", job})));
+  perform(kube::remove(kRayJobs, server_.get(kRayJobs, key_of(job))));
 }
 
 void MemoryCluster::change_status(const std::string& job, const std::function<Json(Json)>& change) {
-  Json object = server_.get(kRayJobs, {"default", job});
+  Json object = server_.get(kRayJobs, key_of(job));
   if (!object) return;
   object.set("status", change(object["status"]));
   perform({kube::Verb::kReplace, kRayJobs, kube::key(object), "status", object});

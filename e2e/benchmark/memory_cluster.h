@@ -17,14 +17,13 @@ inline constexpr const char* kQueue = "fleet";
 // that arrives there is rayferry's.
 class MemoryCluster {
  public:
-  // The cluster has quota for `slots` sample jobs at a time. Its queue has those admission checks.
+  // The cluster has quota for `slots` average jobs at a time. Its queue has those admission checks.
   MemoryCluster(memory::Network& network, memory::ApiServer& server, int slots,
                 std::vector<std::string> checks);
   MemoryCluster(const MemoryCluster&) = delete;
   MemoryCluster& operator=(const MemoryCluster&) = delete;
 
   memory::ApiServer& server() { return server_; }
-  void add_queue(const std::string& name, int slots, std::vector<std::string> checks = {});
   void stop_kueue() { kueue_.reset(); }
 
   void submit(const Json& job);

@@ -39,8 +39,7 @@ MemoryFleet::MemoryFleet(int workers, int slots_per_worker)
     : tls_dir_(
           fleet::write_identity(fleet::scratch("tls"), pki::issue(authority_, "server", {}, {"127.0.0.1"}))),
       fabric_(loop()),
-      manager_(kueue_network_, fabric_.add({.name = "manager", .history = 10'000}), kManagerSlots, {kQueue}) {
-  manager_.add_queue("local", kManagerSlots);
+      manager_(kueue_network_, fabric_.add({.name = "manager", .history = 1000}), kManagerSlots, {kQueue}) {
   kubeconfig_file_ = fleet::write_file(fleet::scratch("kubeconfig"),
                                        open(manager_, [this](const auto& change) { on_manager(change); }));
   memory::ApiServer& manager = manager_.server();
@@ -69,11 +68,12 @@ std::string MemoryFleet::open(MemoryCluster& cluster, std::function<void(const m
         if (change.writer == "rayferry") ++tally.changes;
         observer(change);
       });
-  endpoint.listener = fleet::must(loop().serve(
-      {"127.0.0.1:0", tls_dir_, [](const auto& head) { return contains(head.target, "/proxy/"); }},
+  endpoint.listener = std::make_unique<http::testing::Http2Server>(
+      loop(), 0,
+      http::Listen{"", tls_dir_, [](const auto& head) { return contains(head.target, "/proxy/"); }},
       [this, &cluster, &endpoint](const auto& request, auto responder) {
         receive(cluster, endpoint, request, std::move(responder));
-      }));
+      });
   const std::string url = fmt::format("https://127.0.0.1:{}", endpoint.listener->port());
   // The token is as long as a ServiceAccount's.
   const Json user = Json().set("token", std::string(900, 't'));
@@ -91,6 +91,7 @@ void MemoryFleet::receive(MemoryCluster& cluster, Endpoint& endpoint, const http
     return cluster.server().handle(request, std::move(responder), "rayferry");
 
   if (endpoint.conduct == Conduct::kHanging) return endpoint.unanswered.push_back(std::move(responder));
+  if (endpoint.conduct == Conduct::kFailing) return responder->send({502});
   // A Retry-After binds requests with the same verb for the same resource.
   const std::string path(cut(request.target, "?").first);
   const std::vector<std::string> steps = split(path, '/');
@@ -108,8 +109,10 @@ void MemoryFleet::receive(MemoryCluster& cluster, Endpoint& endpoint, const http
 }
 
 void MemoryFleet::set_conduct(int count, Conduct conduct) {
-  std::for_each(endpoints_.begin() + 1, endpoints_.begin() + 1 + count,
-                [&](Endpoint& endpoint) { endpoint.conduct = conduct; });
+  std::for_each(endpoints_.begin() + 1, endpoints_.begin() + 1 + count, [&](Endpoint& endpoint) {
+    endpoint.conduct = conduct;
+    if (conduct == Conduct::kFailing) endpoint.listener->hang_up();
+  });
   misbehaving_.clear();
   for (int i = 1; i <= count && conduct != Conduct::kWell; ++i) misbehaving_.insert(fmt::format("w{}", i));
 }
@@ -128,9 +131,33 @@ void MemoryFleet::submit() {
   manager_.submit(sample_job(name, kQueue));
 }
 
-void MemoryFleet::hold(bool held) { held_ = held; }
+int MemoryFleet::waiting() const {
+  return static_cast<int>(
+      std::ranges::count_if(lives_, [](const auto& one) { return one.second.worker == nullptr; }));
+}
+
+int MemoryFleet::most_connections() const {
+  std::size_t most = 0;
+  std::for_each(endpoints_.begin() + 1, endpoints_.end(),
+                [&](const Endpoint& endpoint) { most = std::max(most, endpoint.listener->connections()); });
+  return static_cast<int>(most);
+}
+
+void MemoryFleet::release_one() {
+  if (kept_running_.empty()) return;
+  running_.push_back(kept_running_.front());
+  kept_running_.pop_front();
+}
+
+void MemoryFleet::delete_one() {
+  if (!lives_.empty()) manager_.remove(lives_.extract(std::prev(lives_.end())).key());
+  kept_running_.clear();
+  running_.clear();
+  ended_.clear();
+}
 
 void MemoryFleet::on_manager(const memory::Change& change) {
+  if (change.resource == kWorkloads) workloads_ += (change.after ? 1 : 0) - (change.before ? 1 : 0);
   if (change.writer != "rayferry") return;
   const std::string job = job_name(change.after);
   if (job == kProbe && change.resource == kRayJobs) on_probe(change.after);
@@ -184,10 +211,7 @@ void MemoryFleet::end_if_over(const std::string& job) {
 }
 
 void MemoryFleet::tick() {
-  if (!held_ && !kept_running_.empty()) {
-    running_.push_back(kept_running_.front());
-    kept_running_.pop_front();
-  }
+  if (!held_) release_one();
   for (int i = 0; i < kJobsPerTick && !running_.empty(); ++i, running_.pop_front()) {
     lives_.at(running_.front()).worker->change_status(running_.front(), [](const Json& status) {
       return complete_status(status, loop().wall());

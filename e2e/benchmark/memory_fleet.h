@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "e2e/benchmark/memory_cluster.h"
+#include "testing/http2/server.h"
 #include "testing/pki.h"
 
 namespace rayferry::benchmark {
@@ -32,7 +33,7 @@ struct Tally {
 // The fake KubeRay is not used here, since its pods and Ray clusters would cost more CPU than rayferry does.
 class MemoryFleet {
  public:
-  enum class Conduct { kWell, kThrottling, kHanging };
+  enum class Conduct { kWell, kThrottling, kHanging, kFailing };
 
   MemoryFleet(int workers, int slots_per_worker);
 
@@ -48,8 +49,18 @@ class MemoryFleet {
   void submit();
   // Counts the jobs that have not been deleted yet.
   std::size_t jobs() const { return lives_.size(); }
+  // Counts those that have no job copy yet.
+  int waiting() const;
+  // Counts the manager's Workloads.
+  int workloads() const { return workloads_; }
+  // Returns the most connections that are open to any one worker.
+  int most_connections() const;
   // While the fleet is held, no job completes. Afterwards the held jobs complete one by one.
-  void hold(bool held);
+  void hold(bool held) { held_ = held; }
+  // Lets the job that has been held longest complete.
+  void release_one();
+  // Deletes the youngest job, whatever its state is. The fleet must be held.
+  void delete_one();
   // Sets the conduct of the first `count` workers, which win ties in placement.
   void set_conduct(int count, Conduct conduct);
   // Returns the tally's lives, and the ages of such jobs that have not ended yet.
@@ -63,7 +74,7 @@ class MemoryFleet {
 
  private:
   struct Endpoint {
-    std::unique_ptr<http::Server> listener;
+    std::unique_ptr<http::testing::Http2Server> listener;
     Conduct conduct = Conduct::kWell;
     std::map<std::string, Instant> throttled_at;
     std::vector<std::shared_ptr<http::Responder>> unanswered;
@@ -99,6 +110,7 @@ class MemoryFleet {
   std::string kubeconfig_file_;
 
   int submitted_ = 0;
+  int workloads_ = 0;
   std::map<std::string, Life> lives_;
   std::set<std::string> misbehaving_;
   bool held_ = false;

@@ -5,7 +5,9 @@
 #include "e2e/benchmark/memory_fleet.h"
 #include "e2e/benchmark/parts.h"
 #include "e2e/benchmark/work.h"
+#include "e2e/harness/fleet/fleet.h"
 #include "e2e/harness/fleet/wait.h"
+#include "kueue/names.h"
 
 namespace rayferry::benchmark {
 namespace {
@@ -16,7 +18,9 @@ using Conduct = MemoryFleet::Conduct;
 constexpr int kBurst = 1000;
 constexpr int kJobsPerTurn = 10;
 constexpr Duration kProbeInterval = 10ms;
-constexpr Duration kTimeToGiveBack = 10s;
+constexpr Duration kTimeToGiveBack = 12s;
+constexpr int kUnrelatedChanges = 20;
+constexpr Duration kSteadyInterval = 40ms;  // A job ends this often.
 constexpr Duration kTroubleTime = 3s;
 constexpr Duration kTroubleInterval = 5ms;  // A job arrives this often.
 
@@ -48,12 +52,9 @@ class Trial {
         fleet_(workers, burst_ * 6 / 5 / workers + 1) {}
 
   Json run(Duration idle_time) {
-    start();
-    fleet_.submit_probe();
-    until("the probe to run", [&] { return fleet_.probe_runs(); });
-    settle();
-    warm_up();
+    prepare();
     Json result = Json::object({{"part", "scale"}, {"workers", workers_}, {"jobs", jobs_}});
+    result.set("job_bytes", static_cast<int>(sample_job("job-1", kQueue).dump().size()));
     result.set("usual", usual_path());
     result.set("burst", burst());
     result.set("throttled", throttled());
@@ -69,8 +70,12 @@ class Trial {
     Duration servers;
   };
 
-  // Opens the connections, whose handshakes are no cost of a job.
-  void warm_up() {
+  // The first jobs open connections and fill caches, which is no cost of a job.
+  void prepare() {
+    start();
+    fleet_.submit_probe();
+    until("the probe to run", [&] { return fleet_.probe_runs(); });
+    settle();
     begin("warming up");
     submit(burst_, burst_ / 4, tally().ended);
     empty();
@@ -127,60 +132,104 @@ class Trial {
   }
 
   Json backlog(Duration idle_time) {
+    let_pass(std::min(idle_time, kTimeToGiveBack));
     Json result = Json().set("before_mib", resident_mib(pid()));
-    Reading from = begin(fmt::format("{} jobs arrive at workers that are full", jobs_));
-    fleet_.hold(true);
-    submit(jobs_, burst_ / 2, tally().answered);
-    until("every job to be answered", [&] { return tally().answered == jobs_; });
-    settle();
-    const Json arrival = costs(from, jobs_);
-    result.set("arrival", arrival).set("waiting", jobs_ - tally().dispatched);
+    result.set("arrival", arrivals()).set("waiting", fleet_.waiting());
 
-    from = begin("idle");
+    const Reading from = begin("idle");
     let_pass(idle_time);
     result.set("idle_percent", 100 * seconds(read().rayferry - from.rayferry) / seconds(idle_time));
-    result.set("waiting_mib", peak_resident_mib(pid()));
+    result.set("secret_ms", cost_of("Secrets", [&](const std::string& name) {
+                 fleet_.manager().server().put(kube::kSecrets,
+                                               fakes::object(kube::kSecrets, {fleet::kKueueNamespace, name}));
+               }));
+    result.set("queue_ms", cost_of("LocalQueues", [&](const std::string& name) {
+                 for (MemoryCluster* cluster : {&fleet_.manager(), &fleet_.workers().front()})
+                   cluster->server().put(kueue::kLocalQueues, fakes::local_queue({"default", name}, kQueue));
+               }));
+    result.set("flap", flap(idle_time));
+    result.set("waiting_mib", peak_resident_mib(pid())).set("connections", fleet_.most_connections());
+    result.set("restart", restart());
+    result.set("steady", ends("jobs end at a steady pace", kSteadyInterval));
+    result.set("drain", ends("jobs end as fast as they can", 0s));
 
+    begin("the rest are deleted");
+    {
+      const Repeater deletions(1ms, [&] {
+        if (fleet_.workloads() < std::int64_t(fleet_.jobs()) + burst_) fleet_.delete_one();
+      });
+      until("the jobs to be deleted", [&] { return fleet_.jobs() == 0 && fleet_.workloads() == 1; });
+    }
+    settle();
+    fleet_.hold(false);
+    let_pass(std::min(idle_time, kTimeToGiveBack));
+    return result.set("peak_mib", peak_resident_mib(pid())).set("after_mib", resident_mib(pid()));
+  }
+
+  // Only the last arrivals are measured, since they find the backlog at its full length.
+  Json arrivals() {
+    const auto arrive = [&](const std::string& phase, int count) {
+      const Reading from = begin(fmt::format("{} jobs {}", count, phase));
+      submit(count, burst_ / 10, tally().answered);
+      until("every job to be answered", [&] { return tally().answered == count; });
+      settle();
+      return costs(from, count);
+    };
+    fleet_.hold(true);
+    arrive("fill the workers, and begin to wait", jobs_ + burst_ / 2);
+    return arrive("more arrive", std::max(jobs_ - fleet_.waiting(), burst_ / 2));
+  }
+
+  // Returns the milliseconds of CPU that one new object costs, which no job uses.
+  double cost_of(const std::string& what, const std::function<void(const std::string& name)>& create) {
+    const Reading from = begin("unrelated " + what);
+    for (int i = 0; i < kUnrelatedChanges; ++i) {
+      create(fmt::format("unrelated-{}", i));
+      let_pass(20ms);
+    }
+    settle();
+    return ms(read().rayferry - from.rayferry) / kUnrelatedChanges;
+  }
+
+  Json flap(Duration time_to_return) {
+    const Reading from = begin("a worker fails, and comes back");
+    fleet_.set_conduct(1, Conduct::kFailing);
+    let_pass(kTroubleTime);
+    fleet_.set_conduct(1, Conduct::kWell);
+    let_pass(time_to_return);
+    settle();
+    return costs(from, 1);
+  }
+
+  Json restart() {
     begin("restart");
     rayferry_->stop();
     fleet_.change_probe();
     const Instant started = loop().now();
     start();
     until("the first decision", [&] { return fleet_.probe_mirrored(); });
-    result.set("restart_s", seconds(loop().now() - started));
+    Json result = Json().set("first_s", seconds(loop().now() - started));
+    let_pass(1s);
     settle();
-    result.set("restart_cpu_s", seconds(cpu_time(pid()))).set("restart_writes", tally().writes);
-
-    from = begin("the backlog drains");
-    fleet_.hold(false);
-    Duration took{};
-    result.set("mirror_p99_ms", probed([&] {
-                 until("the jobs to end", [&] { return tally().ended == jobs_; });
-                 took = loop().now() - from.wall;
-               }));
-    empty();
-    result.set("drain", costs(from, jobs_, static_cast<int>(tally().mirror_ms.size())));
-    result.set("per_second", result["waiting"].real() / seconds(took))
-        .set("peak_mib", peak_resident_mib(pid()));
-
-    come_and_go_locally(jobs_ / 10);
-    let_pass(std::min(idle_time, kTimeToGiveBack));
-    return result.set("after_mib", resident_mib(pid()));
+    return result.set("cpu_s", seconds(cpu_time(pid()))).set("writes", tally().writes);
   }
 
-  void come_and_go_locally(int count) {
-    begin(fmt::format("{} jobs of a local queue come and go", count));
-    const auto each = [&](const std::function<void(const std::string&)>& act) {
-      for (int i = 0; i < count; ++i) {
-        act(fmt::format("local-{}", i));
-        if (i % kJobsPerTurn == 0) let_pass(1ms);
-      }
-      settle();
-    };
-    each([&](const auto& name) {
-      fleet_.manager().submit(sample_job(name, "local").erase({"spec", "managedBy"}));
+  // Each job that ends makes room for the next. With no interval, that one ends as soon as it runs.
+  Json ends(const std::string& phase, Duration interval) {
+    const Reading from = begin(phase);
+    const int count = std::min(interval > 0s ? burst_ / 2 : burst_, jobs_ / 4);
+    Duration took{};
+    const double mirror = probed([&] {
+      std::optional<Repeater> pace;
+      interval > 0s ? void(pace.emplace(interval, [&] { fleet_.release_one(); })) : fleet_.hold(false);
+      until("the jobs to end", [&] { return tally().ended >= count; });
+      took = loop().now() - from.wall;
+      fleet_.hold(true);
     });
-    each([&](const auto& name) { fleet_.manager().remove(name); });
+    settle();
+    return costs(from, tally().ended, static_cast<int>(tally().mirror_ms.size()))
+        .set("per_second", count / seconds(took))
+        .set("mirror_p99_ms", mirror);
   }
 
   // Stays at most `lead` jobs ahead of the counter `done`.
@@ -213,6 +262,8 @@ class Trial {
 
   Json costs(const Reading& from, double jobs, int probe_changes = 0) const {
     const Reading to = read();
+    announce(fmt::format("{:.1f} ms of CPU each, and {:.1f} in the servers",
+                         ms(to.rayferry - from.rayferry) / jobs, ms(to.servers - from.servers) / jobs));
     return Json::object({{"cpu_ms", ms(to.rayferry - from.rayferry) / jobs},
                          {"servers_cpu_ms", ms(to.servers - from.servers) / jobs},
                          {"reads", tally().reads / jobs},
@@ -224,7 +275,9 @@ class Trial {
 
   // Gives up only when jobs have stopped making progress.
   void until(const std::string& what, const std::function<bool()>& condition) {
-    const auto progress = [&] { return tally().answered + tally().dispatched + tally().ended; };
+    const auto progress = [&] {
+      return tally().answered + tally().dispatched + tally().ended + fleet_.workloads();
+    };
     while (!condition()) {
       const int before = progress();
       bool due = false;

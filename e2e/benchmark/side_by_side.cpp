@@ -107,7 +107,7 @@ class Driver {
   }
 
   void report(const std::string& job, const Json& status) {
-    auto request = kube::merge_patch(kRayJobs, {"default", job}, Json().set("status", status));
+    auto request = kube::merge_patch(kRayJobs, key_of(job), Json().set("status", status));
     request.subresource = "status";
     send(job, *lives_.at(job).worker, request);
   }
@@ -166,11 +166,18 @@ class Arena {
   Arena() {
     const auto queue = [](const fleet::Cluster& cluster, const std::string& name,
                           std::vector<std::string> checks) {
-      cluster.create(
-          fakes::cluster_queue({.name = name, .cpu = "1M", .memory = "1Pi", .checks = std::move(checks)}));
-      cluster.create(fakes::local_queue({"default", name}, name));
+      cluster.create(fakes::cluster_queue(
+          {.name = name, .cpu = "1M", .memory = "1Pi", .gpu = "1M", .checks = std::move(checks)}));
+      for (const std::string& ns : namespaces()) cluster.in(ns).create(fakes::local_queue({ns, name}, name));
     };
-    for (const auto& local : fleet_.clusters()) local.cluster().create(fakes::resource_flavor("default"));
+    for (const auto& local : fleet_.clusters()) {
+      const fleet::Cluster& cluster = local.cluster();
+      cluster.create(fakes::resource_flavor("default"));
+      for (const Json& priority : priority_classes()) cluster.create(priority);
+      for (const std::string& ns : namespaces()) {
+        if (ns != "default") cluster.create(fakes::object(kube::kNamespaces, {"", ns}));
+      }
+    }
     const std::vector<std::string> workers{"w1", "w2"};
     for (const std::string& name : workers) {
       const fleet::Cluster& worker = fleet_.find(name)->cluster();
@@ -228,7 +235,9 @@ class Arena {
     const Requests after = count_requests(fleet_);
     result.set("reads", (after.reads - before.reads) / count)
         .set("writes", (after.writes - before.writes) / count);
-    for (const auto& resource : {kRayJobs, kWorkloads}) manager().purge(resource);
+    for (const std::string& ns : namespaces()) {
+      for (const auto& resource : {kRayJobs, kWorkloads}) manager().in(ns).purge(resource);
+    }
     announce(result.dump());
     return result;
   }

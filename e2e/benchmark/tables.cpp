@@ -48,13 +48,6 @@ auto at(std::vector<std::string> path) {
   return [path = std::move(path)](const Json& run) { return run.at(path).real(); };
 }
 
-// This is the cost of a job that arrives, waits and is run.
-auto through_backlog(const char* key) {
-  return [key](const Json& run) {
-    return run["backlog"]["arrival"][key].real() + run["backlog"]["drain"][key].real();
-  };
-}
-
 auto per_core(auto cpu_ms) {
   return [cpu_ms](const Json& run) { return 1000 / cpu_ms(run); };
 }
@@ -70,14 +63,23 @@ std::vector<Line> scale_lines() {
       {"writes per job", at({"usual", "writes"})},
       {"**Burst:** seconds until all are dispatched", at({"burst", "dispatched_s"})},
       {"status mirrored, 99th percentile, ms", at({"burst", "mirror_p99_ms"})},
-      {"**Backlog:** life cycles per second of rayferry's CPU", per_core(through_backlog("cpu_ms"))},
-      {"life cycles per second on the clock, as it drains", at({"backlog", "per_second"})},
-      {"status mirrored as it drains, 99th percentile, ms", at({"backlog", "mirror_p99_ms"})},
+      {"**Backlog:** CPU per job that arrives, ms", at({"backlog", "arrival", "cpu_ms"})},
       {"CPU while all wait, % of a core", at({"backlog", "idle_percent"})},
-      {"seconds from a restart to the first decision", at({"backlog", "restart_s"})},
-      {"resident before, MiB", at({"backlog", "before_mib"})},
-      {"resident at most, MiB", peak},
-      {"resident when all have gone, MiB", at({"backlog", "after_mib"})},
+      {"CPU for a Secret that no worker uses, ms", at({"backlog", "secret_ms"})},
+      {"CPU for a LocalQueue that no job uses, ms", at({"backlog", "queue_ms"})},
+      {"CPU for a worker that fails and comes back, ms", at({"backlog", "flap", "cpu_ms"})},
+      {"most connections to one worker", at({"backlog", "connections"})},
+      {"**Restart:** seconds until a status is mirrored", at({"backlog", "restart", "first_s"})},
+      {"seconds of CPU until every job is decided", at({"backlog", "restart", "cpu_s"})},
+      {"writes", at({"backlog", "restart", "writes"})},
+      {"**25 jobs end each second:** CPU per job, ms", at({"backlog", "steady", "cpu_ms"})},
+      {"status mirrored, 99th percentile, ms", at({"backlog", "steady", "mirror_p99_ms"})},
+      {"**Jobs end as fast as they can:** CPU per job, ms", at({"backlog", "drain", "cpu_ms"})},
+      {"jobs per second on the clock", at({"backlog", "drain", "per_second"})},
+      {"status mirrored, 99th percentile, ms", at({"backlog", "drain", "mirror_p99_ms"})},
+      {"**Memory:** before the backlog, MiB", at({"backlog", "before_mib"})},
+      {"at most, MiB", peak},
+      {"when all jobs have gone, MiB", at({"backlog", "after_mib"})},
       {"**One worker answers 429:** requests refused", at({"throttled", "refused"})},
       {"requests sent before Retry-After was over", at({"throttled", "too_early"})},
       {"a life cycle on the others, 99th percentile, ms", at({"throttled", "life_p99_ms"})},
@@ -93,7 +95,7 @@ std::string scale_table(std::vector<Json> runs) {
   Cells titles{""};
   for (const Json& run : runs) {
     titles.push_back(
-        fmt::format("{} workers, {} jobs", run["workers"].integer(), rounded(run["jobs"].real())));
+        fmt::format("{} workers, {} waiting", run["workers"].integer(), rounded(run["jobs"].real())));
   }
   std::string text = "### At scale\n\nEach column comes from one run.\n\n" + head(titles);
   for (const Line& line : scale_lines()) {

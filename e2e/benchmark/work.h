@@ -2,16 +2,24 @@
 
 #include <string>
 
-#include "base/chrono.h"
-#include "base/json.h"
+#include "kube/meta/object.h"
 
-// The job that both parts of the benchmark run, and what KubeRay would say about it.
+// The jobs that all parts of the benchmark run, and what KubeRay would say about them.
 namespace rayferry::benchmark {
 
-inline constexpr int kCpusPerJob = 3;
-inline constexpr int kGibPerJob = 6;
+// An average job asks for about this much.
+inline constexpr int kCpusPerJob = 11;
+inline constexpr int kGibPerJob = 22;
+inline constexpr int kGpusPerJob = 3;
 
-// Returns a RayJob for a dispatcher, with a head and two Ray workers.
+// Every cluster needs these namespaces and WorkloadPriorityClasses.
+std::vector<std::string> namespaces();
+std::vector<Json> priority_classes();
+
+// A job's name ends in a number, from which all else follows.
+kube::Key key_of(const std::string& name);
+// Returns a RayJob for a dispatcher. Any 10,000 consecutive numbers give as many shapes, which differ in
+// namespace, priority, replicas, CPU, memory or GPUs. Each job also has random text of its own.
 Json sample_job(const std::string& name, const std::string& queue);
 Json running_status(const std::string& job, WallTime now);
 Json complete_status(Json running, WallTime now);

@@ -16,8 +16,8 @@ simulation_dep = declare_dependency(link_with: trial_lib, dependencies: world_de
 executable('simulate', 'main.cpp', dependencies: simulation_dep)
 
 unit_tests += {'simulation': files(
-  'elastic_test.cpp', 'kept_copies_test.cpp', 'only_ours_test.cpp', 'outcome_test.cpp', 'partition_test.cpp',
-  'preemption_test.cpp', 'quirks_test.cpp', 'quota_automation_test.cpp', 'regressions_test.cpp',
+  'backlog_test.cpp', 'elastic_test.cpp', 'kept_copies_test.cpp', 'only_ours_test.cpp', 'outcome_test.cpp',
+  'partition_test.cpp', 'preemption_test.cpp', 'quirks_test.cpp', 'quota_automation_test.cpp', 'regressions_test.cpp',
   'safeguards_test.cpp', 'shared_fate_test.cpp', 'startup_test.cpp', 'stuck_test.cpp', 'teardown_test.cpp',
   'trial_test.cpp', 'world_test.cpp',
 )}

@@ -1,6 +1,11 @@
 #include "kube/client/cache.h"
 
 namespace rayferry::kube {
+namespace {
+
+constexpr std::size_t kLongList = 200;
+
+}  // namespace
 
 Json Cache::get(const Key& key) const {
   const auto entry = entries_.find(key);
@@ -26,9 +31,9 @@ void Cache::listed(const Json& object) {
   if (is_stale(at, object) && assumed_.at(at).list == list_) return;
   assumed_.erase(at);
   put(at, object);
-  // The parsed form is freed now, so that the next item reuses its memory while that is still in the CPU
-  // cache.
-  if (const auto entry = entries_.find(at); entry != entries_.end()) entry->second.object.shed();
+  // A long list must not push out the objects that are being worked on.
+  if (const auto entry = entries_.find(at); entry != entries_.end() && size() > kLongList)
+    entry->second.object.shed();
 }
 
 void Cache::end_list(std::string list_version) {
@@ -99,27 +104,28 @@ Json Cache::trimmed(const Json& object) const {
 
 void Cache::put(const Key& key, const Json& object) {
   const Json after = trimmed(object);
-  PackedJson packed(after);
-  auto entry = entries_.find(key);
+  const auto entry = entries_.find(key);
   const bool known = entry != entries_.end();
   // An object that is known only from an assumed write must not count as listed.
   const std::uint64_t list = !assumed_.contains(key) ? list_ : known ? entry->second.list : 0;
   if (known) entry->second.list = list;
-  if (known && entry->second.object.text() == packed.text()) return;
+  Json before = known ? entry->second.object.unpack() : Json();
+  if (before == after) return;
 
-  const std::size_t freed = known ? entry->second.object.text().size() : 0;
-  if (options_.budget && packed.text().size() > *options_.budget + freed) {
+  const std::size_t needed = text_size(after);
+  const std::size_t freed = known ? entry->second.object.size() : 0;
+  if (options_.budget && needed > *options_.budget + freed) {
     overflowed_ = true;
     return;
   }
-  Json before = known && options_.on_change ? entry->second.object.unpack() : Json();
-  if (before && uid(before) != uid(after)) {
+  if (known && uid(before) != uid(after)) {
     erase(key, std::exchange(before, nullptr));
-  } else {
+  } else if (known) {
     recount(bytes_ - freed);
+    entries_.erase(entry);
   }
-  recount(bytes_ + packed.text().size());
-  entries_.insert_or_assign(key, Entry{std::move(packed), list});
+  recount(bytes_ + needed);
+  entries_.try_emplace(key, after, needed, list);
   notify(before, after);
 }
 
@@ -131,7 +137,7 @@ void Cache::recount(std::size_t bytes) {
 void Cache::erase(const Key& key, const Json& last) {
   const auto entry = entries_.extract(key);
   if (!entry) return;
-  recount(bytes_ - entry.mapped().object.text().size());
+  recount(bytes_ - entry.mapped().object.size());
   const Json cached = entry.mapped().object.unpack();
   notify(last && uid(last) == uid(cached) ? trimmed(last) : cached, nullptr);
 }

@@ -49,6 +49,9 @@ class Cache {
 
  private:
   struct Entry {
+    Entry(Json document, std::size_t size, std::uint64_t list)
+        : object(std::move(document), size), list(list) {}
+
     PackedJson object;
     // This numbers the last list that held the object, or after which the watch showed it.
     std::uint64_t list;

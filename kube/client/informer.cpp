@@ -125,7 +125,9 @@ void Informer::read(std::string_view bytes) {
 
 // Returns false if the event has ended the watch.
 bool Informer::apply(std::string_view line) {
-  auto event = Json::parse(line, kManagedFields);
+  JsonParseOptions options = kManagedFields;
+  options.wrapped_in = "object";
+  auto event = Json::parse(line, options);
   const std::string type = event ? (*event)["type"].str() : "";
   Json object = event ? std::move(event->edit("object")) : Json();
   const bool of_object =

@@ -16,9 +16,13 @@ struct Key {
 };
 
 // With these options Json::parse skips managedFields, which are half of a typical object and of no use to a
-// controller.
-inline constexpr JsonParseOptions kManagedFields{
-    .omit_parent = "metadata", .omit_key = "managedFields", .truncate_deep_values = true};
+// controller. The reply to a write has the same text as its watch event, and most writes leave the spec as it
+// was, so neither is parsed twice.
+inline constexpr JsonParseOptions kManagedFields{.omit_parent = "metadata",
+                                                 .omit_key = "managedFields",
+                                                 .truncate_deep_values = true,
+                                                 .stable_key = "spec",
+                                                 .identity_key = "uid"};
 
 inline const std::string& name(const Json& object) { return object["metadata"]["name"].str(); }
 inline const std::string& ns(const Json& object) { return object["metadata"]["namespace"].str(); }

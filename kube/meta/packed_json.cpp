@@ -1,17 +1,30 @@
 #include "kube/meta/packed_json.h"
 
+#include <fmt/core.h>
+
 #include <list>
+#include <map>
 #include <utility>
 
 namespace rayferry::kube {
 
+std::size_t text_size(const Json& document) {
+  if (document.is_string()) return document.str().size() + 2;
+  if (document.type() == Json::Type::kInteger) return fmt::formatted_size("{}", document.integer());
+  if (!document.is_object() && !document.is_array()) return 4;
+  std::size_t size = 1;
+  for (const Json& item : document.items()) size += text_size(item) + 1;
+  for (const auto& [key, value] : document.members()) size += key.size() + text_size(value) + 4;
+  return std::max<std::size_t>(size, 2);
+}
+
 struct PackedJson::Parsed {
   Json document;
-  std::size_t bytes = 0;  // This is the size of the text.
-  std::list<std::shared_ptr<Parsed>>::iterator place;
+  const PackedJson* owner;
+  std::list<Parsed>::iterator place;
 };
 
-// Owns the parsed documents, and drops those that were used least recently.
+// Owns the parsed documents, and packs those that were used least recently.
 class PackedJson::Recent {
  public:
   static Recent& of_thread() {
@@ -19,48 +32,54 @@ class PackedJson::Recent {
     return instance;
   }
 
-  std::weak_ptr<Parsed> add(Json document, std::size_t bytes) {
-    while (!all_.empty() && bytes_ + bytes > kMaxBytes) drop(*all_.front());
-    bytes_ += bytes;
-    // With make_shared, the memory would stay allocated for as long as the weak pointer exists.
-    const auto place = all_.emplace(all_.end(), new Parsed{std::move(document), bytes});
-    (*place)->place = place;
-    return *place;
+  // A static object may own documents, and outlives this one.
+  ~Recent() {
+    for (const Parsed& parsed : all_) parsed.owner->parsed_ = nullptr;
   }
-  void touch(const Parsed& parsed) { all_.splice(all_.end(), all_, parsed.place); }
-  void drop(const Parsed& parsed) {
-    bytes_ -= parsed.bytes;
-    all_.erase(parsed.place);
+
+  void add(const PackedJson& owner, Json document) {
+    while (!all_.empty() && bytes_ + owner.size_ > kMaxBytes) pack(*all_.front().owner);
+    bytes_ += owner.size_;
+    const auto place = all_.insert(all_.end(), {std::move(document), &owner});
+    place->place = place;
+    owner.parsed_ = &*place;
+  }
+  void touch(const PackedJson& owner) { all_.splice(all_.end(), all_, owner.parsed_->place); }
+  void pack(const PackedJson& owner) {
+    const Json& document = owner.parsed_->document;
+    if (!owner.text_) owner.text_ = compressors_[document["kind"].str()].compress(document.dump());
+    drop(owner);
+  }
+  void drop(const PackedJson& owner) {
+    bytes_ -= owner.size_;
+    all_.erase(std::exchange(owner.parsed_, nullptr)->place);
   }
 
  private:
-  // This is enough for the objects of about a thousand active jobs.
-  static constexpr std::size_t kMaxBytes = 4 << 20;
-  std::list<std::shared_ptr<Parsed>> all_;
+  // This is enough for the objects of a few hundred jobs that are starting or ending.
+  static constexpr std::size_t kMaxBytes = 8 << 20;
+  std::list<Parsed> all_;
   std::size_t bytes_ = 0;
+  std::map<std::string, Compressor> compressors_;  // Objects of one kind have most of their text in common.
 };
 
-PackedJson::PackedJson(const Json& document)
-    : text_(document.dump()), parsed_(Recent::of_thread().add(document, text_.size())) {}
-
-void PackedJson::shed() {
-  if (const auto parsed = std::exchange(parsed_, {}).lock()) Recent::of_thread().drop(*parsed);
+PackedJson::PackedJson(Json document, std::size_t size) : size_(size) {
+  Recent::of_thread().add(*this, std::move(document));
 }
 
-PackedJson& PackedJson::operator=(PackedJson&& other) noexcept {
-  text_.swap(other.text_);
-  parsed_.swap(other.parsed_);
-  return *this;
+PackedJson::~PackedJson() {
+  if (parsed_ != nullptr) Recent::of_thread().drop(*this);
+}
+
+void PackedJson::shed() const {
+  if (parsed_ != nullptr) Recent::of_thread().pack(*this);
 }
 
 Json PackedJson::unpack() const {
-  if (const auto parsed = parsed_.lock()) {
-    Recent::of_thread().touch(*parsed);
-    return parsed->document;
-  }
-  Json document = *Json::parse(text_);
-  parsed_ = Recent::of_thread().add(document, text_.size());
-  return document;
+  Recent& recent = Recent::of_thread();
+  parsed_ != nullptr ? recent.touch(*this)
+                     : recent.add(*this, *Json::parse(text_.decompress(), {.truncate_deep_values = true}));
+  return parsed_->document;
 }
 
 }  // namespace rayferry::kube
