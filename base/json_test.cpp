@@ -100,6 +100,16 @@ TEST_CASE("invalid UTF-8 is found at any offset") {
   }
 }
 
+TEST_CASE("a control character is escaped at any offset") {
+  for (char control = 0; control < ' '; ++control) {
+    for (std::size_t offset = 0; offset < 48; ++offset) {
+      const Json text = std::string(offset, 'a') + control + std::string(48, 'z');
+      REQUIRE(text.dump().find(control) == std::string::npos);
+      REQUIRE(*Json::parse(text.dump()) == text);
+    }
+  }
+}
+
 TEST_CASE("editing a copy leaves the original alone") {
   const Json original = R"({"a": {"b": [1], "c": 2}})"_json;
   Json copy = original;

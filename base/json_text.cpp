@@ -1,8 +1,5 @@
 // This file converts Json to and from text, through RapidJSON.
-#ifdef __SSE2__
-#define RAPIDJSON_SSE2
-#endif
-
+// Its SIMD code must stay off, because version 1.1.0 then fails to escape some control characters.
 #include <fmt/core.h>
 #include <rapidjson/error/en.h>
 #include <rapidjson/prettywriter.h>
@@ -186,19 +183,21 @@ class Builder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Builder> 
     Memory memory;
   };
 
-  // Call these three just after an opening bracket.
+  // Returns the text from the opening bracket that has just been read.
   std::string_view rest() const { return text_.substr(in_.Tell() - 1); }
-  // The reader then finds the array or object empty.
+  // The reader then finds the array or object that it has just opened empty.
   void jump_to_end_of(std::string_view container) {
     if (!container.empty()) in_.src_ += container.size() - 2;
   }
-  Memory memory_here() const {
+  Memory memory_here() {
     thread_local RecentValues<Part> documents(1 << 20), stable_members(3 << 20);
     const int level = options_.wrapped_in.empty() ? 0 : 1;
     const bool is_member = depth_ > 0 && keys_.size() > open_.back().key;
     if (depth_ == level + 1 && is_member && keys_.back() == options_.stable_key)
       return {&stable_members, identity_};
     if (depth_ != level || (is_member && keys_.back() != options_.wrapped_in)) return {};
+    // Hashing the rest of the text for each of many objects would take quadratic time.
+    if (std::exchange(has_seen_document_, true)) return {};
     // The object usually comes last in its wrapper.
     const std::string_view to_the_end = trim(rest());
     return {&documents, hash_of(to_the_end.substr(0, to_the_end.size() - level))};
@@ -269,6 +268,7 @@ class Builder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Builder> 
   const std::function<void(Json)>& on_item_;
   bool in_items_ = false;
   std::size_t identity_ = 0;
+  bool has_seen_document_ = false;
   bool is_reused_ = false;  // The object that has just begun has been added already.
   std::string refusal_;
   std::vector<Part> values_;
@@ -318,10 +318,7 @@ Result<Json> Json::parse(std::string_view text, JsonParseOptions options) {
 
 Result<Json> Json::parse_items(std::string_view text, std::string_view key, JsonParseOptions options,
                                const std::function<void(Json)>& on_item) {
-  // RapidJSON reads whole blocks of 16 bytes, even at the end.
-  std::string copy;
-  copy.reserve(text.size() + 32);
-  copy.append(text).append(32, '\0');
+  std::string copy(text);
   rapidjson::InsituStringStream in(copy.data());
   Builder builder(text, in, options, key, on_item);
   rapidjson::Reader reader;

@@ -51,6 +51,7 @@ struct Http2Connection::Callbacks {
   }
 
   static int on_frame(nghttp2_session*, const nghttp2_frame* frame, void* connection) {
+    if (frame->hd.type == NGHTTP2_GOAWAY) of(connection).goaway_code_ = frame->goaway.error_code;
     Stream* stream = of(connection).find(frame->hd.stream_id);
     if (stream == nullptr || (frame->hd.type != NGHTTP2_HEADERS && frame->hd.type != NGHTTP2_DATA)) return 0;
     stream->has_head = stream->response->status >= 200;
@@ -86,6 +87,8 @@ struct Http2Connection::Callbacks {
     nghttp2_option_new(&options);
     nghttp2_option_set_peer_max_concurrent_streams(options, max_streams);
     nghttp2_option_set_max_send_header_block_length(options, kMaxHeadBytes);
+    // As in Go, a proxy may leave spaces around a header's value.
+    nghttp2_option_set_no_rfc9113_leading_and_trailing_ws_validation(options, 1);
     nghttp2_session* session = nullptr;
     nghttp2_session_client_new2(&session, callbacks, connection, options);
     nghttp2_option_del(options);
@@ -110,7 +113,7 @@ Http2Connection::Http2Connection(Clock& clock, net::Socket socket, std::size_t m
 }
 
 bool Http2Connection::has_room() const {
-  return is_open() && streams_.size() < max_streams() && !liveness_.is_doubtful(clock_.now()) &&
+  return is_open() && streams_.size() < max_streams() && !is_retired_ &&
          nghttp2_session_check_request_allowed(session_.get()) != 0;
 }
 
@@ -158,6 +161,8 @@ void Http2Connection::on_data(std::string_view bytes) {
 }
 
 void Http2Connection::on_closed(const std::string& error) {
+  if (goaway_code_ != 0)
+    return close(std::string("the server ended the connection with ") + nghttp2_http2_strerror(goaway_code_));
   close(error.empty() ? "the server closed the connection" : "the connection was lost: " + error);
 }
 
@@ -183,8 +188,12 @@ void Http2Connection::flush() {
     socket_.write(frames);
   }
   if (socket_.unsent() > 0) return;
-  // If the server has lowered its limit, nghttp2 would keep the rest waiting for a stream to end, as a watch
-  // does not.
+  // nghttp2 queues requests beyond the server's limit until a stream ends. A watch may not end for minutes,
+  // so those requests move to another connection.
+  refuse_unsent();
+}
+
+void Http2Connection::refuse_unsent() {
   for (auto next = streams_.rbegin(); next != streams_.rend(); ++next) {
     auto& [id, stream] = *next;
     if (stream.closed_with || nghttp2_session_find_stream(session_.get(), id) != nullptr) break;
@@ -208,7 +217,7 @@ void Http2Connection::deliver() {
 
 void Http2Connection::check_liveness() {
   const Instant now = clock_.now();
-  if (streams_.empty() && now >= last_used_ + Pool::kIdleTimeout) return close("");
+  if (streams_.empty() && (is_retired_ || now >= last_used_ + Pool::kIdleTimeout)) return close("");
   // If this process was stopped for a while, the answer may be waiting for it.
   if (liveness_.is_dead(now) && socket_.is_quiet()) return on_closed("the server has not answered a ping");
   check_ = clock_.after(kCheckInterval, [this] { check_liveness(); });
@@ -222,6 +231,7 @@ void Http2Connection::close(const std::string& error) {
   const auto self = shared_from_this();
   socket_ = {};
   check_ = {};
+  refuse_unsent();
   deliver();
   while (!streams_.empty())
     streams_.extract(streams_.begin()).mapped().receiver->on_stream_failure(Failure::kLost, error);

@@ -15,10 +15,10 @@ namespace rayferry::http {
 class Http2Connection final : public std::enable_shared_from_this<Http2Connection>, net::Socket::Owner {
  public:
   enum class Failure {
-    kRefused,        // The server has not looked at the request, so any request may be sent again.
-    kHttp1Required,  // The same holds here.
+    kRefused,        // The server has not looked at the request, so it may be sent again whatever it is.
+    kHttp1Required,  // The server has refused it too, and asks for HTTP/1.1.
     kLost,           // The whole connection has ended.
-    kReset,
+    kReset,          // Only this stream has ended.
   };
   // These functions are called only from the loop. Each may destroy the stream's handle, or the connection.
   class Receiver {
@@ -37,6 +37,8 @@ class Http2Connection final : public std::enable_shared_from_this<Http2Connectio
   bool is_open() const { return bool(socket_); }
   bool has_room() const;
   std::size_t max_streams() const;
+  // The connection takes no further streams, and closes once the present ones have ended.
+  void retire() { is_retired_ = true; }
   // The headers come from `headers_for`. The request's body and `response` must outlive the handle.
   Handle send(const Request& request, const std::string& path, const Headers& headers, Message& response,
               Receiver& receiver);
@@ -63,6 +65,7 @@ class Http2Connection final : public std::enable_shared_from_this<Http2Connectio
   void advance_soon();
   void advance();
   void flush();
+  void refuse_unsent();
   void deliver();
   void check_liveness();
   void close(const std::string& error);
@@ -73,6 +76,8 @@ class Http2Connection final : public std::enable_shared_from_this<Http2Connectio
   std::map<std::int32_t, Stream> streams_;
   // nghttp2's callbacks may not reenter it, so they only note here which streams have news.
   std::vector<std::int32_t> touched_;
+  bool is_retired_ = false;
+  std::uint32_t goaway_code_ = 0;
   Liveness liveness_;
   Instant last_used_;
   std::optional<Handle> advancing_;

@@ -6,7 +6,8 @@
 namespace rayferry::http {
 
 // An Http2Pool holds the HTTP/2 connections to one server. One is enough, unless the server's limit on
-// streams is reached, the server has sent GOAWAY or is silent, or the client's certificate has changed.
+// streams is reached, the server has sent GOAWAY or left a request unanswered, or the client's certificate
+// has changed.
 class Http2Pool {
  public:
   // If the server has chosen HTTP/1.1, the first of those who wait takes the socket. Otherwise it is empty.
@@ -26,7 +27,7 @@ class Http2Pool {
   Handle open(const net::TlsContext& tls, std::function<void(const Opened&)> done);
 
  private:
-  // It lasts for as long as anybody waits for it.
+  // An Opening lasts for as long as anybody waits for it.
   struct Opening {
     net::TlsContext tls;
     Instant began;

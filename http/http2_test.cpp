@@ -144,10 +144,19 @@ TEST_CASE_FIXTURE(Http2Rig, "under HTTP/2, a callback may destroy its client, an
   CHECK(calls == 1);
 }
 
-TEST_CASE_FIXTURE(Http2Rig, "once a request has timed out on a silent connection, the next takes a new one") {
+TEST_CASE_FIXTURE(Http2Rig, "once a request has timed out unanswered, the next takes a new connection") {
   watch(1);
-  front.fall_silent();
-  CHECK(send(*api, {.target = "/", .timeout = 5s}).status == 0);
+  const Handler usual = handler;
+  SUBCASE("the link is dead") { front.fall_silent(); }
+  SUBCASE("the server hangs, but answers pings") { hold_requests(); }
+  CHECK(send(*api, {.target = "/", .timeout = 50ms}).status == 0);
+  handler = usual;
+  CHECK(send(*api).status == 200);
+  CHECK(front.connections() == 2);
+}
+
+TEST_CASE_FIXTURE(Http2Rig, "under HTTP/2, a header may have spaces around its value") {
+  handler = [](Request, auto reply) { reply->send({200, {{"Via", " proxy "}}}); };
   CHECK(send(*api).status == 200);
 }
 
@@ -164,7 +173,7 @@ TEST_CASE("a quiet connection is pinged, and counts as dead only if the ping sta
   CHECK_FALSE(liveness.is_dead(start + 18s));
   CHECK(liveness.is_dead(start + 19s));
   liveness.heard(start + 18s);
-  CHECK_FALSE(liveness.is_doubtful(start + 40s));
+  CHECK_FALSE(liveness.is_dead(start + 40s));
 }
 
 }  // namespace

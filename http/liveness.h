@@ -7,7 +7,7 @@
 namespace rayferry::http {
 
 // A connection whose peer has vanished looks just like a quiet one. A Liveness decides when to send a ping,
-// and what to conclude while there is no answer.
+// and when to give up on its answer.
 class Liveness {
  public:
   explicit Liveness(Instant now) : ping_at_(now + kPingWhenQuiet) {}
@@ -18,9 +18,6 @@ class Liveness {
   void pinged(Instant now) { pinged_at_ = now; }
 
   bool needs_ping(Instant now) const { return !pinged_at_ && now >= ping_at_; }
-  // New requests avoid such a connection. This comes before a health probe times out, so the next probe tries
-  // a new connection, and a NAT that has forgotten the old one does not make the cluster unreachable.
-  bool is_doubtful(Instant now) const { return pinged_at_ && now >= *pinged_at_ + kDoubtAfter; }
   bool is_dead(Instant now) const { return pinged_at_ && now >= *pinged_at_ + kPingTimeout; }
 
  private:
@@ -28,7 +25,6 @@ class Liveness {
   static constexpr Duration kPingWhenQuiet = 30s;
   static constexpr Duration kPingTimeout = 15s;
   static constexpr Duration kPingWhenUnanswered = 1s;
-  static constexpr Duration kDoubtAfter = 2s;
 
   Instant ping_at_;
   std::optional<Instant> pinged_at_;

@@ -1,4 +1,4 @@
-nghttp2 = dependency('libnghttp2', version: '>=1.47')
+nghttp2 = dependency('libnghttp2', version: '>=1.50')
 http_lib = static_library(
   'http', 'call.cpp', 'client.cpp', 'credentials.cpp', 'http2.cpp', 'http2_pool.cpp', 'plugin.cpp', 'relay.cpp',
   'server.cpp', 'transport.cpp', 'websocket.cpp', 'wire.cpp',

@@ -24,6 +24,8 @@ void Exchange::start() {
     return;
   }
   deadline_ = transport_->loop.after(request_.timeout, [this] {
+    // A NAT may have forgotten the connection, or another API server behind the same address may be healthy.
+    if (const auto shared = shared_.lock(); shared && response().status == 0) shared->retire();
     // The timeout may be what a wait for a connection has left of a round one.
     const Duration unit = request_.timeout < 1s ? 1ms : 100ms;
     fail("timed out after " + format_duration((request_.timeout + unit / 2) / unit * unit) + " " + activity_);
@@ -42,6 +44,7 @@ void Exchange::cancel() {
 void Exchange::disconnect() {
   socket_ = {};
   stream_ = {};
+  shared_.reset();
 }
 
 bool Exchange::uses_http2() const {
@@ -91,6 +94,7 @@ void Exchange::transmit(Http2Connection& connection) {
   preparation_ = {};
   activity_ = "waiting for the answer";
   http2_response_ = {};
+  shared_ = connection.weak_from_this();
   const kubeconfig::Connection& settings = transport_->connection;
   stream_ =
       connection.send(request_, settings.server.path + request_.target,

@@ -83,6 +83,7 @@ class Exchange : public std::enable_shared_from_this<Exchange>,
   bool may_be_stale_ = false;
   int refusals_ = 0;
   Message http2_response_;
+  std::weak_ptr<Http2Connection> shared_;
   Handle stream_;
   Handle preparation_;
 };

@@ -31,6 +31,7 @@ struct ClusterQueue {
   struct CheckRule {
     std::string name;
     bool covers_all_flavors = true;
+    friend bool operator==(const CheckRule&, const CheckRule&) = default;
   };
 
   std::string name;  // It is empty if there is no such object.

@@ -27,8 +27,8 @@ constexpr std::size_t kRefreshesPerSecond = 50;
 // needs.
 constexpr std::size_t kLongBacklog = 1000;
 
-// What is remembered of an object between decisions, for its timer and the metrics. No decision depends on
-// it.
+// What is remembered of an object between decisions, in order to wake it and for the metrics. No decision
+// reads it.
 struct Tracked {
   const ReasonCode* waits_for = nullptr;
   bool waits_for_room = false;
@@ -68,7 +68,7 @@ struct Controller::State {
   std::set<std::string> clusters_with_freed_quota;
   kueue::Workload workload;  // This is the Workload of the decision that is being made.
   std::optional<Handle> draining;
-  Handle refresh_timer;
+  std::optional<Handle> refresh_timer;
   Handle gc_timer;
   Handle stop_timer;
   bool stopping = false;
@@ -144,6 +144,7 @@ struct Controller::State {
   }
 
   void refresh_pending() {
+    refresh_timer.reset();
     if (pending.refresh(kRefreshesPerSecond)) refresh_timer = clock.after(1s, [this] { refresh_pending(); });
   }
 
@@ -156,7 +157,23 @@ struct Controller::State {
       clusters_with_freed_quota.insert(worker->name);
     }
     pending.set_fleet_state(fleet_state.number());
-    refresh_pending();
+    if (!refresh_timer) refresh_pending();
+  }
+
+  void on_unused_queue(const std::string& cluster) {
+    if (cluster != kManagerCluster && !changed_clusters.contains(cluster))
+      fleet_state.ignore_change_of(fleet->worker(cluster));
+    enqueue_cluster_queues();
+  }
+
+  void on_disconnect(const std::string& cluster) {
+    executor->give_up(cluster);
+    if (cluster != kManagerCluster) return kept ? kept->forget(cluster) : void();
+    kept.reset();
+    read_ahead.reset();
+    // Jobs may be deleted unseen from now on, so all are decided again once the manager is back.
+    pending.clear();
+    for (auto& [ref, known] : tracked) known.waits_for_room = false;
   }
 
   void enqueue_for_clusters(const std::set<std::string>& clusters) {
@@ -349,27 +366,22 @@ Result<std::unique_ptr<Controller>> Controller::create(const Environment& enviro
                                                        ControllerOptions options) {
   std::unique_ptr<State> state(new State{environment, std::move(options)});
   State* self = state.get();
-  auto fleet = Fleet::create(
-      environment,
-      {.on_object = [self](const ObjectRef& ref) { self->enqueue(ref); },
-       .on_cluster =
-           [self](const std::string& name) {
-             if (self->options.on_cluster) self->options.on_cluster(name);
-             self->collect(self->changed_clusters, name);
-           },
-       .on_quota_freed =
-           [self](const std::string& name) { self->collect(self->clusters_with_freed_quota, name); },
-       .on_unused_queue = [self] { self->enqueue_cluster_queues(); },
-       .on_disconnect =
-           [self](const std::string& name) {
-             self->executor->give_up(name);
-             if (name == kManagerCluster) self->read_ahead.reset();
-             if (self->kept) name == kManagerCluster ? self->kept.reset() : self->kept->forget(name);
-           },
-       .on_unwatched =
-           [self](const Target& target, const Json& copy) {
-             if (self->kept) self->kept->check(target, copy);
-           }});
+  auto fleet = Fleet::create(environment, {.on_object = [self](const ObjectRef& ref) { self->enqueue(ref); },
+                                           .on_cluster =
+                                               [self](const std::string& name) {
+                                                 if (self->options.on_cluster) self->options.on_cluster(name);
+                                                 self->collect(self->changed_clusters, name);
+                                               },
+                                           .on_quota_freed =
+                                               [self](const std::string& name) {
+                                                 self->collect(self->clusters_with_freed_quota, name);
+                                               },
+                                           .on_unused_queue = std::bind_front(&State::on_unused_queue, self),
+                                           .on_disconnect = std::bind_front(&State::on_disconnect, self),
+                                           .on_unwatched =
+                                               [self](const Target& target, const Json& copy) {
+                                                 if (self->kept) self->kept->check(target, copy);
+                                               }});
   if (!fleet) return Error{fleet.error()};
   state->fleet = std::move(*fleet);
 

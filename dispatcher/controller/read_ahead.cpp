@@ -7,7 +7,8 @@ namespace rayferry::dispatcher {
 
 bool ReadAhead::prepare(const ObjectRef& ref) {
   const adapter::Kind* kind = options_.kind(ref.kind);
-  if (kind == nullptr || fleet_.manager().informer(ref.kind) == nullptr) return false;
+  if (kind == nullptr || !fleet_.has_copies(ref) || fleet_.manager().informer(ref.kind) == nullptr)
+    return false;
   const Json job = find(kind->resource, ref.key);
   const auto attempt = attempt_of(job);
   // An elastic job has further Workloads, whose names only the list can tell.

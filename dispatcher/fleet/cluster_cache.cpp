@@ -32,6 +32,13 @@ const std::string& watch_for(const std::string& kind, const kube::Key& key) {
   return is_snapshot_part(kind, key.name) ? kSnapshotsWatch : kind;
 }
 
+// On the manager, a ClusterQueue's quota is Kueue's business, and decides nothing about where a job goes.
+bool routes_alike(const Json& before, const Json& after) {
+  if (!before || after["kind"].str() != kueue::kClusterQueues.kind) return false;
+  const auto earlier = kueue::ClusterQueue::of(before), present = kueue::ClusterQueue::of(after);
+  return earlier.checks == present.checks && earlier.cohort == present.cohort;
+}
+
 std::string error_text(const kube::Reply& reply) { return printable(shorten(reply.error, kMaxMessageBytes)); }
 
 }  // namespace
@@ -262,6 +269,7 @@ std::vector<Watch> queue_watches(Cluster& cluster, OnQueuesChanged on_spec, std:
     std::set<kube::Key> dependents = cluster.quota.dependents_of(before ? before : after);
     cluster.quota.update_queue(before, after);
     dependents.merge(cluster.quota.dependents_of(after ? after : before));
+    if (cluster.name == kManagerCluster && routes_alike(before, after)) dependents.clear();
     on_spec(dependents);
   };
   std::vector<Watch> watches;

@@ -81,7 +81,7 @@ class ClusterCache {
 
 // Returns the watch for the parts of snapshots that have those labels.
 Watch snapshots_watch(const std::string& labels, decltype(Watch::on_change) on_change);
-// Is told which of a cluster's LocalQueues may admit other jobs than before, because a spec has changed.
+// This is told which of a cluster's LocalQueues may admit other jobs than before, because a spec has changed.
 using OnQueuesChanged = std::function<void(const std::set<kube::Key>& local_queues)>;
 // Returns the watches that the cluster's QuotaCache needs. The callbacks are told only while the cluster is
 // active.

@@ -90,6 +90,12 @@ struct Fleet::State {
     worker.configure(ClusterSettings::of(object), access_to(entry, source, status, environment));
   }
 
+  // An entry's annotations, such as a cordon, leave the routes as they are.
+  void settings_changed(const Json& entry) {
+    configure(entry);
+    for (const Cluster* alias : cluster(kube::name(entry))->aliases) listener.on_cluster(alias->name);
+  }
+
   void access_changed(const Json& source) {
     if (!ready || resyncing) return resync_soon();
     for (const Json& object : cache->informer(kueue::kMultiKueueClusters.kind)->all()) {
@@ -109,7 +115,7 @@ struct Fleet::State {
              (census.has_jobs_in_namespace(queue.ns) && std::ranges::any_of(listed, takes_copies));
     };
     if (name == kManagerCluster && !ready) return;
-    std::ranges::any_of(local_queues, is_used) ? listener.on_cluster(name) : listener.on_unused_queue();
+    std::ranges::any_of(local_queues, is_used) ? listener.on_cluster(name) : listener.on_unused_queue(name);
   }
 
   // Returns the Secret or ClusterProfile that the entry names, and whether such objects can be read at all.
@@ -180,8 +186,13 @@ struct Fleet::State {
       const auto differs = [&](const char* field) {
         return before["metadata"][field] != after["metadata"][field];
       };
-      if (differs("uid") || differs("labels") || differs("annotations") || before["spec"] != after["spec"]) {
+      const bool is_settled_entry =
+          ready && !resyncing && after["kind"].str() == kueue::kMultiKueueClusters.kind;
+      if (differs("uid") || differs("labels") || before["spec"] != after["spec"] ||
+          (differs("annotations") && !is_settled_entry)) {
         resync_soon();
+      } else if (differs("annotations")) {
+        settings_changed(after);
       } else {
         listener.on_object({after["kind"].str(), kube::key(after)});
       }
@@ -320,6 +331,7 @@ const Cluster& Fleet::manager() const { return state_->manager; }
 std::vector<const Cluster*> Fleet::workers() const { return state_->listed; }
 const Cluster& Fleet::worker(const std::string& name) const { return *state_->cluster(name); }
 bool Fleet::has_job(const ObjectRef& workload) const { return state_->index.resolve(workload) != workload; }
+bool Fleet::has_copies(const ObjectRef& ref) const { return !state_->index.of(ref).copies.empty(); }
 const Routes& Fleet::routes() const { return state_->routes; }
 const Census& Fleet::census() const { return state_->census; }
 

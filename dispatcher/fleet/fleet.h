@@ -13,8 +13,8 @@ struct FleetListener {
   // A cluster's health, settings or queues have changed. For the manager, this also covers the routes.
   std::function<void(const std::string& cluster)> on_cluster = [](auto&&) {};
   std::function<void(const std::string& cluster)> on_quota_freed = [](auto&&) {};
-  // A queue has changed that no job uses.
-  std::function<void()> on_unused_queue = [] {};
+  // A queue has changed, in a way that concerns no job.
+  std::function<void(const std::string& cluster)> on_unused_queue = [](auto&&) {};
   // The requests under way to that cluster will not be answered.
   std::function<void(const std::string& cluster)> on_disconnect = [](auto&&) {};
   // There may be a kept copy that is not watched, and no longer wanted. `copy` is its last state, if that is
@@ -34,7 +34,7 @@ class Fleet {
 
   // True once the manager's objects have been read, so that decisions can be made.
   bool ready() const;
-  // True while it lacks nothing for that but the lists of jobs and Workloads.
+  // True while only the lists of jobs and Workloads are still loading.
   bool is_listing_jobs() const;
   // Returns when the fleet last became ready.
   Instant ready_since() const;
@@ -64,6 +64,7 @@ class Fleet {
   std::vector<Copy> unneeded_copies(const ObjectRef& source) const;
   // True for a Workload that is decided about as part of its job.
   bool has_job(const ObjectRef& workload) const;
+  bool has_copies(const ObjectRef& ref) const;
   // It is set for a job that has no copy yet, whose decisions are less urgent than all others.
   std::optional<Rank> rank(const ObjectRef& ref) const;
 

@@ -14,7 +14,7 @@ struct PendingEntry {
 
 // Where a job would stand in that queue.
 struct Standing {
-  // It is the first job of its size, and that size is among the first few of its group. Only such a job keeps
+  // It is the first job of its size, and among the oldest or smallest in its group. Only such a job keeps
   // offers on full workers.
   bool is_in_front = true;
   bool is_outranked = false;  // A job of higher priority waits for one of its workers.

@@ -14,9 +14,10 @@ class FleetState {
     if (cluster.name == kManagerCluster) return void(++changes_);
     if (!cluster.active()) return void(away_[cluster.name] = cluster.health.reason);
     away_.erase(cluster.name);
-    const Outline now{cluster.settings, cluster.identity, cluster.informers, cluster.quota.spec_hash()};
-    if (std::exchange(outlines_[cluster.name], now) != now) ++changes_;
+    if (std::exchange(outlines_[cluster.name], outline_of(cluster)) != outline_of(cluster)) ++changes_;
   }
+  // All earlier changes of that worker must have been noted.
+  void ignore_change_of(const Cluster& worker) { outlines_[worker.name] = outline_of(worker); }
 
   std::size_t number() const {
     std::string text = std::to_string(changes_);
@@ -27,6 +28,9 @@ class FleetState {
  private:
   using Outline =
       std::tuple<ClusterSettings, std::string, std::map<std::string, InformerStatus>, std::size_t>;
+  static Outline outline_of(const Cluster& worker) {
+    return {worker.settings, worker.identity, worker.informers, worker.quota.spec_hash()};
+  }
 
   std::uint64_t changes_ = 0;
   std::map<std::string, std::string> away_;

@@ -9,7 +9,7 @@ namespace rayferry::dispatcher {
 namespace {
 
 // Without this limit, a backlog of unlike jobs would put thousands of offers on the workers.
-constexpr std::size_t kClassesInFront = 16;
+constexpr std::size_t kOldestInFront = 16;
 
 using Member = std::pair<Rank, ObjectRef>;
 
@@ -76,6 +76,10 @@ struct Group {
   // For each worker, this is the worst prospect that any job in front may have been decided with.
   std::vector<Prospect> prospects;
   bool has_had_prospects = false;  // Until it has, none of its jobs cares whether it is in front.
+  std::set<Member> front;          // This is kept only from then on.
+  // Since the fleet last changed, a stale job that fitted on one of these has turned out not to be allowed
+  // there.
+  std::set<const Cluster*> ruled_out;
   std::map<std::vector<kube::Quantity>, Class> classes;
   SizeIndex<Member, const Class*> by_rank;  // The key is the first member.
   std::map<const Cluster*, Cursor> cursors;
@@ -121,19 +125,33 @@ struct PendingQueue::State {
 
   bool is_stale(const ObjectRef& job) const { return positions.at(job).fleet_state != fleet_state; }
 
-  // Enqueues the first jobs of the classes that are in front, or have just left it, from that place on.
-  void enqueue_front(const Group& group, std::size_t from) const {
+  // The oldest jobs may all be too large to preempt enough, or to get a turn, so the smallest are in front
+  // too.
+  static std::set<Member> front_of(const Group& group) {
+    std::set<Member> front;
+    for (auto next = group.by_rank.begin(); next != group.by_rank.end() && front.size() < kOldestInFront;
+         ++next)
+      front.insert(next->first);
+    for (const Class* smallest : group.by_rank.smallest()) front.insert(smallest->first());
+    return front;
+  }
+
+  // Enqueues the jobs that have come to the front, or have left it.
+  void update_front(Group& group) const {
     if (!group.has_had_prospects) return;
-    auto next = group.by_rank.begin();
-    for (std::size_t place = 0; place <= kClassesInFront && next != group.by_rank.end(); ++place, ++next) {
-      if (place >= from) enqueue(next->first.second);
+    const std::set<Member> earlier = std::exchange(group.front, front_of(group));
+    std::vector<Member> moved;
+    std::ranges::set_symmetric_difference(earlier, group.front, std::back_inserter(moved));
+    for (const auto& [rank, job] : moved) {
+      if (positions.contains(job)) enqueue(job);
     }
   }
 
   // Whether jobs of lower priority may keep offers on full workers depends on who waits ahead of them.
   void enqueue_fronts_below(const Group& changed) const {
     for (const auto& [key, group] : groups) {
-      if (group.minus_priority > changed.minus_priority) enqueue_front(group, 0);
+      if (group.minus_priority <= changed.minus_priority) continue;
+      for (const auto& [rank, job] : group.front) enqueue(job);
     }
   }
 
@@ -165,18 +183,18 @@ struct PendingQueue::State {
   }
 
   void join(const ObjectRef& job, const Position& position) {
+    positions.emplace(job, position);
     Class& alike = *position.alike;
     const auto member = alike.members.emplace(position.rank, job).first;
-    if (member != alike.members.begin()) return;
-    if (const auto former = std::next(member); former != alike.members.end()) {
-      position.group->by_rank.erase(*former);
-      enqueue(former->second);
+    if (member == alike.members.begin()) {
+      if (alike.members.size() > 1) position.group->by_rank.erase(*std::next(member));
+      position.group->by_rank.insert(*member, &alike);
     }
-    position.group->by_rank.insert(*member, &alike);
-    if (is_in_front(*position.group, *member)) enqueue_front(*position.group, kClassesInFront);
+    update_front(*position.group);
   }
 
-  void leave(const ObjectRef& job, const Position& position, bool still_waits) {
+  void leave(const ObjectRef& job) {
+    const Position position = positions.extract(job).mapped();
     Group& group = *position.group;
     Class& alike = *position.alike;
     const Member member(position.rank, job);
@@ -188,22 +206,20 @@ struct PendingQueue::State {
       group.classes.erase(class_key(alike.requests));
     } else {
       group.by_rank.insert(alike.first(), &alike);
-      // Otherwise a change in the fleet would move the whole class, one job after the other.
-      if (!still_waits || !is_stale(alike.first().second)) enqueue(alike.first().second);
     }
-    if (is_in_front(group, member)) enqueue_front(group, kClassesInFront - 1);
+    update_front(group);
     if (!group.classes.empty()) return;
     while (!group.cursors.empty()) set_cursor(group, *group.cursors.begin()->first, std::nullopt);
     enqueue_fronts_below(group);
     groups.erase(std::string(group.key));
   }
 
-  static bool is_in_front(const Group& group, const Member& member) {
-    std::size_t ahead = 0;
-    for (auto next = group.by_rank.begin(); next != group.by_rank.end() && next->first < member; ++next) {
-      if (++ahead == kClassesInFront) return false;
+  // Otherwise an idle worker that the group may not use would have all of its stale jobs decided at once.
+  static void note_ruled_out(Group& group, const Member& decided, const PendingEntry& entry) {
+    for (const auto& [worker, cursor] : group.cursors) {
+      if (cursor == Cursor{decided, true} && !std::ranges::binary_search(entry.workers, worker->name))
+        group.ruled_out.insert(worker);
     }
-    return true;
   }
 
   void set_cursor(Group& group, const Cluster& worker, const std::optional<Cursor>& cursor) {
@@ -215,12 +231,12 @@ struct PendingQueue::State {
   }
 
   const Class* first_that_fits(const Group& group, const Cluster& worker, const Cursor& cursor) const {
-    if (!takes_jobs(worker)) return nullptr;
+    // A stale job may be able to use a worker that it could not use when it was decided.
+    const bool is_awaited = group.index_of(worker.name).has_value();
+    if (!takes_jobs(worker) || (!is_awaited && group.ruled_out.contains(&worker))) return nullptr;
     const kube::Key queue = worker.queue_for(group.queue);
     const Amounts room =
         amounts_of(group.resources, worker.quota.room_for(queue, group.classes.begin()->second.requests));
-    // A stale job may be able to use a worker that it could not use when it was decided.
-    const bool is_awaited = group.index_of(worker.name).has_value();
     return group.by_rank.find(cursor.at, room, [&](const Class& alike) {
       return !(cursor.has_passed && alike.first() == cursor.at) &&
              (is_awaited || is_stale(alike.first().second)) &&
@@ -240,29 +256,24 @@ void PendingQueue::update(const ObjectRef& job, Rank rank, std::optional<Pending
   const auto known = s.positions.find(job);
   if (known != s.positions.end()) {
     Position& position = known->second;
+    if (entry) State::note_ruled_out(*position.group, {position.rank, job}, *entry);
     if (entry && rank == position.rank && entry->requests == position.alike->requests &&
         entry->queue == position.group->queue && entry->workers == position.group->workers) {
-      s.group_for(*entry, rank);
       position.fleet_state = s.fleet_state;
-      return;
+      return s.update_front(s.group_for(*entry, rank));
     }
-    s.leave(job, s.positions.extract(known).mapped(), entry.has_value());
+    s.leave(job);
   }
   if (!entry) return;
   Group& group = s.group_for(*entry, rank);
-  const Position position{&group, &State::class_for(group, std::move(entry->requests)), rank, s.fleet_state};
-  s.positions.emplace(job, position);
-  s.join(job, position);
+  s.join(job, {&group, &State::class_for(group, std::move(entry->requests)), rank, s.fleet_state});
 }
 
 Standing PendingQueue::standing(const ObjectRef& job, Rank rank, const PendingEntry& entry) const {
-  if (const auto group = state_->groups.find(group_key(entry)); group != state_->groups.end()) {
-    const Member member(rank, job);
-    const auto alike = group->second.classes.find(class_key(entry.requests));
-    const bool is_first = alike == group->second.classes.end() || alike->second.first().second == job ||
-                          member < alike->second.first();
-    if (!is_first || !State::is_in_front(group->second, member)) return {.is_in_front = false};
-  }
+  // A job that comes to the front only by this decision is enqueued again.
+  const auto group = state_->groups.find(group_key(entry));
+  if (group != state_->groups.end() && !group->second.front.contains({rank, job}))
+    return {.is_in_front = false};
   return {.is_outranked = std::ranges::any_of(state_->groups, [&](const auto& named) {
             const Group& other = named.second;
             return other.minus_priority < rank.minus_priority &&
@@ -283,7 +294,8 @@ void PendingQueue::on_quota_freed(const Cluster& worker) {
     const Prospect prospect = worker.quota.prospect(worker.queue_for(group.queue), -group.minus_priority);
     if (std::exchange(group.prospects[*index], prospect) >= prospect) continue;
     group.has_had_prospects = true;
-    state_->enqueue_front(group, 0);
+    group.front.clear();
+    state_->update_front(group);
   }
 }
 
@@ -306,7 +318,9 @@ void PendingQueue::enqueue_next(std::optional<Rank> limit) {
 }
 
 void PendingQueue::set_fleet_state(std::size_t state) {
-  if (std::exchange(state_->fleet_state, state) != state) state_->may_have_stale = true;
+  if (std::exchange(state_->fleet_state, state) == state) return;
+  state_->may_have_stale = true;
+  for (auto& [key, group] : state_->groups) group.ruled_out.clear();
 }
 
 bool PendingQueue::refresh(std::size_t count) {

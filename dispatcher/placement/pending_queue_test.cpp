@@ -59,15 +59,13 @@ TEST_CASE_FIXTURE(Backlog, "room goes to one job at a time, by rank, among those
   CHECK(next().empty());
 }
 
-TEST_CASE_FIXTURE(Backlog, "only the first of like jobs is enqueued, and it enqueues the next as it leaves") {
+TEST_CASE_FIXTURE(Backlog, "only the first of like jobs is enqueued, and the next once that has left") {
   for (const int number : {1, 2, 3}) add(number, 1, 1);
-  CHECK(pending.standing(ref(1), rank(1), entry(1, 1)).is_in_front);
-  CHECK_FALSE(pending.standing(ref(2), rank(2), entry(1, 1)).is_in_front);
   free(1, 1);
   CHECK(next() == "1");
-  CHECK(next().empty());
   pending.update(ref(1), {}, std::nullopt);
-  CHECK(enqueued == std::vector<std::string>{"2"});
+  CHECK(next() == "2");
+  CHECK(next().empty());
 }
 
 TEST_CASE_FIXTURE(Backlog, "the index finds the job that a search of every job would") {
@@ -95,19 +93,25 @@ TEST_CASE_FIXTURE(Backlog,
   add(1, 1, 1, 5);
   CHECK(pending.standing(ref(2), rank(2, 1), entry(1, 1, 1)).is_outranked);
   CHECK_FALSE(pending.standing(ref(2), rank(2, 1), entry(1, 1, 1, "w2")).is_outranked);
-  CHECK_FALSE(pending.standing(ref(2), rank(2, 5), entry(2, 1, 5)).is_outranked);
+  CHECK_FALSE(pending.standing(ref(2), rank(2, 6), entry(2, 1, 6)).is_outranked);
 }
 
 TEST_CASE_FIXTURE(Backlog, "only the jobs in front hear that an offer could gain something, and only once") {
-  for (int number = 1; number <= 100; ++number) add(number, number, 1);
-  CHECK(pending.standing(ref(16), rank(16), entry(16, 1)).is_in_front);
-  CHECK_FALSE(pending.standing(ref(17), rank(17), entry(17, 1)).is_in_front);
+  for (int number = 1; number <= 100; ++number) add(number, number, number < 50 ? 4 : 1);
+  add(101, 1, 4);
+  const auto is_in_front = [&](int number, int cpus, int gpus) {
+    return pending.standing(ref(number), rank(number), entry(cpus, gpus)).is_in_front;
+  };
   free(0, 0, "StrictFIFO");
   CHECK(std::exchange(enqueued, {}).size() == 17);
+  CHECK(is_in_front(16, 16, 4));
+  CHECK(is_in_front(50, 50, 1));
+  CHECK_FALSE(is_in_front(17, 17, 4));
+  CHECK_FALSE(is_in_front(101, 1, 4));
   free(0, 0, "StrictFIFO");
   CHECK(next().empty());
-  pending.update(ref(3), {}, std::nullopt);
-  CHECK(next() == "17 18");
+  for (const int number : {3, 50}) pending.update(ref(number), {}, std::nullopt);
+  CHECK(next() == "17 51");
 }
 
 TEST_CASE_FIXTURE(
@@ -127,6 +131,16 @@ TEST_CASE_FIXTURE(
   pending.set_fleet_state(0);
   CHECK(pending.refresh(5));
   CHECK(next() == "2");
+}
+
+TEST_CASE_FIXTURE(Backlog, "an idle worker that stale jobs may not use is tried for only one of them") {
+  for (int number = 1; number <= 5; ++number)
+    pending.update(ref(number), rank(number), entry(number, 1, 0, "w2"));
+  pending.set_fleet_state(1);
+  free(9, 9);
+  CHECK(next() == "1");
+  pending.update(ref(1), rank(1), entry(1, 1, 0, "w2"));
+  CHECK(next().empty());
 }
 
 }  // namespace

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <ext/pb_ds/assoc_container.hpp>
+#include <vector>
 
 namespace rayferry::dispatcher {
 
@@ -40,6 +42,18 @@ class SizeIndex {
   template <typename Test>
   Pointer find(const Key& from, const Amounts& room, const Test& test) const {
     return find(tree_.node_begin(), from, room, test);
+  }
+
+  // Returns, for each resource, the first of the values that have least of it.
+  std::vector<Pointer> smallest() const {
+    std::vector<Pointer> found;
+    for (std::size_t i = 0; !tree_.empty() && i < Amounts().size(); ++i) {
+      Amounts room;
+      room.fill(HUGE_VALF);
+      room[i] = tree_.node_begin().get_metadata()[i];
+      found.push_back(find(begin()->first, room, [](const auto&) { return true; }));
+    }
+    return found;
   }
 
  private:

@@ -5,7 +5,7 @@
 namespace rayferry::simulation {
 namespace {
 
-constexpr int kBacklog = 300;
+constexpr int kBacklog = 1000;
 
 // Each worker runs one job of 2 CPUs, and all the others wait. No two have the same size.
 struct Backlog : World {
@@ -64,13 +64,13 @@ TEST_CASE_FIXTURE(Backlog, "a backlog of unlike jobs is decided again only as fa
 
 TEST_CASE_FIXTURE(Backlog, "the end of a backlog gets new room at once, and a new reason soon") {
   Json queue = cluster("w2").get(kueue::kClusterQueues, {"", kQueue});
-  patch("w2", queue, Json().set("spec", fakes::cluster_queue({.cpu = "3701m"})["spec"]));
+  patch("w2", queue, Json().set("spec", fakes::cluster_queue({.cpu = "3001m"})["spec"]));
   clock.advance(2s);
   CHECK(kube::name(executions.back().job) == name_of(kBacklog - 1));
 
   patch(kManager, manager().get(kueue::kMultiKueueClusters, {"", "w1"}),
         Json().set({"metadata", "annotations", dispatcher::kCordoned}, "true"));
-  clock.advance(10s);
+  clock.advance(25s);
   CHECK(contains(reason_of(kBacklog - 2), "w1: cordoned"));
 }
 
@@ -90,6 +90,38 @@ TEST_CASE_FIXTURE(Fixture,
   CHECK_FALSE(process.controller().fleet().ready());
   await([&] { return !own_workload("w1"); });
   CHECK(starts() == "w1");
+}
+
+TEST_CASE("a small job preempts though many older ones of its priority are too large to") {
+  World world({.queue = {.cpu = "1000"}, .workers = {{"w1", {.cpu = "8", .preempts = true}}}});
+  world.start();
+  world.manager().put(kWorkloadPriorityClasses, fakes::priority_class("high", 10));
+  world.submit({.name = "low", .cpu = "2"});
+  world.submit({.name = "high", .cpu = "6", .priority_class = "high"});
+  world.clock.advance(5s);
+  for (int i = 0; i < 30; ++i)
+    world.submit(
+        {.name = fmt::format("large-{}", i), .cpu = fmt::format("{}m", 4000 + i), .priority_class = "high"});
+  world.clock.advance(5s);
+  REQUIRE(world.executions.size() == 2);
+  world.submit({.name = "small", .cpu = "1", .priority_class = "high"});
+  CHECK(world.clock.run_until([&] { return kube::name(world.executions.back().job) == "small"; }, 1min));
+}
+
+TEST_CASE_FIXTURE(Backlog, "when the manager is back, only the running jobs are read ahead of its lists") {
+  const dispatcher::Fleet& fleet = processes.front().controller().fleet();
+  partition(kManager, memory::Partition::kRefused);
+  REQUIRE(clock.run_until([&] { return !fleet.ready(); }, 1min));
+  std::set<std::string> read;
+  fabric.trace = [&](const std::string& line) {
+    const auto name =
+        cut(cut(line, "manager GET /apis/ray.io/v1/namespaces/default/rayjobs/").second, ":").first;
+    if (line.starts_with("rayferry") && !name.empty()) read.emplace(name);
+  };
+  processes.front().network.set_faults(kManager, {.latency = 100ms});
+  REQUIRE(clock.run_until([&] { return fleet.ready(); }, 1min));
+  fabric.trace = nullptr;
+  CHECK(read == std::set<std::string>{"running-1", "running-2"});
 }
 
 }  // namespace

@@ -21,7 +21,7 @@ struct Fault {
   static Fault drop_reply() { return {Kind::kDropReply}; }
   // The server gets the request after `time` or on release_delayed(), even if the caller has left by then.
   static Fault delay(Duration time = Duration::max()) { return {Kind::kDelay, time}; }
-  // The request is never answered, and the server never hears of the request.
+  // The request is never answered, and the server never hears of it.
   static Fault stall() { return {Kind::kStall}; }
   // The fault proxy answers in the server's place, with a Status object.
   static Fault answer(int status, http::Headers headers = {}) {
