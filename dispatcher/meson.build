@@ -1,4 +1,5 @@
 dispatcher_sources = files(
+  'controller/backlog.cpp',
   'controller/controller.cpp',
   'controller/executor.cpp',
   'controller/kept_copies.cpp',

@@ -57,11 +57,11 @@ unit_programs() {
   ninja -C "$1" -t targets all | sed -n 's/^\([a-z0-9_]*_test\): cpp_LINKER$/\1/p' | tac
 }
 
-# run_unit_tests BUILD-FOLDER [DOCTEST-OPTION...]: runs one program on each core, but none named in $left_out.
+# run_unit_tests BUILD-FOLDER [DOCTEST-OPTION...]: runs one program on each core, but none that matches $left_out.
 run_unit_tests() {
   local program running=0
   for program in $(unit_programs "$1"); do
-    [[ $program != "${left_out:-}" ]] || continue
+    [[ ! $program =~ ^(${left_out:-})$ ]] || continue
     if ((++running > $(getconf _NPROCESSORS_ONLN))); then wait -n || true; fi
     in_background run_unit_program "$1/$program" "${@:2}"
   done

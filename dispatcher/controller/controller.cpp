@@ -1,13 +1,12 @@
 #include "dispatcher/controller/controller.h"
 
 #include "base/log.h"
+#include "dispatcher/controller/backlog.h"
 #include "dispatcher/controller/executor.h"
 #include "dispatcher/controller/kept_copies.h"
 #include "dispatcher/controller/read_ahead.h"
 #include "dispatcher/controller/work_queue.h"
 #include "dispatcher/model/record.h"
-#include "dispatcher/placement/fleet_state.h"
-#include "dispatcher/placement/pending_queue.h"
 #include "dispatcher/reconcile/decide.h"
 #include "kube/client/election.h"
 #include "kube/client/events.h"
@@ -21,8 +20,6 @@ constexpr int kDecisionsInARow = 32;
 // them.
 constexpr std::size_t kMaxCallsForNewJobs = 12;
 constexpr Duration kTimeToFinishCalls = 1s;
-// After a change in the fleet, this many of the jobs that wait for room get a new reason each second.
-constexpr std::size_t kRefreshesPerSecond = 50;
 // After a start, a backlog of this length waits for the workers, instead of taking the CPU that connecting
 // needs.
 constexpr std::size_t kLongBacklog = 1000;
@@ -59,8 +56,7 @@ struct Controller::State {
   Instant leading_since;  // Which jobs are stranded is known only from then on.
 
   WorkQueue work_queue;
-  PendingQueue pending{[this](const ObjectRef& ref) { enqueue(ref); }};
-  FleetState fleet_state;
+  Backlog pending{clock, [this](const ObjectRef& ref) { enqueue(ref); }};
   Shortages shortages;
   std::map<ObjectRef, Tracked> tracked;
   std::map<std::string, int> stranded;
@@ -68,7 +64,6 @@ struct Controller::State {
   std::set<std::string> clusters_with_freed_quota;
   kueue::Workload workload;  // This is the Workload of the decision that is being made.
   std::optional<Handle> draining;
-  std::optional<Handle> refresh_timer;
   Handle gc_timer;
   Handle stop_timer;
   bool stopping = false;
@@ -143,26 +138,9 @@ struct Controller::State {
     }
   }
 
-  void refresh_pending() {
-    refresh_timer.reset();
-    if (pending.refresh(kRefreshesPerSecond)) refresh_timer = clock.after(1s, [this] { refresh_pending(); });
-  }
-
-  void tell_pending_of(const std::set<std::string>& clusters) {
-    const bool is_manager = clusters.contains(kManagerCluster);
-    if (is_manager) fleet_state.note_change_of(fleet->manager());
-    for (const Cluster* worker : fleet->workers()) {
-      if (!is_manager && !clusters.contains(worker->name)) continue;
-      fleet_state.note_change_of(*worker);
-      clusters_with_freed_quota.insert(worker->name);
-    }
-    pending.set_fleet_state(fleet_state.number());
-    if (!refresh_timer) refresh_pending();
-  }
-
   void on_unused_queue(const std::string& cluster) {
     if (cluster != kManagerCluster && !changed_clusters.contains(cluster))
-      fleet_state.ignore_change_of(fleet->worker(cluster));
+      pending.ignore_change_of(fleet->worker(cluster));
     enqueue_cluster_queues();
   }
 
@@ -183,7 +161,7 @@ struct Controller::State {
     }
     kept->clusters_changed();
     enqueue_waiting_and_those_on(clusters);
-    tell_pending_of(clusters);
+    pending.on_clusters_changed(*fleet, clusters);
     enqueue_cluster_queues();
     if (clusters.contains(kManagerCluster)) {
       for (const ObjectRef& ref : fleet->objects()) {

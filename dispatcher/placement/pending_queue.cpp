@@ -97,8 +97,8 @@ struct Search {
   const Cluster* worker;
 
   bool operator<(const Search& other) const {
-    if (const auto order = cursor <=> other.cursor; order != 0) return order < 0;
-    return group != other.group ? group->key < other.group->key : worker->name < other.worker->name;
+    return std::tie(cursor, group->key, worker->name) <
+           std::tie(other.cursor, other.group->key, other.worker->name);
   }
 };
 
