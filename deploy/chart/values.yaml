@@ -48,6 +48,7 @@ monitoring:
   # This puts the dashboard into a ConfigMap with the label by which Grafana's sidecar finds it.
   dashboard: false
 
+# docs/performance.md says how much memory a fleet needs.
 resources:
   requests: {cpu: 100m, memory: 128Mi}
   limits: {memory: 1Gi}

@@ -28,7 +28,11 @@ Json finished_job(int number, WallTime end) {
 Json finished_workload(const Json& job) {
   Json workload = fakes::controlled_by(fakes::object(kueue::kWorkloads, fakes::workload_key(job)), job);
   workload.set({"spec", "podSets"}, fakes::pod_sets(job)).set({"spec", "queueName"}, kQueue);
-  workload.edit({"status", "admissionChecks"}).push(Json::object({{"name", kQueue}, {"state", "Ready"}}));
+  workload.edit({"status", "admissionChecks"})
+      .push(Json::object({{"name", kQueue},
+                          {"state", "Ready"},
+                          {"message", ""},
+                          {"lastTransitionTime", job["status"]["endTime"]}}));
   return kube::with_condition(workload, {"Finished", true, "Succeeded"}, fleet::loop().wall());
 }
 
