@@ -77,12 +77,6 @@ struct Http2Connection::Callbacks {
   }
 
   static nghttp2_session* new_session(Http2Connection* connection, std::size_t max_streams) {
-    nghttp2_session_callbacks* callbacks = nullptr;
-    nghttp2_session_callbacks_new(&callbacks);
-    nghttp2_session_callbacks_set_on_header_callback(callbacks, on_header);
-    nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks, on_body);
-    nghttp2_session_callbacks_set_on_frame_recv_callback(callbacks, on_frame);
-    nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, on_close);
     nghttp2_option* options = nullptr;
     nghttp2_option_new(&options);
     nghttp2_option_set_peer_max_concurrent_streams(options, max_streams);
@@ -90,9 +84,8 @@ struct Http2Connection::Callbacks {
     // As in Go, a proxy may leave spaces around a header's value.
     nghttp2_option_set_no_rfc9113_leading_and_trailing_ws_validation(options, 1);
     nghttp2_session* session = nullptr;
-    nghttp2_session_client_new2(&session, callbacks, connection, options);
+    nghttp2_session_client_new2(&session, callback_table<Callbacks>().get(), connection, options);
     nghttp2_option_del(options);
-    nghttp2_session_callbacks_del(callbacks);
     return session;
   }
 };

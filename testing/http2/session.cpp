@@ -127,15 +127,8 @@ struct Http2Session::Callbacks {
   }
 
   static nghttp2_session* new_session(Http2Session* owner) {
-    nghttp2_session_callbacks* callbacks = nullptr;
-    nghttp2_session_callbacks_new(&callbacks);
-    nghttp2_session_callbacks_set_on_header_callback(callbacks, on_header);
-    nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks, on_body);
-    nghttp2_session_callbacks_set_on_frame_recv_callback(callbacks, on_frame);
-    nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, on_close);
     nghttp2_session* session = nullptr;
-    nghttp2_session_server_new(&session, callbacks, owner);
-    nghttp2_session_callbacks_del(callbacks);
+    nghttp2_session_server_new(&session, callback_table<Callbacks>().get(), owner);
     return session;
   }
 };
