@@ -94,6 +94,9 @@ TEST_CASE_FIXTURE(Backlog,
   CHECK(pending.standing(ref(2), rank(2, 1), entry(1, 1, 1)).is_outranked);
   CHECK_FALSE(pending.standing(ref(2), rank(2, 1), entry(1, 1, 1, "w2")).is_outranked);
   CHECK_FALSE(pending.standing(ref(2), rank(2, 6), entry(2, 1, 6)).is_outranked);
+  PendingEntry equal = entry(2, 1, 5);
+  equal.queue.name = "other";
+  CHECK_FALSE(pending.standing(ref(2), rank(2, 5), equal).is_outranked);
 }
 
 TEST_CASE_FIXTURE(Backlog, "only the jobs in front hear that an offer could gain something, and only once") {
