@@ -5,6 +5,8 @@ namespace rayferry::cli {
 namespace {
 
 constexpr Duration kDefaultExpiryWarning = 168h;
+// A Service works only once kube-proxy knows its new pods, and the API server may take 30 seconds to notice.
+constexpr Duration kTimeForService = 1min;
 
 // The live view cannot start without these CRDs.
 std::vector<Finding> missing_crds(const kube::Reply& discovery) {
@@ -39,6 +41,23 @@ int report(const Arguments& arguments, std::vector<Finding> findings) {
   return problems == 0 ? kFine : kProblem;
 }
 
+// Right after an installation or an upgrade, a Service that fails is no problem yet.
+Facts gather_settled_facts(const Arguments& arguments, FleetView& view, Duration expiry_warning) {
+  Facts facts = gather_facts(view, expiry_warning);
+  // The deadline matters if the controller's clock is ahead, or if it keeps restarting.
+  const WallTime deadline = facts.now + kTimeForService;
+  const auto may_recover = [&] {
+    return facts.now < deadline && is_service_starting(facts.manager, facts.now - kTimeForService);
+  };
+  if (may_recover())
+    print_progress(arguments, "The controller has only just started. Waiting for its Service to answer.");
+  while (may_recover()) {
+    view.session().sleep(2s);
+    facts = gather_facts(view, expiry_warning);
+  }
+  return facts;
+}
+
 int doctor(const Arguments& arguments, FleetView& view) {
   const auto warning = duration_flag(arguments, "--expiry-warning", kDefaultExpiryWarning);
   if (!warning) return wrong_usage(warning.error());
@@ -46,7 +65,7 @@ int doctor(const Arguments& arguments, FleetView& view) {
   if (!discovery.ok() && discovery.code != 404) return problem(cannot("reach the manager", discovery));
   if (const auto missing = missing_crds(discovery); !missing.empty()) return report(arguments, missing);
   if (const auto read = view.read_all(); !read) return problem(read.error());
-  const Facts facts = gather_facts(view, *warning);
+  const Facts facts = gather_settled_facts(arguments, view, *warning);
   Diagnosis diagnosis{facts, view.fleet().manager(), view.fleet().workers(), view.fleet().routes()};
   check_manager(diagnosis);
   check_workers(diagnosis);

@@ -144,16 +144,24 @@ void check_routes(Diagnosis& d) {
   }
 }
 
+bool webhook_fails(const ManagerFacts& manager) {
+  return manager.webhook_trial && manager.webhook_trial["spec"]["managedBy"].str() != adapter::kManagedBy;
+}
+
+bool log_api_fails(const ManagerFacts& manager) {
+  return manager.log_api && !kube::is_true(manager.log_api, "Available");
+}
+
 void check_extensions(Diagnosis& d) {
   const Json& trial = d.facts.manager.webhook_trial;
   if (!d.facts.manager.has_webhook) {
     d.add(Finding::kNote, "webhook", "it is not registered, so jobs must set managedBy themselves",
           "set webhook.enabled in the chart");
-  } else if (trial && trial["spec"]["managedBy"].str() != adapter::kManagedBy) {
+  } else if (webhook_fails(d.facts.manager)) {
     d.add(Finding::kProblem, "webhook", "it did not set managedBy in a dry run of a " + trial["kind"].str(),
           "check that the controller runs with --tls-listen, its Service, and the caBundle");
   }
-  if (d.facts.manager.log_api && !kube::is_true(d.facts.manager.log_api, "Available")) {
+  if (log_api_fails(d.facts.manager)) {
     d.add(Finding::kProblem, "APIService " + kube::name(d.facts.manager.log_api),
           "it is not available: " + kube::condition(d.facts.manager.log_api, "Available")["message"].str(),
           "check that the controller runs with --tls-listen, its Service, and the caBundle");
@@ -161,6 +169,13 @@ void check_extensions(Diagnosis& d) {
 }
 
 }  // namespace
+
+bool is_service_starting(const ManagerFacts& manager, WallTime since) {
+  const auto is_new = [&](const Json& lease) {
+    return is_held(lease, since) && parse_time(lease["spec"]["acquireTime"].str()).value_or(since) > since;
+  };
+  return (webhook_fails(manager) || log_api_fails(manager)) && std::ranges::any_of(manager.leases, is_new);
+}
 
 void check_manager(Diagnosis& d) {
   for (const auto check :

@@ -89,6 +89,11 @@ class Release {
     });
   }
 
+  void route_service_to(const std::string& host) const {
+    s_.manager.patch(kServices, "rayferry",
+                     Json().set("spec", Json::object({{"type", "ExternalName"}, {"externalName", host}})));
+  }
+
  private:
   fleet::Outcome on_manager(std::vector<std::string> args) const {
     args.insert(args.end(), {"--namespace", s_.id});
@@ -116,8 +121,7 @@ class Release {
       edit_webhook([&](Json& client) { client.set({"service", "port"}, tls_port_); });
     if (s_.manager.get(kApiServices, kLogApiName))
       s_.manager.patch(kApiServices, kLogApiName, Json().set({"spec", "service", "port"}, tls_port_));
-    s_.manager.patch(kServices, "rayferry",
-                     R"({"spec": {"type": "ExternalName", "externalName": "localhost"}})"_json);
+    route_service_to("localhost");
   }
 
   Scenario& s_;
@@ -211,6 +215,26 @@ TEST_SUITE("local") {
     EVENTUALLY(!s.manager.get(kApiServices, kLogApiName));
     CHECK(output_of(s.manager.kubectl({"get", "--all-namespaces", "--output=name",
                                        "--selector=app.kubernetes.io/name=rayferry", kinds})) == "");
+  }
+
+  TEST_CASE("doctor gives the Service of a controller that has just started the time to come up") {
+    Scenario s({.workers = {"w1"}, .start = false});
+    const Release release(s, "");
+    release.run();
+    EVENTUALLY(serves_logs(s));
+    // Connections are refused there, as they are until kube-proxy has heard of the new pods.
+    release.route_service_to("127.0.0.2");
+    EVENTUALLY(!serves_logs(s) && !kube::is_true(s.manager.get(kApiServices, kLogApiName), "Available"));
+
+    fleet::Process doctor({{rayferry_binary(), "doctor", "--kubeconfig", s.manager.kubeconfig_file()}},
+                          fleet::scratch(s.id + "/doctor.log"));
+    EVENTUALLY(!doctor.output().empty());
+    release.route_service_to("localhost");
+    doctor.wait();
+    INFO(doctor.output());
+    CHECK(contains(doctor.output(), "has only just started"));
+    CHECK(!contains(doctor.output(), "it is not available"));
+    CHECK(!contains(doctor.output(), "it did not set managedBy"));
   }
 
   TEST_CASE("namespaces can be deleted after rayferry is scaled to 0, and its own can be while it runs") {
