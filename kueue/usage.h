@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <string>
 #include <vector>
@@ -29,12 +30,16 @@ struct Requests {
     std::map<std::string, kube::Quantity> resources;  // These are the totals of all its pods.
     Json node_selector;
     Json tolerations;
+    std::int64_t min_count = 0;  // If this is set, a queue may admit as few pods as that.
     friend bool operator==(const PodSet&, const PodSet&) = default;
   };
   std::vector<PodSet> pod_sets;
   std::int64_t priority = 0;
-  bool allows_partial_admission = false;
   bool has_node_affinity = false;
+
+  bool allows_partial_admission() const { return std::ranges::any_of(pod_sets, &PodSet::min_count); }
+  // Returns the least that a queue could admit.
+  Requests minimum() const;
   friend bool operator==(const Requests&, const Requests&) = default;
 };
 

@@ -56,6 +56,17 @@ Json Workload::demand() const {
   return demand;
 }
 
+Requests Requests::minimum() const {
+  Requests least = *this;
+  for (PodSet& pod_set : least.pod_sets) {
+    const std::int64_t kept = std::exchange(pod_set.min_count, 0);
+    if (kept <= 0) continue;
+    const kube::Quantity count = pod_set.resources["pods"] / kube::kOne;
+    for (auto& [resource, total] : pod_set.resources) total = kept < count ? total / count * kept : total;
+  }
+  return least;
+}
+
 Requests Workload::requests_for(const Json& demand) const {
   Requests requests{.priority = priority()};
   for (const Json& assignment : demand.items()) {
@@ -66,8 +77,8 @@ Requests Workload::requests_for(const Json& demand) const {
       if (const auto quantity = amount(value); quantity > 0) entry.resources[resource] = quantity;
     }
     entry.resources["pods"] = assignment["count"].integer(pod_set["count"].integer(1)) * kube::kOne;
+    entry.min_count = pod_set["minCount"].integer();
     requests.pod_sets.push_back(std::move(entry));
-    if (pod_set["minCount"]) requests.allows_partial_admission = true;
     if (pod["affinity"]["nodeAffinity"]) requests.has_node_affinity = true;
   }
   return requests;

@@ -36,7 +36,7 @@ Amounts amounts_of(const std::vector<std::string>& resources, const Quantities& 
 std::string group_key(const PendingEntry& entry) {
   const kueue::Requests& requests = entry.requests;
   std::string key = fmt::format("{} {} {} {}", entry.queue.str(), requests.priority,
-                                requests.allows_partial_admission, requests.has_node_affinity);
+                                requests.allows_partial_admission(), requests.has_node_affinity);
   for (const kueue::Requests::PodSet& pod_set : requests.pod_sets) {
     for (const auto& [resource, quantity] : pod_set.resources) key.append(" ").append(resource);
     key += pod_set.node_selector.dump() + pod_set.tolerations.dump();

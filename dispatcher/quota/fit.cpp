@@ -204,8 +204,8 @@ Fit QuotaCache::fit(const kube::Key& local_queue, const Requests& requests, cons
   Assignment now =
       assign(*queue, requests, entry == entries_.end() ? Usage{} : entry->second.usage, Load::kPresent);
   if (now.lacking.empty()) return {now.borrows ? Fit::kBorrowed : Fit::kFree, now.share_left};
-  if (requests.allows_partial_admission) return {};
   if (Fit idle = fit_when_idle(*queue, requests); idle.answer == Fit::kNever) return idle;
+  if (requests.allows_partial_admission()) return {};
   return {.answer = Fit::kFull,
           .prospect = prospect_in(*queue, requests.priority),
           .lacking = std::move(now.lacking)};
@@ -241,8 +241,9 @@ Fit QuotaCache::fit_when_idle(const kube::Key& local_queue, const Requests& requ
 }
 
 Fit QuotaCache::fit_when_idle(const Queue& queue, const Requests& requests) const {
+  if (requests.allows_partial_admission()) return fit_when_idle(queue, requests.minimum());
   const Assignment idle = assign(queue, requests, {}, Load::kIdle);
-  if (idle.lacking.empty() || requests.allows_partial_admission) return {Fit::kFree};
+  if (idle.lacking.empty()) return {Fit::kFree};
   const auto& code = idle.no_flavor_suits ? reason::kNoSuitableFlavor : reason::kTooSmall;
   return {.answer = Fit::kNever,
           .reason = code(idle.lacking),
@@ -269,7 +270,8 @@ void QuotaCache::assume(const kube::Key& copy, const std::string& local_queue, c
   const Queue* queue = synced_ ? find({copy.ns, local_queue}) : nullptr;
   const Assignment found = queue == nullptr ? Assignment{} : assign(*queue, requests, {}, Load::kPresent);
   const std::string name = queue == nullptr ? "" : queue->name;
-  if (!found.lacking.empty() && !requests.allows_partial_admission) return put(copy, {Entry::kParked, name});
+  if (!found.lacking.empty() && !requests.allows_partial_admission())
+    return put(copy, {Entry::kParked, name});
   if (unanswered_ == 0) last_answer_ = now;
   put(copy, {Entry::kAssumed, name, found.taken.empty() ? Usage{} : usage_of(*queue, found),
              requests.priority, now});

@@ -49,6 +49,16 @@ TEST_CASE_FIXTURE(Queues, "a queue is free, full for now, or too small for ever"
   CHECK(answer(gpus(9)) == Fit::kUnknown);
 }
 
+TEST_CASE_FIXTURE(Queues, "with partial admission, a queue is too small only for the minimum") {
+  put(queue("q", flavor("a", "8")));
+  Requests twelve_pods = gpus(12);
+  twelve_pods.pod_sets[0].resources["pods"] = 12 * kube::kOne;
+  twelve_pods.pod_sets[0].min_count = 8;
+  CHECK(answer(twelve_pods) == Fit::kUnknown);
+  twelve_pods.pod_sets[0].min_count = 9;
+  CHECK(answer(twelve_pods) == Fit::kNever);
+}
+
 TEST_CASE_FIXTURE(Queues, "a pod set takes one flavor, and only one whose nodes suit it") {
   put(queue("q", flavor("a", "4") + flavor("b", "2")));
   put(*parse_yaml("{kind: ResourceFlavor, metadata: {name: a}, spec: {nodeLabels: {chip: a}}}"));

@@ -75,7 +75,7 @@ Verdict judge(const Context& c, const Demand& demand) {
     if (fit->answer == Fit::kNever && (has_refused || !fit->uncertain)) {
       reasons.emplace_back(worker->name, fit->reason.message);
     } else if (has_refused && fit->answer == Fit::kFree && requests.has_node_affinity &&
-               !requests.allows_partial_admission) {
+               !requests.allows_partial_admission()) {
       reasons.emplace_back(worker->name, printable(refusal["words"].str()));
     } else {
       return {true};
@@ -83,7 +83,7 @@ Verdict judge(const Context& c, const Demand& demand) {
     if (!fit->lacking.empty()) ceilings[fit->lacking] = std::max(ceilings[fit->lacking], fit->ceiling);
   }
   if (reasons.size() < c.route->clusters.size()) return {};
-  std::vector<std::string> parts = largest_sizes(ceilings, requests);
+  std::vector<std::string> parts = largest_sizes(ceilings, requests.minimum());
   parts.push_back(format_summary(with_absent_workers(c, std::move(reasons))));
   return {false, reason::kStuck(join(parts, "; "))};
 }

@@ -1,5 +1,6 @@
 #include "dispatcher/model/names.h"
 #include "e2e/harness/steps.h"
+#include "kueue/names.h"
 
 // A job that cannot run holds up no other, and its history says what has happened to it.
 namespace rayferry::scenarios {
@@ -9,6 +10,19 @@ std::string first_ending(const Scenario& s, const Json& job) {
   const Json past =
       Json::parse(kube::annotation(on(s.manager, job), dispatcher::kPastAttempts)).value_or(Json());
   return past.item(0)["ending"].str();
+}
+
+TEST_SUITE("real-kueue") {
+  TEST_CASE("a Job that may be admitted in part is stuck while its minimum is too large for every worker") {
+    const Scenario s({.manager = {.cpu = "16"}, .w1 = {.cpu = "8"}, .workers = {"w1"}});
+    Json job = s.job({.annotations = Json().set(kueue::kMinParallelism, "10")}, kube::kBatchJobs);
+    job = s.manager.create(job.set({"spec", "parallelism"}, 12).set({"spec", "completions"}, 12));
+    EVENTUALLY(warned(s.manager, job, "it asks for 10 cpu, and at most 8 would fit") && !reserved(s, job));
+
+    set_queue(s, s.w1, {.cpu = "10"});
+    running(s, job);
+    CHECK(on(s.w1, job)["spec"]["parallelism"] == 10);
+  }
 }
 
 TEST_SUITE("local") {
