@@ -16,11 +16,8 @@ const kube::Resource kWebhooks{"admissionregistration.k8s.io", "v1", "MutatingWe
                                "mutatingwebhookconfigurations"};
 
 kube::Request dry_run(const kube::Resource& resource, const std::string& ns, Json object) {
-  kube::Request request = kube::create(
-      resource,
-      object.set({"metadata", "namespace"}, ns).set({"metadata", "generateName"}, "rayferry-doctor-"));
-  request.query.emplace_back("dryRun", "All");
-  return request;
+  object.set({"metadata", "namespace"}, ns).set({"metadata", "generateName"}, "rayferry-doctor-");
+  return kube::dry_run(kube::create(resource, std::move(object)));
 }
 
 // This works like `access_review`, but asks about a ServiceAccount.

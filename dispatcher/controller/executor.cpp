@@ -40,6 +40,11 @@ bool was_no_op(const Step& step, const kube::Reply& reply) {
   return step.action == Action::kPropagate && step.request.verb == kube::Verb::kCreate && !reply.body;
 }
 
+bool can_stand_in(const Json& existing, const Step& step) {
+  if (!step.request.has_parameter("dryRun")) return have_same_data(existing, step.request.body);
+  return !step.expected.object || have_same_data(existing, step.expected.object);
+}
+
 bool mentions(const std::vector<Step>& steps, const Target& target) {
   return std::ranges::any_of(
       steps, [&](const Step& step) { return step.target() == target || mentions(step.then, target); });
@@ -156,7 +161,7 @@ void Executor::compare_with_existing(Calls::iterator call, const kube::Reply& re
     if (!existing) return finish(call, {.error = "the worker's own object could not be read"});
     // Another manager would change or delete its object while our job uses it.
     const bool foreign = is_foreign(existing, fleet_.manager());
-    if (!foreign && have_same_data(existing, create.body)) return finish(call, {kOk});
+    if (!foreign && can_stand_in(existing, call->step)) return finish(call, {kOk});
     const Reason conflict =
         (foreign ? reason::kOtherManagersObject : reason::kOwnObject)(create.resource.kind, create.key.name);
     finish(call, {refusal.code, refusal.body, conflict.message}, conflict);

@@ -51,6 +51,9 @@ struct Expectation {
   // The cluster does not serve this kind, so any 404 means absent. Otherwise a 404 must name the object,
   // because a proxy may have sent it.
   bool unserved = false;
+  // The dry run of a kPropagate step may lack the data, so a worker's own object is compared with this one.
+  // It is null for the part of a snapshot, whose name is a hash of its data.
+  Json object;
 };
 
 // Returns the few objects of a list that a search is looking for.

@@ -28,6 +28,7 @@ struct Fit {
   std::string lacking;         // This is the resource of which there is too little, now or for ever.
   kube::Quantity ceiling = 0;  // For kNever, this is the most of that resource that the job could get there.
 
+  bool has_room() const { return answer < kUnknown; }
   bool may_fit() const { return answer <= kUnknown; }
   bool may_preempt() const { return prospect == Prospect::kPreemption; }
 };

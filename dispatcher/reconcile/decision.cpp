@@ -132,6 +132,14 @@ Step on_worker(Action action, const Cluster& worker, kube::Request request, std:
   return {action, worker.name, std::move(request), worker.name, std::move(why)};
 }
 
+Step after(std::vector<Step> earlier, Step last) {
+  for (; !earlier.empty(); earlier.pop_back()) {
+    earlier.back().then.push_back(std::move(last));
+    last = std::move(earlier.back());
+  }
+  return last;
+}
+
 Step search(const Cluster& worker, const kube::Resource& resource, const kube::Selection& selection,
             Pick pick) {
   return {.action = Action::kSearch,

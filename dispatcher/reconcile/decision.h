@@ -46,6 +46,8 @@ struct Decision : Context {
 };
 
 Step on_worker(Action action, const Cluster& worker, kube::Request request, std::string why);
+// Chains the steps, so that each follows only if the one before it has succeeded.
+Step after(std::vector<Step> earlier, Step last);
 Step search(const Cluster& worker, const kube::Resource& resource, const kube::Selection& selection,
             Pick pick);
 // Picks the first few objects that match.

@@ -86,18 +86,6 @@ Step store_nominees(const Decision& d, const std::vector<std::string>& nominees)
   return step;
 }
 
-// Otherwise a job whose ConfigMap the worker will not take would evict others there again and again. Secrets
-// and snapshots go only to the worker that has admitted the job.
-Step after_config_maps(const Context& c, const Cluster& worker, Step offer) {
-  for (std::vector<Step> steps = propagation(c, worker); !steps.empty(); steps.pop_back()) {
-    Step& step = steps.back();
-    if (step.request.resource != kube::kConfigMaps || step.fetches_data) continue;
-    step.then.push_back(std::move(offer));
-    offer = std::move(step);
-  }
-  return offer;
-}
-
 // Brings the offers on the workers in line with the nomination.
 void sync_offers(Decision& d, const std::vector<Candidate>& candidates, const Nomination& nomination) {
   std::vector<Step> offers;
@@ -109,8 +97,8 @@ void sync_offers(Decision& d, const std::vector<Candidate>& candidates, const No
     if (!one.can_take_offer()) continue;
     const kube::Request create = kube::create(kueue::kWorkloads, make_workload_copy(d, *one.cluster));
     Step offer = on_worker(Action::kOffer, *one.cluster, create, "the worker is nominated");
-    offers.push_back(one.fit.may_preempt() ? after_config_maps(d, *one.cluster, std::move(offer))
-                                           : std::move(offer));
+    offers.push_back(one.fit.has_room() ? std::move(offer)
+                                        : after(propagation_dry_run(d, *one.cluster), std::move(offer)));
   }
   for (const Copy& copy : d.copies) {
     if (kept.contains(copy.cluster) || !d.is_offer(copy)) continue;

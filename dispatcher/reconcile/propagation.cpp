@@ -42,6 +42,22 @@ std::vector<Step> propagation(const Context& c, const Cluster& worker) {
   return steps;
 }
 
+// Without this, a job whose objects the worker will not take would evict others there again and again.
+std::vector<Step> propagation_dry_run(const Context& c, const Cluster& worker) {
+  std::vector<Step> steps;
+  for (const Step& real : propagation(c, worker)) {
+    const kube::Request& create = real.request;
+    const Json present = c.on_cluster(worker, create.resource.kind, create.key.name);
+    if (present && !is_foreign(present, *c.manager)) continue;
+    Step step = on_worker(Action::kPropagate, worker, kube::dry_run(create), "");
+    if (!real.fetches_data) step.expected.object = create.body;
+    // Only the worker that admits the job gets to see its Secrets. Most types demand certain keys.
+    if (create.resource == kube::kSecrets) step.request.body.erase("data").erase("type");
+    steps.push_back(std::move(step));
+  }
+  return steps;
+}
+
 // `rayferry submit` creates the job first, so that each part has an owner from the start.
 Reason find_missing_code(const Context& c) {
   const std::vector<std::string> parts = snapshot_parts(c.job);

@@ -42,6 +42,8 @@ Attempt located_on(const Context& c, const Attempt& attempt, const Cluster& work
 
 // propagation.cpp returns the writes that bring the job's ConfigMaps and Secrets up to date on a worker.
 std::vector<Step> propagation(const Context& c, const Cluster& worker);
+// Returns the requests that show whether the worker would take those that it lacks, and change nothing.
+std::vector<Step> propagation_dry_run(const Context& c, const Cluster& worker);
 // It also tells why the job cannot start, if a part of its snapshot is not on the manager.
 Reason find_missing_code(const Context& c);
 

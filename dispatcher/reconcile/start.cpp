@@ -67,11 +67,7 @@ void begin_attempt(Decision& d, const Cluster& worker, const kueue::Workload& of
   step.then.push_back(create_job_copy(d, worker, attempt));
   if (!offer) step.then.back().event = {d.job, false, "MultiKueue", reason::kRunsOnHost(worker.name).message};
   if (auto admit = admission(d, worker, offer)) step.then.push_back(std::move(*admit));
-  for (std::vector<Step> earlier = propagation(d, worker); !earlier.empty(); earlier.pop_back()) {
-    earlier.back().then.push_back(std::move(step));
-    step = std::move(earlier.back());
-  }
-  d.add(std::move(step));
+  d.add(after(propagation(d, worker), std::move(step)));
   d.wait_briefly(reason::kAboutToStart(worker.name));
 }
 

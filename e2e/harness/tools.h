@@ -46,9 +46,7 @@ class Joiner {
 
 // Creates the object in a dry run, which stores nothing.
 inline kube::Reply try_out(const Cluster& cluster, const kube::Resource& kind, const Json& object) {
-  kube::Request request = kube::create(kind, object);
-  request.query = {{"dryRun", "All"}};
-  return cluster.send(request);
+  return cluster.send(kube::dry_run(kube::create(kind, object)));
 }
 
 // Returns a job with no managedBy, as a user who relies on the webhook writes it.

@@ -250,9 +250,9 @@ TEST_SUITE("local") {
         R"({"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingAdmissionPolicyBinding",
       "spec": {"validationActions": ["Deny"]}})"_json.set({"metadata", "name"}, s.id)
             .set({"spec", "policyName"}, s.id));
-    auto resume = kube::merge_patch(kube::kBatchJobs, kube::key(job), R"({"spec": {"suspend": false}})"_json);
-    resume.query.emplace_back("dryRun", "All");
-    EVENTUALLY(!s.manager.send(resume).ok());
+    const auto resume =
+        kube::merge_patch(kube::kBatchJobs, kube::key(job), R"({"spec": {"suspend": false}})"_json);
+    EVENTUALLY(!s.manager.send(kube::dry_run(resume)).ok());
 
     set_cpu_quota(s, s.w1, "2");
     EVENTUALLY(fakes::is_active(on(s.w1, job)) && fakes::is_active(on(s.w1, quick)));

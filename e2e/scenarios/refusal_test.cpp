@@ -59,10 +59,9 @@ TEST_SUITE("local") {
     const Json probe = s.w1.create(s.job({.name = "probe"}, adapter::kRayServices)
                                        .erase({"metadata", "labels"})
                                        .set({"spec", "rayClusterConfig", "suspend"}, true));
-    kube::Request resume = kube::merge_patch(adapter::kRayServices, kube::key(probe),
-                                             Json().set({"spec", "rayClusterConfig", "suspend"}, false));
-    resume.query = {{"dryRun", "All"}};
-    EVENTUALLY(s.w1.send(resume).refused());
+    const kube::Request resume = kube::merge_patch(
+        adapter::kRayServices, kube::key(probe), Json().set({"spec", "rayClusterConfig", "suspend"}, false));
+    EVENTUALLY(s.w1.send(kube::dry_run(resume)).refused());
 
     const Json service = s.submit({}, adapter::kRayServices);
     EVENTUALLY(Json::array(s.w1.list(adapter::kRayClusters)).item(0)["spec"]["suspend"] == true);

@@ -28,6 +28,15 @@ struct Full : Fixture {
   }
 
   void submit_urgent() { submitted = submit({.name = "urgent", .cpu = "2", .priority_class = "urgent"}); }
+  // The job mounts a volume, whose ConfigMap or Secret is labelled for copying.
+  void submit_urgent_with(const Json& volume, const kube::Resource& resource, Json object) {
+    object.set({"metadata", "labels", dispatcher::kCopyLabel}, "true").set({"data", "a"}, "ours0000");
+    manager().put(resource, object);
+    const Json job = fakes::ray_job({.name = "urgent", .cpu = "2", .priority_class = "urgent"});
+    submitted = submit_as(fakes::edit_templates(job, [&](const std::string&, std::int64_t, Json& pod) {
+      pod.set({"spec", "volumes"}, Json::array({volume}));
+    }));
+  }
   std::string victims() const {
     std::vector<std::string> names;
     for (const Execution& each : executions) {
@@ -62,18 +71,41 @@ TEST_CASE("a victim that is slow to go does not cost a second one under the othe
   }
 }
 
-TEST_CASE("a job whose ConfigMap no worker will take evicts nobody") {
-  Full f(Placement::kRanked);
-  Json code = fakes::object(kube::kConfigMaps, {"default", "code"});
-  for (const char* worker : {"w1", "w2"})
-    f.cluster(worker).put(kube::kConfigMaps, Json(code).set({"data", "a"}, "theirs"));
-  f.manager().put(kube::kConfigMaps, code.set({"metadata", "labels", dispatcher::kCopyLabel}, "true"));
-  const Json job = fakes::ray_job({.name = "urgent", .cpu = "2", .priority_class = "urgent"});
-  f.submitted = f.submit_as(fakes::edit_templates(job, [](const std::string&, std::int64_t, Json& pod) {
-    pod.set({"spec", "volumes"}, R"([{"name": "code", "configMap": {"name": "code"}}])"_json);
-  }));
-  f.clock.advance(2min);
-  CHECK(f.victims() == "");
+TEST_CASE("a job whose ConfigMap or Secret no worker will take evicts nobody") {
+  const std::pair<kube::Resource, Json> volumes[] = {
+      {kube::kConfigMaps, R"({"name": "code", "configMap": {"name": "code"}})"_json},
+      {kube::kSecrets, R"({"name": "code", "secret": {"secretName": "code"}})"_json}};
+  for (const auto& [placement, gates] : {std::pair{Placement::kRanked, true},
+                                         {Placement::kRanked, false},
+                                         {Placement::kAllAtOnce, true},
+                                         {Placement::kAllAtOnce, false}}) {
+    for (const auto& [resource, volume] : volumes) {
+      CAPTURE(placement);
+      CAPTURE(gates);
+      CAPTURE(resource.kind);
+      Full f(placement, gates);
+      const Json code = fakes::object(resource, {"default", "code"});
+      for (const char* worker : {"w1", "w2"})
+        f.cluster(worker).put(resource, Json(code).set({"data", "a"}, "theirs00"));
+      f.submit_urgent_with(volume, resource, code);
+      f.clock.advance(10min);
+      CHECK(f.victims() == "");
+      CHECK(contains(f.check_message(), "of its own"));
+    }
+  }
+}
+
+TEST_CASE("of the workers on which a job could preempt, only the one that runs it gets its Secret") {
+  Full f(Placement::kAllAtOnce);
+  const Handle watching = f.cluster("w1").admit([](memory::Change& change) {
+    if (change.resource == kube::kSecrets) CHECK(!contains(change.after.dump(), "ours0000"));
+    return std::nullopt;
+  });
+  f.submit_urgent_with(R"({"name": "code", "secret": {"secretName": "code"}})"_json, kube::kSecrets,
+                       fakes::object(kube::kSecrets, {"default", "code"}));
+  f.await([&] { return fakes::is_active(f.original()); }, 10s);
+  CHECK(f.victims() == "on-w2");
+  CHECK(f.cluster("w2").get(kube::kSecrets, {"default", "code"})["data"]["a"] == "ours0000");
 }
 
 TEST_CASE("every worker gets its turn, although the victims on the cheaper ones never go") {

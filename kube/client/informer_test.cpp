@@ -178,10 +178,8 @@ TEST_CASE("only a real write to a watched object is assumed") {
   watching.sync({});
   const Json ours = object_at("a", 6).set({"metadata", "labels", "ours"}, "1");
   const Json elsewhere = Json(ours).set({"metadata", "namespace"}, "other");
-  Request dry_run = create(adapter::kRayJobs, ours);
-  dry_run.query.emplace_back("dryRun", "All");
   Informer& informer = watching.informer;
-  informer.assume(dry_run, {201, ours});
+  informer.assume(dry_run(create(adapter::kRayJobs, ours)), {201, ours});
   informer.assume(create(adapter::kRayJobs, ours), {500, ours});
   informer.assume(create(kueue::kWorkloads, ours), {201, ours});
   informer.assume(create(adapter::kRayJobs, elsewhere), {201, elsewhere});

@@ -30,6 +30,11 @@ Request get_selected(const Resource& resource, const Selection& selection) {
   return request;
 }
 
+Request dry_run(Request request) {
+  request.query.emplace_back("dryRun", "All");
+  return request;
+}
+
 Request for_metadata(Request request) {
   request.headers = {
       {"Accept", "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"}};

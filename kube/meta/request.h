@@ -41,6 +41,8 @@ Request get(const Resource& resource, Key key);
 Request get_selected(const Resource& resource, const Selection& selection);
 // Asks the server to answer with only the metadata of an object, or of each object that a watch reports.
 Request for_metadata(Request request);
+// Asks the server to check the write, and to store nothing.
+Request dry_run(Request request);
 // Returns true if `body` is a list. An empty list may have null for its items.
 bool is_list(const Json& body);
 Request get_path(std::string path);

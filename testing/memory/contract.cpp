@@ -63,9 +63,7 @@ void creating(Session& s) {
   Request stale = creation("b");
   stale.body.set({"metadata", "resourceVersion"}, "1");
   CHECK(s.outcome(stale) == "500");
-  Request rehearsal = creation("b");
-  rehearsal.query.emplace_back("dryRun", "All");
-  CHECK(s.outcome(rehearsal) == "201");
+  CHECK(s.outcome(kube::dry_run(creation("b"))) == "201");
   CHECK(s.outcome(creation("b")) == "201");
 }
 

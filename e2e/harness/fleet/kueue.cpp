@@ -193,9 +193,8 @@ std::unique_ptr<Kueue> Kueue::start(const ControlPlane& plane, const KueueOption
     kueue = std::make_unique<RealKueue>(plane, options, integrated_kinds(cluster));
   }
 
-  auto probe =
-      kube::create(kube::kBatchJobs, fakes::batch_job({.queue = "probe"}).erase({"spec", "suspend"}));
-  probe.query.emplace_back("dryRun", "All");
+  const auto probe = kube::dry_run(
+      kube::create(kube::kBatchJobs, fakes::batch_job({.queue = "probe"}).erase({"spec", "suspend"})));
   await("Kueue on " + cluster.name() + " to suspend a queued job", [&] {
     kueue->require_running();
     return cluster.send(probe).body["spec"]["suspend"].boolean();
