@@ -5,11 +5,11 @@
 #include "dispatcher/controller/executor.h"
 #include "dispatcher/controller/kept_copies.h"
 #include "dispatcher/controller/read_ahead.h"
+#include "dispatcher/controller/reporter.h"
+#include "dispatcher/controller/tracker.h"
 #include "dispatcher/controller/work_queue.h"
-#include "dispatcher/model/record.h"
 #include "dispatcher/reconcile/decide.h"
 #include "kube/client/election.h"
-#include "kube/client/events.h"
 
 namespace rayferry::dispatcher {
 namespace {
@@ -24,20 +24,6 @@ constexpr Duration kTimeToFinishCalls = 1s;
 // needs.
 constexpr std::size_t kLongBacklog = 1000;
 
-// What is remembered of an object between decisions, in order to wake it and for the metrics. No decision
-// reads it.
-struct Tracked {
-  const ReasonCode* waits_for = nullptr;
-  bool waits_for_room = false;
-  bool stranded = false;
-  std::string cluster;
-  std::string cluster_queue;
-  std::string event_hash;
-  Instant waiting_since;
-  Instant enqueued;
-  Handle timer;
-};
-
 }  // namespace
 
 struct Controller::State {
@@ -46,7 +32,7 @@ struct Controller::State {
   Clock& clock = environment.clock;
   std::unique_ptr<Fleet> fleet;
   std::unique_ptr<kube::Api> events_api;
-  std::optional<kube::EventRecorder> events;
+  std::optional<Reporter> reporter;
   std::unique_ptr<kube::Api> election_api;
   std::optional<kube::Election> election;
   std::optional<Executor> executor;
@@ -58,8 +44,7 @@ struct Controller::State {
   WorkQueue work_queue;
   Backlog pending{clock, [this](const ObjectRef& ref) { enqueue(ref); }};
   Shortages shortages;
-  std::map<ObjectRef, Tracked> tracked;
-  std::map<std::string, int> stranded;
+  Tracker tracker{clock, [this](const ObjectRef& ref) { enqueue(ref); }};
   std::set<std::string> changed_clusters;
   std::set<std::string> clusters_with_freed_quota;
   kueue::Workload workload;  // This is the Workload of the decision that is being made.
@@ -123,10 +108,10 @@ struct Controller::State {
 
   // The pending queue looks after the jobs that wait for room.
   void enqueue_waiting_and_those_on(const std::set<std::string>& clusters) {
-    for (const auto& [ref, known] : tracked) {
-      if (!known.waits_for_room && (known.waits_for != nullptr || clusters.contains(kManagerCluster) ||
-                                    clusters.contains(known.cluster)))
-        enqueue(ref);
+    for (const auto& [ref, known] : tracker.all()) {
+      const bool is_concerned = known.waits_for != nullptr || clusters.contains(kManagerCluster) ||
+                                clusters.contains(known.cluster);
+      if (is_concerned && !pending.contains(ref)) enqueue(ref);
     }
     drain_soon();
   }
@@ -151,7 +136,6 @@ struct Controller::State {
     read_ahead.reset();
     // Jobs may be deleted unseen from now on, so all are decided again once the manager is back.
     pending.clear();
-    for (auto& [ref, known] : tracked) known.waits_for_room = false;
   }
 
   void enqueue_for_clusters(const std::set<std::string>& clusters) {
@@ -165,8 +149,7 @@ struct Controller::State {
     enqueue_cluster_queues();
     if (clusters.contains(kManagerCluster)) {
       for (const ObjectRef& ref : fleet->objects()) {
-        const auto known = tracked.find(ref);
-        if (known == tracked.end() || !known->second.waits_for_room || !fleet->rank(ref)) enqueue(ref);
+        if (!pending.contains(ref) || !fleet->rank(ref)) enqueue(ref);
       }
       return;
     }
@@ -202,7 +185,7 @@ struct Controller::State {
     if (object && ref.kind == kueue::kAdmissionChecks.kind && route != nullptr)
       return decide_check(object, *route, clock.wall());
     if (object && ref.kind == kueue::kClusterQueues.kind) {
-      return decide_quota(object, {fleet->manager(), fleet->routes(), stranded,
+      return decide_quota(object, {fleet->manager(), fleet->routes(), tracker.stranded(),
                                    std::max(leading_since, fleet->ready_since()), clock.now(), clock.wall()});
     }
     // In the default mode, this condition belongs to Kueue's own MultiKueue.
@@ -215,36 +198,11 @@ struct Controller::State {
     workload = {};
     Plan plan = plan_for(ref);
     if (options.tamper) options.tamper(plan);
-    const bool waits_for_room = plan.pending.has_value();
     pending.update(ref, rank_of(workload), std::move(plan.pending));
     if (plan.shortage) shortages.add(*plan.shortage, clock.now());
     executor->run(ref, std::move(plan.steps), plan.requeue);
-    track(ref, plan, waits_for_room, enqueued);
-  }
-
-  void track(const ObjectRef& ref, const Plan& plan, bool waits_for_room, Instant enqueued) {
-    const JobStatus& status = plan.status;
-    if (const auto earlier = tracked.find(ref);
-        earlier != tracked.end() && earlier->second.stranded && --stranded[earlier->second.cluster] == 0)
-      stranded.erase(earlier->second.cluster);
-    if (!status.waiting && !status.attempt && !plan.requeue.after && !plan.event)
-      return void(tracked.erase(ref));
-    Tracked& known = tracked[ref];
-    if (status.waiting && known.waits_for == nullptr) known.waiting_since = enqueued;
-    known.waits_for = status.waiting ? status.reason.code : nullptr;
-    known.waits_for_room = waits_for_room;
-    known.stranded = status.stranded;
-    if (status.stranded) ++stranded[status.cluster];
-    known.cluster = status.cluster;
-    known.cluster_queue = workload.cluster_queue();
-    known.enqueued = enqueued;
-    known.timer =
-        plan.requeue.after ? clock.after(*plan.requeue.after, [this, ref] { enqueue(ref); }) : Handle();
-    const std::string hash =
-        plan.event ? short_hash(kube::uid(plan.event->regarding) + plan.event->note) : "";
-    if (std::exchange(known.event_hash, hash) == hash || !plan.event) return;
-    log::info("report", {{"job", ref.str()}, {"reason", plan.event->note}});
-    events->record(*plan.event);
+    if (tracker.update(ref, plan, workload.cluster_queue(), enqueued))
+      reporter->report_event(ref, *plan.event);
   }
 
   void on_accepted(const Step& step) {
@@ -261,53 +219,8 @@ struct Controller::State {
     }
     if (reply == nullptr) return;
     if (step.action != Action::kSearch)
-      succeeded ? report_success(ref, step) : report_failure(ref, step, *reply);
+      succeeded ? reporter->report_success(ref, step) : reporter->report_failure(ref, step, *reply);
     enqueue(ref);
-  }
-
-  void report_success(const ObjectRef& ref, const Step& step) {
-    if (step.action == Action::kVerify) return;
-    if (!step.why.empty() && log::enabled(log::Level::kInfo))
-      log::info(action_name(step.action),
-                {{"job", ref.str()}, {"cluster", step.worker}, {"reason", step.why}});
-    if (step.event) events->record(*step.event);
-    if (!options.on_progress) return;
-    Progress progress{step.action, step.worker};
-    if (const auto found = tracked.find(ref); found != tracked.end()) {
-      const Tracked& known = found->second;
-      const bool waited = step.action == Action::kStart && known.waiting_since != Instant{};
-      progress.cluster_queue = known.cluster_queue;
-      progress.latency = clock.now() - (waited ? known.waiting_since : known.enqueued);
-    }
-    if (step.action == Action::kRetry) {
-      const auto attempt = attempt_of(fleet->get({kManagerCluster, ref.kind, ref.key}));
-      const auto cause =
-          attempt && attempt->termination ? attempt->termination->cause : TerminationCause::kWorker;
-      // The metric counts a broken attempt as the worker's doing.
-      progress.cause = cause_name(cause == TerminationCause::kBroken ? TerminationCause::kWorker : cause);
-    }
-    options.on_progress(progress);
-  }
-
-  void report_failure(const ObjectRef& ref, const Step& step, const kube::Reply& reply) {
-    const bool routine = reply.ok() || reply.conflict() || reply.absent();
-    const std::string error = reason::Untrusted(reply.error).text;
-    // A refusal may quote the job's spec, so its text goes to the job's own namespace and not to the log.
-    const std::string cause =
-        reply.refused() && reply.code != 403 ? "status " + std::to_string(reply.code) : error;
-    const std::string what = "could not " + std::string(action_name(step.action));
-    const bool on_manager = step.cluster == kManagerCluster;
-    log::write(routine ? log::Level::kDebug : log::Level::kWarn, what,
-               {{"job", ref.str()}, {"cluster", on_manager ? "manager" : step.cluster}, {"reason", cause}});
-    const Json object =
-        !routine && reply.refused() ? fleet->get({kManagerCluster, ref.kind, ref.key}) : Json();
-    if (!object || ref.kind == kube::kSecrets.kind) return;
-    // Any worker can plant a copy that we then try to remove, and must not get to speak to the job's owner
-    // that way.
-    const bool uninvited = step.action == Action::kWithdraw || step.action == Action::kRemove;
-    if (uninvited && attempt_of(object).value_or(Attempt{}).cluster != step.cluster) return;
-    events->record({object, true, "RequestRefused",
-                    what + " on " + (on_manager ? "the manager" : step.cluster) + ": " + error});
   }
 
   void on_leadership(bool leads) {
@@ -316,8 +229,7 @@ struct Controller::State {
     executor->give_up_all();
     kept.reset();
     pending.clear();
-    tracked.clear();
-    stranded.clear();
+    tracker.clear();
     work_queue = {};
   }
 
@@ -371,7 +283,7 @@ Result<std::unique_ptr<Controller>> Controller::create(const Environment& enviro
     if (!client) return Error{client.error()};
     *api = std::make_unique<kube::Api>(environment.clock, std::move(*client), api_options);
   }
-  state->events.emplace(*state->events_api, std::string(kOurController), state->options.identity);
+  state->reporter.emplace(*state->events_api, state->options, *state->fleet, state->tracker);
   state->executor.emplace(environment, *state->fleet,
                           Executor::Hooks{.may_write = std::bind_front(&State::leading, self),
                                           .on_accepted = std::bind_front(&State::on_accepted, self),
@@ -392,16 +304,8 @@ Controller::~Controller() = default;
 
 const Fleet& Controller::fleet() const { return *state_->fleet; }
 bool Controller::leading() const { return state_->leading(); }
-
-std::map<std::string_view, int> Controller::waiting() const {
-  std::map<std::string_view, int> counts;
-  for (const auto& [ref, known] : state_->tracked) {
-    if (known.waits_for != nullptr) ++counts[known.waits_for->wait_label];
-  }
-  return counts;
-}
-
-std::map<std::string, int> Controller::stranded() const { return state_->stranded; }
+std::map<std::string_view, int> Controller::waiting() const { return state_->tracker.waiting(); }
+std::map<std::string, int> Controller::stranded() const { return state_->tracker.stranded(); }
 
 void Controller::stop(std::function<void()> done) {
   state_->stopping = true;

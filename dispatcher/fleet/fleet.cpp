@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "dispatcher/fleet/transforms.h"
-#include "dispatcher/fleet/worker.h"
+#include "dispatcher/fleet/worker_set.h"
 #include "dispatcher/model/copies.h"
 #include "dispatcher/model/record.h"
 #include "dispatcher/model/retention.h"
@@ -26,7 +26,7 @@ struct Fleet::State {
   FleetListener from_workers = [this] {
     FleetListener result = listener;
     result.on_cluster = [this](const std::string& name) {
-      find_aliases();
+      workers.find_aliases();
       listener.on_cluster(name);
     };
     return result;
@@ -35,10 +35,9 @@ struct Fleet::State {
   kube::SchemaCache schemas;
   Cluster manager;
   std::unique_ptr<ClusterCache> cache;
-  // A worker whose entry is deleted stays here, because it counts as lost from that moment.
-  std::map<std::string, Worker> workers;
-  std::vector<const Cluster*> listed;
-  Cluster unknown;
+  WorkerSet workers{
+      {environment, from_workers, schemas, index, std::bind_front(&State::queues_changed, this)},
+      std::bind_front(&State::source_of_access, this)};
   Routes routes;
   JobSizes sizes;
   Census census;
@@ -51,17 +50,7 @@ struct Fleet::State {
     if (!resyncing) resyncing = environment.clock.after(0s, [this] { resync(); });
   }
 
-  void find_aliases() {
-    std::map<std::string_view, std::vector<const Cluster*>> by_identity;
-    for (const Cluster* worker : listed) {
-      if (!worker->identity.empty() && !worker->is_manager()) by_identity[worker->identity].push_back(worker);
-    }
-    for (auto& [name, worker] : workers) {
-      std::vector<const Cluster*> aliases = by_identity[worker.cluster().identity];
-      worker.set_aliases(std::erase(aliases, &worker.cluster()) > 0 ? aliases
-                                                                    : std::vector<const Cluster*>{});
-    }
-  }
+  std::vector<Json> entries() const { return cache->informer(kueue::kMultiKueueClusters.kind)->all(); }
 
   void finished_job_changed(const adapter::Kind& kind, const Json& before, const Json& after) {
     const auto asked = [](const Json& job) { return kube::annotation(job, kKeepFinished); };
@@ -70,7 +59,7 @@ struct Fleet::State {
     if (!ready || !kind.is_over(before) || stays) return;
     if (kept_until(kind, before, environment.options) <= environment.clock.wall()) return;
     const auto look_on = [&](const std::string& worker) {
-      listener.on_unwatched({worker, kind.name(), job_copy_key(before, *cluster(worker))}, {});
+      listener.on_unwatched({worker, kind.name(), job_copy_key(before, workers.cluster(worker))}, {});
     };
     if (const auto attempt = attempt_of(before)) return look_on(attempt->cluster);
     // A result that came late belongs to a past attempt.
@@ -79,29 +68,18 @@ struct Fleet::State {
     if (kind.is_managed(before)) listener.on_unwatched({}, {});
   }
 
-  void configure(const Json& object) {
-    const kueue::MultiKueueCluster entry(object);
-    const std::string& name = kube::name(entry);
-    const Worker::Shared shared{environment, from_workers, schemas, index,
-                                std::bind_front(&State::queues_changed, this)};
-    Worker& worker = workers.try_emplace(name, shared, name).first->second;
-    if (index.has_jobs_with_hosts()) worker.watch_hosts();
-    const auto [source, status] = source_of_access(entry);
-    worker.configure(ClusterSettings::of(object), access_to(entry, source, status, environment));
-  }
-
   // An entry's annotations, such as a cordon, leave the routes as they are.
   void settings_changed(const Json& entry) {
-    configure(entry);
-    for (const Cluster* alias : cluster(kube::name(entry))->aliases) listener.on_cluster(alias->name);
+    workers.configure(kueue::MultiKueueCluster(entry));
+    for (const Cluster* alias : workers.cluster(kube::name(entry)).aliases) listener.on_cluster(alias->name);
   }
 
   void access_changed(const Json& source) {
     if (!ready || resyncing) return resync_soon();
-    for (const Json& object : cache->informer(kueue::kMultiKueueClusters.kind)->all()) {
+    for (const Json& object : entries()) {
       const kueue::MultiKueueCluster entry(object);
       if (entry.kubeconfig_location() == kube::name(source) || entry.profile_name() == kube::name(source))
-        configure(object);
+        workers.configure(entry);
     }
   }
 
@@ -112,13 +90,12 @@ struct Fleet::State {
         return worker->settings.manager_queue == queue.name;
       };
       return census.has_jobs_in(queue) || index.has_jobs_with_hosts_in(queue.ns) ||
-             (census.has_jobs_in_namespace(queue.ns) && std::ranges::any_of(listed, takes_copies));
+             (census.has_jobs_in_namespace(queue.ns) && std::ranges::any_of(workers.listed(), takes_copies));
     };
     if (name == kManagerCluster && !ready) return;
     std::ranges::any_of(local_queues, is_used) ? listener.on_cluster(name) : listener.on_unused_queue(name);
   }
 
-  // Returns the Secret or ClusterProfile that the entry names, and whether such objects can be read at all.
   std::pair<Json, InformerStatus> source_of_access(const kueue::MultiKueueCluster& entry) const {
     const std::string& ns = environment.options.kueue_namespace;
     if (entry.profile_name().empty()) {
@@ -151,31 +128,20 @@ struct Fleet::State {
   void resync() {
     resyncing.reset();
     if (!manager.active() && !is_listing_jobs()) return;
-    const std::vector<Json> objects = cache->informer(kueue::kMultiKueueClusters.kind)->all();
-    listed.clear();
-    for (const Json& object : objects) {
-      configure(object);
-      listed.push_back(&workers.at(kube::name(object)).cluster());
-    }
-    for (auto& [name, worker] : workers) {
-      if (std::ranges::count(listed, &worker.cluster()) > 0) continue;
-      worker.configure(worker.cluster().settings, {.failure = {Health::kInactive, Health::kEntryDeleted,
-                                                               "its MultiKueueCluster was deleted"}});
-    }
-    find_aliases();
+    workers.resync(entries());
     routes = Routes(environment.options, cache->informer(kueue::kAdmissionChecks.kind)->all(),
-                    cache->informer(kueue::kMultiKueueConfigs.kind)->all(), listed, manager.quota);
+                    cache->informer(kueue::kMultiKueueConfigs.kind)->all(), workers.listed(), manager.quota);
     if (!manager.active()) return;
     if (!std::exchange(ready, true)) ready_since = environment.clock.now();
-    if (std::ranges::any_of(objects, has_kubeconfig_file)) poll_files();
+    if (std::ranges::any_of(entries(), has_kubeconfig_file)) poll_files();
     listener.on_cluster(kManagerCluster);
   }
 
   void poll_files() {
     file_poll = environment.clock.after(kFilePollInterval, [this] {
       if (!ready) return;
-      for (const Json& object : cache->informer(kueue::kMultiKueueClusters.kind)->all()) {
-        if (has_kubeconfig_file(object)) configure(object);
+      for (const Json& object : entries()) {
+        if (has_kubeconfig_file(object)) workers.configure(kueue::MultiKueueCluster(object));
       }
       poll_files();
     });
@@ -242,8 +208,7 @@ struct Fleet::State {
         index.job_changed(kind, before, after);
         if (!after && ready) index.job_deleted(kind, before);
         finished_job_changed(kind, before, after);
-        if (had_hosts || !index.has_jobs_with_hosts()) return;
-        for (auto& [name, worker] : workers) worker.watch_hosts();
+        if (!had_hosts && index.has_jobs_with_hosts()) workers.watch_hosts();
       };
       watches.push_back({kind.name(), kind.resource, {}, changed, [this, &kind](const Json& job) {
                            return trim_job(kind, environment.options, job);
@@ -259,17 +224,10 @@ struct Fleet::State {
     return watches;
   }
 
-  ClusterCache* cache_of(const std::string& cluster) const {
+  ClusterCache* cache_of(const std::string& cluster) {
     if (cluster == kManagerCluster) return cache.get();
-    const auto worker = workers.find(cluster);
-    return worker == workers.end() ? nullptr : worker->second.cache();
-  }
-
-  const Cluster* cluster(const std::string& name) {
-    if (const auto worker = workers.find(name); worker != workers.end()) return &worker->second.cluster();
-    unknown.name = name;
-    unknown.health = {Health::kInactive, Health::kEntryDeleted, "it has no MultiKueueCluster"};
-    return &unknown;
+    const Worker* worker = workers.find(cluster);
+    return worker == nullptr ? nullptr : worker->cache();
   }
 
   // A manager that is restored into a new cluster has a new identity, but a job's record still names its
@@ -279,16 +237,16 @@ struct Fleet::State {
     return attempt && attempt->owns(copy);
   }
 
-  void add_copies(const ObjectRef& ref, std::vector<Copy>& copies, const Json& job = {}) const {
+  void add_copies(const ObjectRef& ref, std::vector<Copy>& copies, const Json& job = {}) {
     for (const Target& target : index.of(ref).copies) {
-      const Worker& worker = workers.at(target.cluster);
+      const Worker& worker = *workers.find(target.cluster);
       if (!worker.cluster().has_synced(target.kind)) continue;
       Json object = worker.cache()->get(target.kind, target.key);
       if (is_foreign(object, manager) && !is_recorded_in(job, object)) continue;
       // Two entries may lead to one cluster, and each looks after what was made through it.
-      const auto maker = workers.find(kube::annotation(object, kClusterAnnotation));
-      if (maker != workers.end() && &maker->second != &worker && maker->second.cache() != nullptr &&
-          !worker.cluster().is_known_to_differ(maker->second.cluster().identity))
+      const Worker* maker = workers.find(kube::annotation(object, kClusterAnnotation));
+      if (maker != nullptr && maker != &worker && maker->cache() != nullptr &&
+          !worker.cluster().is_known_to_differ(maker->cluster().identity))
         continue;
       copies.push_back({&worker.cluster(), std::move(object)});
     }
@@ -321,15 +279,15 @@ bool Fleet::is_listing_jobs() const { return !state_->resyncing && state_->is_li
 Instant Fleet::ready_since() const { return state_->ready_since; }
 
 bool Fleet::settled() const {
-  return ready() && std::ranges::none_of(state_->listed, [&](const Cluster* worker) {
+  return ready() && std::ranges::none_of(state_->workers.listed(), [&](const Cluster* worker) {
            return worker->connecting() || (state_->index.has_jobs_with_hosts() && worker->active() &&
                                            worker->hosts_informer.is_loading());
          });
 }
 
 const Cluster& Fleet::manager() const { return state_->manager; }
-std::vector<const Cluster*> Fleet::workers() const { return state_->listed; }
-const Cluster& Fleet::worker(const std::string& name) const { return *state_->cluster(name); }
+std::vector<const Cluster*> Fleet::workers() const { return state_->workers.listed(); }
+const Cluster& Fleet::worker(const std::string& name) const { return state_->workers.cluster(name); }
 bool Fleet::has_job(const ObjectRef& workload) const { return state_->index.resolve(workload) != workload; }
 bool Fleet::has_copies(const ObjectRef& ref) const { return !state_->index.of(ref).copies.empty(); }
 const Routes& Fleet::routes() const { return state_->routes; }
@@ -341,8 +299,8 @@ kube::Api* Fleet::api(const std::string& cluster) const {
 }
 
 std::optional<kubeconfig::Connection> Fleet::connection(const std::string& worker) const {
-  const auto found = state_->workers.find(worker);
-  return found == state_->workers.end() ? std::nullopt : found->second.access().connection;
+  const Worker* found = state_->workers.find(worker);
+  return found == nullptr ? std::nullopt : found->access().connection;
 }
 
 std::vector<ObjectRef> Fleet::objects() const {
@@ -431,7 +389,7 @@ Observed Fleet::observe(const ObjectRef& ref) const {
     if (its_own && workload.supersedes(observed.workload)) observed.workload = std::move(workload);
     if (observed.kind != nullptr) state->add_copies({kueue::kWorkloads.kind, key}, observed.copies);
   }
-  observed.cluster = [state](const std::string& name) { return state->cluster(name); };
+  observed.cluster = [state](const std::string& name) { return &state->workers.cluster(name); };
   observed.on_manager = [state, ns = ref.key.ns](const std::string& of_kind, const std::string& name) {
     return state->cache->get(of_kind, {ns, name});
   };
@@ -453,8 +411,8 @@ void Fleet::assume(const std::string& cluster, const kube::Request& request, con
 }
 
 QuotaCache* Fleet::quota(const std::string& cluster) {
-  const auto worker = state_->workers.find(cluster);
-  return worker == state_->workers.end() ? nullptr : &worker->second.quota();
+  Worker* worker = state_->workers.find(cluster);
+  return worker == nullptr ? nullptr : &worker->quota();
 }
 
 }  // namespace rayferry::dispatcher

@@ -251,6 +251,8 @@ PendingQueue::~PendingQueue() = default;
 
 void PendingQueue::clear() { state_ = std::make_unique<State>(State{state_->enqueue}); }
 
+bool PendingQueue::contains(const ObjectRef& job) const { return state_->positions.contains(job); }
+
 void PendingQueue::update(const ObjectRef& job, Rank rank, std::optional<PendingEntry> entry) {
   State& s = *state_;
   const auto known = s.positions.find(job);

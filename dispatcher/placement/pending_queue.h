@@ -16,6 +16,7 @@ class PendingQueue {
   // Call this after each decision. A job with no entry leaves the queue.
   void update(const ObjectRef& job, Rank rank, std::optional<PendingEntry> entry);
   void clear();
+  bool contains(const ObjectRef& job) const;
   // This answers `Observed::standing`.
   Standing standing(const ObjectRef& job, Rank rank, const PendingEntry& entry) const;
 
