@@ -5,6 +5,7 @@
 #endif
 
 #include "base/clock.h"
+#include "base/json_text.h"
 
 namespace rayferry {
 
@@ -19,6 +20,8 @@ class HeapTrimmer {
  private:
   void trim() {
 #ifdef __GLIBC__
+    // These values lie all over the heap, and each keeps a whole page from being returned.
+    forget_parsed_json();
     malloc_trim(0);
     timer_ = clock_.after(10s, [this] { trim(); });
 #endif

@@ -1,5 +1,7 @@
 // This file converts Json to and from text, through RapidJSON.
 // Its SIMD code must stay off, because version 1.1.0 then fails to escape some control characters.
+#include "base/json_text.h"
+
 #include <fmt/core.h>
 #include <rapidjson/error/en.h>
 #include <rapidjson/prettywriter.h>
@@ -24,6 +26,7 @@ namespace {
 constexpr int kMaxStoredDepth = 10'010;
 // A shorter text is parsed as quickly as it is looked up.
 constexpr std::size_t kMinRememberedBytes = 256;
+constexpr std::size_t kSmallValues = 2048;
 
 // A Part is a finished value, with a hash of its content.
 struct Part {
@@ -31,6 +34,18 @@ struct Part {
   std::size_t hash = 0;
   std::size_t bytes = 0;  // This is roughly the size of its text.
 };
+
+// This is what a thread has parsed lately.
+struct Recent {
+  std::vector<Part> small_values = std::vector<Part>(kSmallValues);
+  RecentValues<Part> documents{1 << 20};
+  RecentValues<Part> stable_members{3 << 20};
+};
+
+Recent& recent() {
+  thread_local Recent instance;
+  return instance;
+}
 
 std::size_t hash_of(std::string_view text) { return std::hash<std::string_view>()(text); }
 std::size_t mixed(std::size_t hash, std::size_t more) { return std::rotl(hash ^ more, 23) * 0x9E3779B1 + 1; }
@@ -41,9 +56,8 @@ std::size_t mixed(std::size_t hash, std::size_t more) { return std::rotl(hash ^ 
 template <typename Matches, typename Make>
 Part shared(std::size_t hash, std::size_t bytes, const Matches& matches, const Make& make) {
   constexpr std::size_t kMaxSharedBytes = 2048;
-  thread_local std::array<Part, 2048> recent;
   if (bytes > kMaxSharedBytes) return {make(), hash, bytes};
-  Part& slot = recent[hash % recent.size()];
+  Part& slot = recent().small_values[hash % kSmallValues];
   if (slot.hash != hash || !matches(slot.value)) slot = {make(), hash, bytes};
   return slot;
 }
@@ -190,17 +204,16 @@ class Builder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Builder> 
     if (!container.empty()) in_.src_ += container.size() - 2;
   }
   Memory memory_here() {
-    thread_local RecentValues<Part> documents(1 << 20), stable_members(3 << 20);
     const int level = options_.wrapped_in.empty() ? 0 : 1;
     const bool is_member = depth_ > 0 && keys_.size() > open_.back().key;
     if (depth_ == level + 1 && is_member && keys_.back() == options_.stable_key)
-      return {&stable_members, identity_};
+      return {&recent().stable_members, identity_};
     if (depth_ != level || (is_member && keys_.back() != options_.wrapped_in)) return {};
     // Hashing the rest of the text for each of many objects would take quadratic time.
     if (std::exchange(has_seen_document_, true)) return {};
     // The object usually comes last in its wrapper.
     const std::string_view to_the_end = trim(rest());
-    return {&documents, hash_of(to_the_end.substr(0, to_the_end.size() - level))};
+    return {&recent().documents, hash_of(to_the_end.substr(0, to_the_end.size() - level))};
   }
 
   bool open() {
@@ -311,6 +324,8 @@ bool write(Writer& out, const Json& value) {
 }
 
 }  // namespace
+
+void forget_parsed_json() { recent() = {}; }
 
 Result<Json> Json::parse(std::string_view text, JsonParseOptions options) {
   return parse_items(text, {}, options, nullptr);
