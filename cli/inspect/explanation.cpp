@@ -153,7 +153,7 @@ Explanation explain_held(const JobObjects& o, const std::string& why) {
     return {kStuck, why, kEditAnnotations};
   if (!contains(why, "quota") && !contains(why, "flavor")) {
     return {kStuck, why,
-            "It runs by itself once an admin has put that right. 'rayferry doctor' tells an admin how, and "
+            "It runs by itself once that has been put right. 'rayferry doctor' checks the workers, and "
             "'rayferry sync-queues' creates the queues that workers lack."};
   }
   return {kStuck, why, "It runs by itself if the fleet grows. " + fit_the_queue(o.job)};

@@ -206,7 +206,7 @@ struct Controller::State {
   }
 
   void on_accepted(const Step& step) {
-    if (step.action != Action::kOffer) return;
+    if (step.action != Action::kOffer || step.is_dry_run()) return;
     const kueue::Workload offer(step.request.body);
     fleet->quota(step.cluster)
         ->assume(step.request.key, offer.queue_name(), workload.requests(), clock.now());

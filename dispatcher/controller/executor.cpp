@@ -41,7 +41,7 @@ bool was_no_op(const Step& step, const kube::Reply& reply) {
 }
 
 bool can_stand_in(const Json& existing, const Step& step) {
-  if (!step.request.has_parameter("dryRun")) return have_same_data(existing, step.request.body);
+  if (!step.is_dry_run()) return have_same_data(existing, step.request.body);
   return !step.expected.object || have_same_data(existing, step.expected.object);
 }
 

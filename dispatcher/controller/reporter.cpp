@@ -12,7 +12,7 @@ void Reporter::report_event(const ObjectRef& ref, const kube::Event& event) {
 }
 
 void Reporter::report_success(const ObjectRef& ref, const Step& step) {
-  if (step.action == Action::kVerify) return;
+  if (step.action == Action::kVerify || step.is_dry_run()) return;
   if (!step.why.empty() && log::enabled(log::Level::kInfo))
     log::info(action_name(step.action), {{"job", ref.str()}, {"cluster", step.worker}, {"reason", step.why}});
   if (step.event) events_.record(*step.event);

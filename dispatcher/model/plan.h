@@ -51,8 +51,8 @@ struct Expectation {
   // The cluster does not serve this kind, so any 404 means absent. Otherwise a 404 must name the object,
   // because a proxy may have sent it.
   bool unserved = false;
-  // The dry run of a kPropagate step may lack the data, so a worker's own object is compared with this one.
-  // It is null for the part of a snapshot, whose name is a hash of its data.
+  // The dry run of a kPropagate step may lack the real data, so a worker's own object is compared with this
+  // one. It is null for the part of a snapshot, whose name is a hash of its data.
   Json object;
 };
 
@@ -73,6 +73,7 @@ struct Step {
   // This kPropagate step copies the part of a snapshot, whose data is read from the manager just before.
   bool fetches_data = false;
 
+  bool is_dry_run() const { return request.has_parameter("dryRun"); }
   Target target() const { return {cluster, request.resource.kind, request.key}; }
 };
 

@@ -16,6 +16,18 @@ Reason find_exclusion(const Context& c, const Cluster& worker) {
   return reason::kExcluded(c.settings.selects(worker) ? kClusters : kClusterSelector);
 }
 
+bool is_propagation(const FailedRequest& failure) {
+  return failure.target.kind == kube::kConfigMaps.kind || failure.target.kind == kube::kSecrets.kind;
+}
+
+// The request was to make an offer, or to copy a ConfigMap or Secret.
+Reason reason_for(const FailedRequest& failure) {
+  if (failure.conflict) return failure.conflict;
+  if (is_propagation(failure)) return reason::kObjectNotTaken(failure.target.kind, failure.target.key.name);
+  if (failure.reply.already_exists()) return reason::kWorkloadNameTaken();
+  return failure.reply.refused() ? reason::kOfferRefused(failure.reply.error) : reason::kOfferLost();
+}
+
 // The rules for one job. Each returns why the job may not go to a worker, or no reason if it may.
 class Rules {
  public:
@@ -27,9 +39,9 @@ class Rules {
   }
 
   Reason check(const Cluster& worker) const {
-    for (const auto rule :
-         {&Rules::check_job_annotations, &Rules::check_cordon, &Rules::check_connection, &Rules::check_kind,
-          &Rules::check_manager_as_worker, &Rules::check_schema, &Rules::check_propagation}) {
+    for (const auto rule : {&Rules::check_job_annotations, &Rules::check_cordon, &Rules::check_connection,
+                            &Rules::check_kind, &Rules::check_manager_as_worker, &Rules::check_schema,
+                            &Rules::check_right_to_copy, &Rules::check_propagation}) {
       if (Reason reason = (this->*rule)(worker)) return reason;
     }
     return {};
@@ -39,7 +51,8 @@ class Rules {
   Reason check_for_good(const Cluster& worker) const {
     if (worker.informer(c_.kind->name()) == nullptr) return reason::kKindNotServed(c_.kind->name());
     if (Reason reason = check_manager_as_worker(worker)) return reason;
-    return check_schema(worker);
+    if (Reason reason = check_schema(worker)) return reason;
+    return check_right_to_copy(worker);
   }
 
  private:
@@ -88,17 +101,14 @@ class Rules {
     return known->second.empty() ? Reason() : reason::kFieldsPruned(c_.kind->name(), known->second);
   }
 
-  Reason check_propagation(const Cluster& worker) const {
+  Reason check_right_to_copy(const Cluster& worker) const {
     for (const std::string& kind : propagated_kinds_) {
       if (!worker.is_manager() && !worker.has_synced(kind)) return reason::kMayNotCopy(kind);
     }
-    for (const FailedRequest& failure : c_.failures) {
-      if (failure.target.cluster != worker.name || !propagated_kinds_.contains(failure.target.kind)) continue;
-      return failure.conflict ? failure.conflict
-                              : reason::kObjectNotTaken(failure.target.kind, failure.target.key.name);
-    }
     return {};
   }
+
+  Reason check_propagation(const Cluster& worker) const { return find_failed_propagation(c_, worker); }
 
   const Context& c_;
   const kube::Schema* manager_schema_;
@@ -180,11 +190,8 @@ void find_offer(const Context& c, Candidate& candidate, const kube::Key& key) {
   if (!c.workload || candidate.offer) return;
   const Target target{candidate.name(), kueue::kWorkloads.kind, key};
   candidate.offer_in_flight = !candidate.blocked && c.is_in_flight(target);
-  if (const FailedRequest* failure = c.failure(target, kube::Verb::kCreate)) {
-    candidate.blocked = failure->reply.already_exists() ? reason::kWorkloadNameTaken()
-                        : failure->reply.refused()      ? reason::kOfferRefused(failure->reply.error)
-                                                        : reason::kOfferLost();
-  }
+  if (const FailedRequest* failure = c.failure(target, kube::Verb::kCreate))
+    candidate.blocked = reason_for(*failure);
 }
 
 // A larger job that may come, by itself and beside the job that is being placed.
@@ -256,6 +263,23 @@ std::vector<Candidate> filter(const Context& c, const std::vector<const Cluster*
 
 std::vector<Candidate> filter_by_quota(const Context& c, const std::vector<const Cluster*>& workers) {
   return candidates_among(c, workers, true);
+}
+
+Reason find_failed_propagation(const Context& c, const Cluster& worker) {
+  for (const FailedRequest& failure : c.failures) {
+    if (failure.target.cluster == worker.name && is_propagation(failure)) return reason_for(failure);
+  }
+  return {};
+}
+
+Reason find_repeated_refusal(const Context& c, const Cluster& worker) {
+  for (const FailedRequest& failure : c.failures) {
+    const bool is_for_offer = is_propagation(failure) || failure.target.kind == kueue::kWorkloads.kind;
+    if (failure.target.cluster == worker.name && is_for_offer && failure.verb == kube::Verb::kCreate &&
+        failure.failures > 1 && (failure.reply.refused() || failure.reply.already_exists()))
+      return reason_for(failure);
+  }
+  return {};
 }
 
 std::optional<Fit> fit_at_best(const Context& c, const Cluster& worker, const kueue::Requests& requests) {

@@ -126,8 +126,15 @@ Nomination nominate_ranked(const Context& c, const std::vector<Candidate>& candi
   }
   Picks offers = those(allowed, &Candidate::has_offer);
   const Picks likely = those(offers, &Candidate::is_likely_to_admit);
-  const Picks with_room =
-      those(allowed, [](const Candidate& one) { return one.fit.may_fit() && one.can_take_offer(); });
+  // An offer of unknown fit may preempt, and so has to wait while another one is preempting.
+  Duration preempting = 0s;
+  for (const Candidate* one : offers) {
+    if (one->offer.is_preempting()) preempting = std::max(preempting, time_to_win(c, *one));
+  }
+  result.requeue.within(preempting);
+  const Picks with_room = those(allowed, [&](const Candidate& one) {
+    return (preempting > 0s ? one.fit.has_room() : one.fit.may_fit()) && one.can_take_offer();
+  });
   if (!likely.empty()) {
     for (const Candidate* one : likely) result.requeue.within(one->time_to_admit);
   } else if (!with_room.empty()) {

@@ -71,10 +71,11 @@ void Decision::hold(const Reason& reason, const Json& demand) {
   if (demand) plan.steps.back().event = {job, true, "Stuck", reason.message};
 }
 
-void Decision::lift_hold() {
+void Decision::lift_hold(std::vector<Step> conditions) {
   if (kube::annotation(workload, kHeld).empty()) return;
   const kube::Request request = kube::update(kueue::kWorkloads, workload, without_hold(workload));
-  add(if_job_unchanged({Action::kHold, kManagerCluster, request, "", "the job may run again"}));
+  add(after(std::move(conditions),
+            if_job_unchanged({Action::kHold, kManagerCluster, request, "", "the job may run again"})));
 }
 
 void Decision::set_job_status(const Json& changed, const std::string& worker, std::string why) {

@@ -29,7 +29,8 @@ struct Decision : Context {
   // Deactivates the Workload for now, so that it neither takes quota nor preempts. `lift_hold` undoes that.
   // With a demand, it is marked as stuck.
   void hold(const Reason& reason, const Json& demand = {});
-  void lift_hold();
+  // The hold stays unless all of `conditions` succeed.
+  void lift_hold(std::vector<Step> conditions = {});
   // Writes the status of `changed` to the job, if it differs.
   void set_job_status(const Json& changed, const std::string& worker, std::string why);
 

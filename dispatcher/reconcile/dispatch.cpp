@@ -48,23 +48,23 @@ void release_deleted_slice(Decision& d) {
          "its Workload was deleted"});
 }
 
-const Copy* find_evicted_offer(const Context& c) {
-  return c.find_copy([&](const Copy& copy) {
-    const kueue::Workload offer = copy.workload();
-    const Target target{copy.cluster->name, kueue::kWorkloads.kind, kube::key(offer)};
-    return (offer.is_evicted() || offer.is_deactivated()) && !kube::controller(offer) &&
-           !kube::deleting(offer) && !c.is_past(kube::uid(offer)) &&
-           c.workload.is_nominated(target.cluster) && !c.is_in_flight(target) &&
-           c.failure(target, kube::Verb::kDelete) == nullptr;
-  });
+// Only a Workload's job gives its quota back after an eviction, and an offer has no job. An offer that is
+// admitted in vain may have preempted others, which must not go on without end.
+Reason why_offer_has_failed(const Context& c, const Copy& copy) {
+  const kueue::Workload offer = copy.workload();
+  const Target target{copy.cluster->name, kueue::kWorkloads.kind, kube::key(offer)};
+  if (!offer || kube::controller(offer) || kube::deleting(offer) || c.is_past(kube::uid(offer)) ||
+      !c.workload.is_nominated(target.cluster) || c.is_in_flight(target) ||
+      c.failure(target, kube::Verb::kDelete) != nullptr)
+    return {};
+  if (offer.is_evicted()) return reason::kOfferEvicted(offer.message(kueue::Condition::kEvicted));
+  if (offer.is_deactivated())
+    return reason::kOfferEvicted(offer.message(kueue::Condition::kDeactivationTarget));
+  return offer.has_reservation() ? find_failed_propagation(c, *copy.cluster) : Reason();
 }
 
-// Only a Workload's job gives its quota back after an eviction, and an offer has no job. So the offer is
-// deleted, and counts as an attempt that the worker has refused.
-void close_evicted_offer(Decision& d, const Cluster& worker, const kueue::Workload& offer) {
-  const auto condition =
-      offer.is_evicted() ? kueue::Condition::kEvicted : kueue::Condition::kDeactivationTarget;
-  const std::string why = reason::kOfferEvicted(offer.message(condition)).message;
+// The offer is deleted, and counts as an attempt that the worker has refused.
+void close_offer(Decision& d, const Cluster& worker, const Json& offer, const std::string& why) {
   const PastAttempt refused{worker.name, kube::uid(offer), {TerminationCause::kRefused, why, d.wall}};
   Step step = d.write_job(Action::kClose, with_past_attempt(d.job, refused), worker.name, why);
   step.then.push_back(on_worker(Action::kWithdraw, worker, kube::remove(kueue::kWorkloads, offer), why));
@@ -90,8 +90,10 @@ void limit_wait(Decision& d) {
 }
 
 void place(Decision& d) {
-  if (const Copy* evicted = find_evicted_offer(d))
-    return close_evicted_offer(d, *evicted->cluster, evicted->workload());
+  for (const Copy& copy : d.copies) {
+    if (const Reason why = why_offer_has_failed(d, copy))
+      return close_offer(d, *copy.cluster, copy.object, why.message);
+  }
   remove_orphans(d, "no attempt needs it", [&](const Copy& copy) { return d.is_offer(copy); });
   d.host.empty() ? make_offers(d) : place_on_host(d);
   // A job that waits for a full worker will fit there some day.

@@ -96,9 +96,8 @@ void sync_offers(Decision& d, const std::vector<Candidate>& candidates, const No
     if (one.offer) update_workload_copy(d, *one.cluster, one.offer);
     if (!one.can_take_offer()) continue;
     const kube::Request create = kube::create(kueue::kWorkloads, make_workload_copy(d, *one.cluster));
-    Step offer = on_worker(Action::kOffer, *one.cluster, create, "the worker is nominated");
-    offers.push_back(one.fit.has_room() ? std::move(offer)
-                                        : after(propagation_dry_run(d, *one.cluster), std::move(offer)));
+    offers.push_back(after(propagation_dry_run(d, *one.cluster),
+                           on_worker(Action::kOffer, *one.cluster, create, "the worker is nominated")));
   }
   for (const Copy& copy : d.copies) {
     if (kept.contains(copy.cluster) || !d.is_offer(copy)) continue;

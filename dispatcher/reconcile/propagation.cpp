@@ -1,4 +1,5 @@
 #include "adapter/pods.h"
+#include "base/base64.h"
 #include "dispatcher/model/copy_builder.h"
 #include "dispatcher/model/snapshot.h"
 #include "dispatcher/reconcile/decide.h"
@@ -12,6 +13,13 @@ namespace {
 constexpr Duration kTimeForJobToFollow = 5s;
 // `rayferry submit` gives up on a part sooner than this.
 constexpr Duration kTimeForNextPart = 2min;
+
+// Only the worker that admits a job gets to see its Secrets. Some types of Secret demand JSON as a value.
+Json without_values(const Json& secret) {
+  Json blank = secret;
+  for (const auto& [key, value] : secret["data"].members()) blank.set({"data", key}, to_base64("{}"));
+  return blank;
+}
 
 }  // namespace
 
@@ -51,8 +59,7 @@ std::vector<Step> propagation_dry_run(const Context& c, const Cluster& worker) {
     if (present && !is_foreign(present, *c.manager)) continue;
     Step step = on_worker(Action::kPropagate, worker, kube::dry_run(create), "");
     if (!real.fetches_data) step.expected.object = create.body;
-    // Only the worker that admits the job gets to see its Secrets. Most types demand certain keys.
-    if (create.resource == kube::kSecrets) step.request.body.erase("data").erase("type");
+    if (create.resource == kube::kSecrets) step.request.body = without_values(create.body);
     steps.push_back(std::move(step));
   }
   return steps;

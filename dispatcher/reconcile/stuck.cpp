@@ -1,5 +1,6 @@
 // A job that no worker could take, even when idle, must not keep the manager's quota from other jobs. So its
 // Workload is held until a worker could.
+#include "dispatcher/model/copy_builder.h"
 #include "dispatcher/reconcile/stages.h"
 
 namespace rayferry::dispatcher {
@@ -17,6 +18,8 @@ struct Demand {
   // It took an offer to show that these workers are unfit. Each has its words, and a hash of what its queue
   // had.
   Json refusals;
+  // These workers would not even create the offer, or an object that the job needs. Each has the reason.
+  Json denials;
 
   static std::string source_of(const kueue::Workload& workload) {
     return short_hash(workload.queue_name() + workload.pod_sets().dump());
@@ -24,11 +27,14 @@ struct Demand {
   static Demand stored_on(const kueue::Workload& workload) {
     const Json stored = Json::parse(kube::annotation(workload, kDemand)).value_or(Json());
     return {stored["source"].str(), stored["podSets"], parse_time(stored["since"].str()).value_or(WallTime{}),
-            stored["refusals"]};
+            stored["refusals"], stored["denials"]};
   }
   Json to_json() const {
-    return Json::object(
-        {{"source", source}, {"podSets", pod_sets}, {"since", format_time(since)}, {"refusals", refusals}});
+    return Json::object({{"source", source},
+                         {"podSets", pod_sets},
+                         {"since", format_time(since)},
+                         {"refusals", refusals},
+                         {"denials", denials}});
   }
 };
 
@@ -71,12 +77,15 @@ Verdict judge(const Context& c, const Demand& demand) {
     const std::optional<Fit> fit = fit_at_best(c, *worker, requests);
     if (!fit) continue;
     const Json& refusal = demand.refusals[worker->name];
-    const bool has_refused = refusal && refusal["queue"] == hash_of_queue(c, *worker);
+    // Kueue's words are about the full size, so they do not show that the minimum is too large.
+    const bool has_refused =
+        refusal && refusal["queue"] == hash_of_queue(c, *worker) && !requests.allows_partial_admission();
     if (fit->answer == Fit::kNever && (has_refused || !fit->uncertain)) {
       reasons.emplace_back(worker->name, fit->reason.message);
-    } else if (has_refused && fit->answer == Fit::kFree && requests.has_node_affinity &&
-               !requests.allows_partial_admission()) {
+    } else if (has_refused && fit->answer == Fit::kFree && requests.has_node_affinity) {
       reasons.emplace_back(worker->name, printable(refusal["words"].str()));
+    } else if (const Json& denial = demand.denials[worker->name]) {
+      reasons.emplace_back(worker->name, printable(denial.str()));
     } else {
       return {true};
     }
@@ -86,6 +95,15 @@ Verdict judge(const Context& c, const Demand& demand) {
   std::vector<std::string> parts = largest_sizes(ceilings, requests.minimum());
   parts.push_back(format_summary(with_absent_workers(c, std::move(reasons))));
   return {false, reason::kStuck(join(parts, "; "))};
+}
+
+// No watch tells when a worker stops denying, so it is asked in dry runs, for which the job needs no quota.
+void lift_hold_if_accepted(Decision& d, const Cluster& worker) {
+  std::vector<Step> dry_runs = propagation_dry_run(d, worker);
+  const kube::Request offer =
+      kube::create(kueue::kWorkloads, make_workload_copy(d, worker).with_active(true));
+  dry_runs.push_back(on_worker(Action::kOffer, worker, kube::dry_run(offer), ""));
+  d.lift_hold(std::move(dry_runs));
 }
 
 // Kueue takes no notice of the check of a Workload that is deactivated, so the rejection is written for it.
@@ -112,6 +130,10 @@ void hold_if_stuck(Decision& d) {
         .set("queue", hash_of_queue(d, *copy.cluster))
         .set("words", why_inadmissible(copy.workload()).message);
   }
+  for (const Cluster* worker : d.route->clusters) {
+    if (const Reason denial = find_repeated_refusal(d, *worker))
+      demand.denials.set(worker->name, denial.message);
+  }
   const Reason why = judge(d, demand).reason;
   if (!why) return;
   if (const WallTime due = kube::created(d.workload) + kTimeToSettle; d.wall < due) return d.requeue_at(due);
@@ -136,6 +158,9 @@ void review_hold(Decision& d) {
     d.requeue_at(deadline);
   }
   d.hold(why, demand.to_json());
+  for (const Cluster* worker : d.route->clusters) {
+    if (demand.denials[worker->name] && worker->active()) lift_hold_if_accepted(d, *worker);
+  }
 }
 
 }  // namespace rayferry::dispatcher

@@ -192,6 +192,9 @@ Json pod_sets(const Json& job) {
       pod.edit({"spec", "containers"}).push(submitter_container(job));
     }
     sets.push_back(Json::object({{"count", count}, {"name", name}, {"template", std::move(pod)}}));
+    // The fake scheduler ignores this, and admits all of the pods or none.
+    if (const auto least = parse_integer(kube::annotation(job, "kueue.x-k8s.io/job-min-parallelism")))
+      sets.back().set("minCount", *least);
   });
   return Json::array(std::move(sets));
 }

@@ -73,11 +73,25 @@ struct Fixture : World {
           Json().set({"metadata", "annotations", key}, value));
   }
   std::string record() const { return kube::annotation(original(), dispatcher::kAttempt); }
+  // Returns why the job is held as stuck, if it is.
+  std::string stuck_for() const {
+    const Json workload = own_workload();
+    const bool is_stuck = kube::annotation(workload, dispatcher::kStuckAnnotation) == "true";
+    return is_stuck ? kube::annotation(workload, dispatcher::kHeld) : "";
+  }
   std::string check_message() const {
     return own_workload()["status"]["admissionChecks"].item(0)["message"].str();
   }
   // Returns why the job's Workload was deactivated.
   std::string rejection() const { return kube::condition(own_workload(), "Evicted")["message"].str(); }
+  // The worker refuses to create the objects for which the test holds, for as long as the result lives.
+  Handle refuse_on(const std::string& worker, std::function<bool(const memory::Change&)> test) {
+    return cluster(worker).admit([test = std::move(test)](memory::Change& change) {
+      const bool refused = !change.before && test(change);
+      return refused ? std::optional(kube::Reply{403, Json().set("message", "denied"), "denied"})
+                     : std::nullopt;
+    });
+  }
   void stop_rayferry() { crash(processes.front()); }
 
   InvariantChecker checker{*this};
@@ -87,6 +101,29 @@ struct Fixture : World {
 // Returns a job of that kind with these annotations.
 inline Json annotated(const kube::Resource& kind, std::vector<Json::Member> annotations) {
   return fakes::job_of_kind(kind, {.annotations = Json::object(std::move(annotations))});
+}
+
+// Returns a batch Job that Kueue may admit with as few as `least` of its pods.
+inline Json partial_job(fakes::JobSpec spec, int pods, int least) {
+  spec.annotations.set(kueue::kMinParallelism, std::to_string(least));
+  return fakes::job_of_kind(kube::kBatchJobs, spec)
+      .set({"spec", "parallelism"}, pods)
+      .set({"spec", "completions"}, pods);
+}
+
+// Returns the job with the ConfigMap "code" and the Secret "token" as its volumes.
+inline Json using_code(Json job) {
+  return fakes::edit_templates(std::move(job), [](auto&&, auto&&, Json& pod) {
+    pod.set({"spec", "volumes"}, R"([{"name": "code", "configMap": {"name": "code"}},
+                                     {"name": "token", "secret": {"secretName": "token"}}])"_json);
+  });
+}
+
+// Returns the first or second of those, labelled for copying.
+inline Json to_copy(const kube::Resource& resource, const std::string& data = "ours0000") {
+  return fakes::object(resource, {"default", resource == kube::kSecrets ? "token" : "code"})
+      .set({"metadata", "labels", dispatcher::kCopyLabel}, "true")
+      .set({"data", "a"}, data);
 }
 
 }  // namespace rayferry::simulation

@@ -59,9 +59,19 @@ bool has_failed_too_often(const Json& job) {
          std::count_if(past.rbegin(), row, [](const auto& one) { return one.termination.is_fault(); }) >= 3;
 }
 
+bool could_take(const Worker& worker, const Json& job) {
+  return may_use(job, worker.name) && cpus(job) <= parse_integer(worker.queue.cpu).value_or(0);
+}
+
 bool is_too_large_or_unwanted(const World& world, const Json& job) {
-  return std::ranges::none_of(world.layout.workers, [&](const Worker& worker) {
-    return may_use(job, worker.name) && cpus(job) <= parse_integer(worker.queue.cpu).value_or(0);
+  return std::ranges::none_of(world.layout.workers,
+                              [&](const Worker& worker) { return could_take(worker, job); });
+}
+
+bool is_refused_wherever_it_fits(const World& world, const Json& job) {
+  return std::ranges::all_of(world.layout.workers, [&](const Worker& worker) {
+    return !could_take(worker, job) ||
+           (!worker.annotations[dispatcher::kManagerQueue] && has_other_code(world, worker.name, job));
   });
 }
 
@@ -181,7 +191,7 @@ std::string InvariantChecker::unmet_for_waiting(const Json& job) const {
     const bool may_be_rejected = world_.layout.options.max_wait > 0s ||
                                  workload["spec"]["maximumExecutionTimeSeconds"] || has_failed_too_often(job);
     if (!kube::annotation(workload, dispatcher::kHeld).empty())
-      return is_too_large_or_unwanted(world_, job) ? "" : "{} is held without cause";
+      return is_refused_wherever_it_fits(world_, job) ? "" : "{} is held without cause";
     return may_be_rejected ? "" : "{} is rejected without cause";
   }
   if (fakes::is_evicted(workload) || check["state"].str() != "Pending") {

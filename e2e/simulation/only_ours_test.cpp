@@ -7,13 +7,6 @@
 namespace rayferry::simulation {
 namespace {
 
-Json using_code(Json job) {
-  return fakes::edit_templates(std::move(job), [](auto&&, auto&&, Json& pod) {
-    pod.set({"spec", "volumes"}, R"([{"name": "code", "configMap": {"name": "code"}},
-                                     {"name": "token", "secret": {"secretName": "token"}}])"_json);
-  });
-}
-
 Json code_on(const Fixture& f, const std::string& worker) {
   return f.cluster(worker).get(kube::kConfigMaps, {"default", "code"});
 }
@@ -277,7 +270,7 @@ TEST_CASE("a worker whose own ConfigMap has other data is passed over, and one w
   f.submitted = f.submit_as(using_code(fakes::ray_job({})));
   f.clock.advance(1min);
   CHECK(f.starts() == "");
-  REQUIRE(contains(f.check_message(), "w1, w2: it has a ConfigMap code of its own, with other data"));
+  REQUIRE(contains(f.stuck_for(), "w1, w2: it has a ConfigMap code of its own, with other data"));
 
   f.cluster("w2").put(kube::kConfigMaps, own);
   f.await([&] { return f.starts() == "w2"; });

@@ -28,14 +28,11 @@ struct Full : Fixture {
   }
 
   void submit_urgent() { submitted = submit({.name = "urgent", .cpu = "2", .priority_class = "urgent"}); }
-  // The job mounts a volume, whose ConfigMap or Secret is labelled for copying.
-  void submit_urgent_with(const Json& volume, const kube::Resource& resource, Json object) {
-    object.set({"metadata", "labels", dispatcher::kCopyLabel}, "true").set({"data", "a"}, "ours0000");
-    manager().put(resource, object);
-    const Json job = fakes::ray_job({.name = "urgent", .cpu = "2", .priority_class = "urgent"});
-    submitted = submit_as(fakes::edit_templates(job, [&](const std::string&, std::int64_t, Json& pod) {
-      pod.set({"spec", "volumes"}, Json::array({volume}));
-    }));
+  void submit_urgent_with_code() {
+    for (const kube::Resource& resource : {kube::kConfigMaps, kube::kSecrets})
+      manager().put(resource, to_copy(resource));
+    submitted =
+        submit_as(using_code(fakes::ray_job({.name = "urgent", .cpu = "2", .priority_class = "urgent"})));
   }
   std::string victims() const {
     std::vector<std::string> names;
@@ -72,40 +69,60 @@ TEST_CASE("a victim that is slow to go does not cost a second one under the othe
 }
 
 TEST_CASE("a job whose ConfigMap or Secret no worker will take evicts nobody") {
-  const std::pair<kube::Resource, Json> volumes[] = {
-      {kube::kConfigMaps, R"({"name": "code", "configMap": {"name": "code"}})"_json},
-      {kube::kSecrets, R"({"name": "code", "secret": {"secretName": "code"}})"_json}};
-  for (const auto& [placement, gates] : {std::pair{Placement::kRanked, true},
-                                         {Placement::kRanked, false},
-                                         {Placement::kAllAtOnce, true},
-                                         {Placement::kAllAtOnce, false}}) {
-    for (const auto& [resource, volume] : volumes) {
-      CAPTURE(placement);
-      CAPTURE(gates);
-      CAPTURE(resource.kind);
-      Full f(placement, gates);
-      const Json code = fakes::object(resource, {"default", "code"});
-      for (const char* worker : {"w1", "w2"})
-        f.cluster(worker).put(resource, Json(code).set({"data", "a"}, "theirs00"));
-      f.submit_urgent_with(volume, resource, code);
-      f.clock.advance(10min);
-      CHECK(f.victims() == "");
-      CHECK(contains(f.check_message(), "of its own"));
+  for (const Placement placement : {Placement::kRanked, Placement::kAllAtOnce}) {
+    for (const bool gates : {true, false}) {
+      for (const kube::Resource& resource : {kube::kConfigMaps, kube::kSecrets}) {
+        CAPTURE(placement);
+        CAPTURE(gates);
+        CAPTURE(resource.kind);
+        Full f(placement, gates);
+        for (const char* worker : {"w1", "w2"})
+          f.cluster(worker).put(resource, to_copy(resource, "theirs00").erase({"metadata", "labels"}));
+        f.submit_urgent_with_code();
+        f.clock.advance(10min);
+        CHECK(f.victims() == "");
+        CHECK(contains(f.stuck_for(), "of its own"));
+      }
     }
   }
 }
 
-TEST_CASE("of the workers on which a job could preempt, only the one that runs it gets its Secret") {
+TEST_CASE("a job whose Secret passes the dry run and is then refused preempts only a few times") {
+  Full f(Placement::kRanked);
+  const auto has_data = [](const memory::Change& change) {
+    return change.resource == kube::kSecrets && contains(change.after.dump(), "ours0000");
+  };
+  const Handle on_w1 = f.refuse_on("w1", has_data), on_w2 = f.refuse_on("w2", has_data);
+  f.submit_urgent_with_code();
+  f.clock.advance(1h);
+  CHECK(split(f.victims(), ' ').size() <= 8);
+  CHECK(contains(f.rejection(), "did not take the Secret token"));
+}
+
+TEST_CASE("of the workers on which a job could preempt, only the one that runs it sees its Secret's values") {
   Full f(Placement::kAllAtOnce);
-  const Handle watching = f.cluster("w1").admit([](memory::Change& change) {
-    if (change.resource == kube::kSecrets) CHECK(!contains(change.after.dump(), "ours0000"));
-    return std::nullopt;
+  std::vector<Json> seen;
+  const Handle watching = f.refuse_on("w1", [&](const memory::Change& change) {
+    if (change.resource == kube::kSecrets) seen.push_back(change.after);
+    return false;
   });
-  f.submit_urgent_with(R"({"name": "code", "secret": {"secretName": "code"}})"_json, kube::kSecrets,
-                       fakes::object(kube::kSecrets, {"default", "code"}));
+  f.submit_urgent_with_code();
   f.await([&] { return fakes::is_active(f.original()); }, 10s);
-  CHECK(f.victims() == "on-w2");
-  CHECK(f.cluster("w2").get(kube::kSecrets, {"default", "code"})["data"]["a"] == "ours0000");
+  CHECK(f.cluster("w2").get(kube::kSecrets, {"default", "token"})["data"]["a"] == "ours0000");
+  REQUIRE(seen.size() == 1);
+  CHECK(!contains(seen.front().dump(), "ours0000"));
+  // A policy that looks at the keys must give the same answer as for the real Secret.
+  CHECK(seen.front()["data"]["a"].is_string());
+}
+
+TEST_CASE("a job whose fit cannot be predicted preempts on one worker at a time too") {
+  Full f(Placement::kRanked, false);
+  for (const char* worker : {"w1", "w2"})
+    f.patch(worker, f.job(std::string("on-") + worker, worker),
+            Json().set({"metadata", "annotations", fakes::kHold}, "Suspending"));
+  f.submitted = f.submit_as(partial_job({.name = "urgent", .cpu = "1", .priority_class = "urgent"}, 2, 1));
+  f.clock.advance(2min);
+  CHECK(split(f.victims(), ' ').size() == 1);
 }
 
 TEST_CASE("every worker gets its turn, although the victims on the cheaper ones never go") {

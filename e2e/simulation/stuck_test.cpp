@@ -12,15 +12,8 @@ Layout two_workers_of_8(Placement placement = Placement::kRanked) {
           .workers = {{"w1", {.gpu = "8"}}, {"w2", {.gpu = "8"}}}};
 }
 
-std::string stuck_for(const Fixture& f) {
-  const Json workload = f.own_workload();
-  return kube::annotation(workload, "rayferry.io/stuck") == "true"
-             ? kube::annotation(workload, dispatcher::kHeld)
-             : "";
-}
-
 void await_stuck(Fixture& f) {
-  f.await([&] { return !stuck_for(f).empty() && !f.holds_quota(); }, 1min);
+  f.await([&] { return !f.stuck_for().empty() && !f.holds_quota(); }, 1min);
 }
 
 void set_gpus(Fixture& f, const std::string& worker, const std::string& gpus) {
@@ -39,14 +32,65 @@ Handle count_reservations(Fixture& f, int& count) {
 
 TEST_CASE("a job is never said to be offered to a worker that keeps refusing it") {
   Fixture f({.workers = {{"w1"}}});
-  const Handle policy = f.cluster("w1").admit([](memory::Change& change) {
-    const bool refused = !change.before && change.resource == kueue::kWorkloads;
-    return refused ? std::optional(kube::Reply{403, Json().set("message", "denied"), "denied"})
-                   : std::nullopt;
-  });
+  const Handle policy =
+      f.refuse_on("w1", [](const auto& change) { return change.resource == kueue::kWorkloads; });
   f.submitted = f.submit();
-  f.await([&] { return contains(f.check_message(), "it refused the offer"); });
-  CHECK_FALSE(f.clock.run_until([&] { return !contains(f.check_message(), "it refused the offer"); }, 5min));
+  const auto says_so = [&] { return contains(f.check_message() + f.stuck_for(), "it refused the offer"); };
+  f.await(says_so);
+  CHECK_FALSE(f.clock.run_until(std::not_fn(says_so), 5min));
+}
+
+TEST_CASE(
+    "a job is stuck while every worker refuses its offer or its objects, and reserves nothing meanwhile") {
+  for (const Placement placement : {Placement::kRanked, Placement::kAllAtOnce, Placement::kIncremental}) {
+    for (const kube::Resource& refused : {kueue::kWorkloads, kube::kConfigMaps, kube::kSecrets}) {
+      CAPTURE(placement);
+      CAPTURE(refused.kind);
+      Fixture f({.options = {.placement = placement}});
+      const auto is_refused = [&](const memory::Change& change) { return change.resource == refused; };
+      const Handle on_w1 = f.refuse_on("w1", is_refused);
+      Handle on_w2 = f.refuse_on("w2", is_refused);
+      for (const kube::Resource& resource : {kube::kConfigMaps, kube::kSecrets})
+        f.manager().put(resource, to_copy(resource));
+      f.submitted = f.submit_as(using_code(fakes::ray_job({})));
+      await_stuck(f);
+      CHECK(contains(f.stuck_for(), refused == kueue::kWorkloads ? "refused the offer" : "did not take the"));
+      int reservations = 0;
+      const Handle counting = count_reservations(f, reservations);
+      f.clock.advance(10min);
+      f.stop_rayferry();
+      f.start();
+      f.clock.advance(10min);
+      CHECK(reservations == 0);
+
+      on_w2 = {};
+      f.await([&] { return f.starts() == "w2"; }, 3min);
+    }
+  }
+}
+
+TEST_CASE("a job waits for a full worker for as long as it takes, although another refuses its ConfigMap") {
+  Fixture f;
+  const Handle policy =
+      f.refuse_on("w1", [](const auto& change) { return change.resource == kube::kConfigMaps; });
+  f.submit({.name = "first",
+            .cpu = "2",
+            .annotations = Json().set(dispatcher::kClusters, "w2").set(fakes::kRunFor, "2h")});
+  f.await([&] { return f.starts() == "w2"; });
+  f.manager().put(kube::kConfigMaps, to_copy(kube::kConfigMaps));
+  f.submitted = f.submit_as(using_code(fakes::ray_job({})));
+  CHECK_FALSE(f.clock.run_until([&] { return !f.stuck_for().empty(); }, 1h));
+  f.await([&] { return f.starts() == "w2 w2"; }, 2h);
+}
+
+TEST_CASE("with partial admission, a job is stuck only while its minimum is too large for every worker") {
+  Fixture f(two_workers_of_8());
+  f.submitted = f.submit_as(partial_job({.gpus = 1}, 12, 10));
+  await_stuck(f);
+  CHECK(contains(f.stuck_for(), "it asks for 10 nvidia.com/gpu, and at most 8 would fit"));
+  set_gpus(f, "w2", "10");
+  f.await([&] { return f.stuck_for().empty(); }, 5s);
+  CHECK_FALSE(f.clock.run_until([&] { return !f.stuck_for().empty(); }, 5min));
 }
 
 TEST_CASE("a job too large for every worker gives its quota back, and runs once a worker has grown") {
@@ -57,13 +101,13 @@ TEST_CASE("a job too large for every worker gives its quota back, and runs once 
     f.clock.advance(1s);
     f.submit({.name = "small", .gpus = 8, .annotations = Json().set(fakes::kRunFor, "1m")});
     f.await([&] { return f.executions.size() == 1; }, 1min);
-    CHECK(contains(stuck_for(f), "it asks for 12 nvidia.com/gpu, and at most 8 would fit"));
+    CHECK(contains(f.stuck_for(), "it asks for 12 nvidia.com/gpu, and at most 8 would fit"));
     f.clock.advance(2min);
     CHECK(f.processes.front().controller().waiting() == std::map<std::string_view, int>{{"Stuck", 1}});
     CHECK(!f.own_workload("w1"));
 
     set_gpus(f, "w2", "10");
-    f.await([&] { return contains(stuck_for(f), "at most 10 would fit"); }, 5s);
+    f.await([&] { return contains(f.stuck_for(), "at most 10 would fit"); }, 5s);
     set_gpus(f, "w2", "12");
     f.await([&] { return f.executions.size() == 2; }, 5s);
     CHECK(f.executions.back().cluster == "w2");
@@ -85,7 +129,7 @@ TEST_CASE("a stuck job reserves nothing while workers come and go, or rayferry r
   f.start();
   f.clock.advance(1h);
   CHECK(reservations == 0);
-  CHECK(contains(stuck_for(f), "at most 8 would fit"));
+  CHECK(contains(f.stuck_for(), "at most 8 would fit"));
 }
 
 TEST_CASE("a batch of jobs that are too large gives the quota back as soon as one does") {
@@ -112,7 +156,7 @@ TEST_CASE("a worker that is only away, cordoned or stopped does not make a job s
 
   f.annotate_entry("w2", dispatcher::kOutOfService, "true");
   await_stuck(f);
-  CHECK(contains(stuck_for(f), "w2: out of service"));
+  CHECK(contains(f.stuck_for(), "w2: out of service"));
 }
 
 TEST_CASE("a job that its annotations keep from every worker is stuck until they are corrected") {
@@ -122,7 +166,7 @@ TEST_CASE("a job that its annotations keep from every worker is stuck until they
     Fixture f;
     f.submitted = f.submit({.annotations = Json().set(key, value)});
     await_stuck(f);
-    CHECK(contains(stuck_for(f), key));
+    CHECK(contains(f.stuck_for(), key));
     f.annotate(kManager, key, nullptr);
     f.await([&] { return f.executions.size() == 1; }, 5s);
   }
@@ -151,7 +195,7 @@ TEST_CASE("a job is stuck once the workers have refused what could not be predic
   f.patch(kManager, queue, Json().set("spec", queue["spec"]));
   f.submitted = f.submit_as(job);
   await_stuck(f);
-  CHECK(contains(stuck_for(f), "it asks for 1Gi ephemeral-storage, and at most 0 would fit"));
+  CHECK(contains(f.stuck_for(), "it asks for 1Gi ephemeral-storage, and at most 0 would fit"));
   int reservations = 0;
   const Handle counting = count_reservations(f, reservations);
   f.clock.advance(10min);
@@ -171,7 +215,7 @@ TEST_CASE("a job whose affinity matches no worker's flavor is stuck, until a fla
         R"({"nodeSelectorTerms": [{"matchExpressions": [{"key": "gpu", "operator": "In", "values": ["h100"]}]}]})"_json);
   }));
   await_stuck(f);
-  CHECK(contains(stuck_for(f), "doesn't match node affinity"));
+  CHECK(contains(f.stuck_for(), "doesn't match node affinity"));
   label_flavor("w2", "h100");
   f.await([&] { return f.starts() == "w2"; }, 10s);
 }
