@@ -1,7 +1,11 @@
 #include "base/file.h"
 
+#include <absl/strings/str_replace.h>
 #include <fmt/core.h>
+#include <rapidjson/encodedstream.h>
+#include <rapidjson/stringbuffer.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdio>
@@ -31,6 +35,21 @@ Result<std::string> read_file_within(const std::string& path, std::size_t max_by
   }
   if (std::ferror(file.get()) != 0) return failure(std::generic_category().message(errno));
   return content;
+}
+
+Result<std::string> read_text_file(const std::string& path) {
+  const auto content = read_file(path);
+  if (!content) return content;
+  rapidjson::MemoryStream bytes(content->data(), content->size());
+  rapidjson::AutoUTFInputStream<unsigned, rapidjson::MemoryStream> in(bytes);
+  rapidjson::StringBuffer out;
+  bool valid = true;
+  while (valid && in.Peek() != 0)
+    valid = rapidjson::Transcoder<rapidjson::AutoUTF<unsigned>, rapidjson::UTF8<>>::Validate(in, out);
+  std::string text = absl::StrReplaceAll(out.GetString(), {{"\r\n", "\n"}, {"\r", "\n"}});
+  if (valid && bytes.Tell() == content->size()) return text;
+  return Error{fmt::format("{}: line {} is not plain text in UTF-8 or UTF-16", printable(path),
+                           std::ranges::count(text, '\n') + 1)};
 }
 
 }  // namespace rayferry

@@ -22,10 +22,6 @@ std::string lower(std::string_view text);
 // The whole text must be one decimal integer.
 std::optional<std::int64_t> parse_integer(std::string_view text);
 
-// Some editors put that mark at the start of a UTF-8 file.
-inline std::string_view without_byte_order_mark(std::string_view text) {
-  return text.substr(text.starts_with("\xef\xbb\xbf") ? 3 : 0);
-}
 bool is_utf8(std::string_view text);
 // Counts Unicode code points. An invalid sequence counts as one.
 std::size_t count_characters(std::string_view text);

@@ -2,27 +2,16 @@
 
 #include <fmt/core.h>
 
-#include <set>
-
 #include "adapter/ray/resources.h"
 #include "base/file.h"
-#include "base/yaml.h"
 #include "cli/job/outcome.h"
 #include "cli/submit/fresh_job.h"
+#include "cli/submit/runtime_env.h"
 #include "kube/meta/quantity.h"
 #include "kube/meta/selector.h"
 
 namespace rayferry::cli {
 namespace {
-
-bool is_url(const std::string& place) { return contains(place, "://"); }
-
-Result<Json> mapping_in(const Result<std::string>& text, const std::string& source) {
-  if (!text) return Error{text.error()};
-  auto value = parse_yaml(*text);
-  if (!value) return Error{source + ": " + value.error()};
-  return !*value || value->is_object() ? value : Error{source + ": expected keys with values"};
-}
 
 Result<> read_template(const Arguments& arguments, SubmitOptions& options) {
   if (!arguments.has("--filename")) return {};
@@ -73,91 +62,6 @@ Result<> read_sizes(const Arguments& arguments, adapter::Submission& submission)
   if (submission.workers.value_or(-1) >= 0) return {};
   return Error{"--worker-replicas: expected a whole number, not " +
                in_quotes(arguments.value("--worker-replicas"))};
-}
-
-// As for pip, either character ends a line.
-std::vector<std::string> lines_of(std::string_view file) {
-  std::string text(without_byte_order_mark(file));
-  std::ranges::replace(text, '\r', '\n');
-  return split(text, '\n');
-}
-
-// True for a line of requirements, such as "-r base.txt", that names a file beside the user's own.
-bool names_local_file(const std::string& line) {
-  const std::vector<std::string> words = split(line, ' ');
-  const std::set<std::string> options{"-r", "--requirement", "-c", "--constraint", "-e", "--editable"};
-  return words.size() > 1 && options.contains(words[0]) && !is_url(words[1]) && !words[1].starts_with('/') &&
-         !words[1].starts_with('$');
-}
-
-Result<> add_packages(Json& list, const std::vector<std::string>& given) {
-  for (const std::string& each : given) {
-    const Result<std::string> lines =
-        lower(each).ends_with(".txt") && !is_url(each) && !each.starts_with('-') ? read_file(each) : each;
-    if (!lines) return Error{lines.error()};
-    for (const std::string& line : lines_of(*lines)) {
-      if (names_local_file(line))
-        return Error{in_quotes(line) + " names a local file; give its path in the pod, below /rayferry/code"};
-      if (!line.starts_with('#')) list.push(line);
-    }
-  }
-  return {};
-}
-
-// Ray's submitter runs in a pod, where a file of this machine does not exist.
-Result<> inline_files(const Arguments& arguments, Json& runtime_env) {
-  for (const std::string installer : {"pip", "uv"}) {
-    std::vector<std::string> given =
-        installer == "pip" ? arguments.values("--pip") : std::vector<std::string>();
-    if (!runtime_env[installer] && given.empty()) continue;
-    Json& field = runtime_env.edit(installer);
-    Json& list = field.is_object() ? field.edit("packages") : field;
-    if (list.is_string()) given.insert(given.begin(), std::exchange(list, Json::array()).str());
-    if (!list) list = Json::array();
-    if (auto added = add_packages(list, given); !added) return added;
-  }
-  const std::string conda = runtime_env["conda"].str();
-  if (!conda.ends_with(".yml") && !conda.ends_with(".yaml")) return {};
-  return mapping_in(read_file(conda), conda).map([&](const Json& file) { runtime_env.set("conda", file); });
-}
-
-Result<> read_runtime_env(const Arguments& arguments, SubmitOptions& options) {
-  const std::string file = arguments.value("--runtime-env");
-  Json& env = options.submission.runtime_env;
-  for (const Result<Json>& layer :
-       {mapping_in(options.submission.job_template["spec"]["runtimeEnvYAML"].str(), "runtimeEnvYAML"),
-        mapping_in(file.empty() ? "" : read_file(file), file),
-        mapping_in(arguments.value("--runtime-env-json"), "--runtime-env-json")}) {
-    if (!layer) return Error{layer.error()};
-    if (*layer) env = merge_patched(env, *layer);
-  }
-  if (auto added = inline_files(arguments, env); !added) return added;
-  for (const Json& module : env["py_modules"].items()) {
-    if (!is_url(module.str()))
-      return Error{"py_modules: " + in_quotes(module.str()) +
-                   " is not a URL; put a local module into the working directory"};
-  }
-  const auto is_text = [](const Json::Member& variable) { return variable.value.is_string(); };
-  if (env["env_vars"] &&
-      (!env["env_vars"].is_object() || !std::ranges::all_of(env["env_vars"].members(), is_text)))
-    return Error{"env_vars: expected names with text as their values, so put numbers in quotes"};
-  // A variable of the runtime environment would hide that of the pod.
-  for (const auto& [name, value] : options.submission.environment) env.erase({"env_vars", name});
-
-  const std::string place =
-      arguments.has("--working-dir") ? arguments.value("--working-dir") : env["working_dir"].str();
-  if (arguments.has("--working-dir") && place.empty())
-    return Error{"--working-dir: expected a folder or a URL"};
-  if (is_url(place)) env.set("working_dir", place);
-  if (is_url(place) || place.empty()) return {};
-  options.folder = place;
-  options.rules = {kueue::strings_in(env["excludes"]),
-                   kubeconfig::this_host().getenv("RAY_RUNTIME_ENV_IGNORE_GITIGNORE") != "1"};
-  // An empty value counts, as it does for Ray.
-  if (const char* names = std::getenv("RAY_OVERRIDE_RUNTIME_ENV_DEFAULT_EXCLUDES"))
-    options.rules.default_excludes = names;
-  env.erase("working_dir").erase("excludes");
-  return {};
 }
 
 }  // namespace

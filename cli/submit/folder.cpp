@@ -32,7 +32,7 @@ struct Walk {
     ancestors.push_back(fs::canonical(folder));
     for (const std::string name : {".gitignore", ".rayignore"}) {
       if ((name == ".gitignore" && !rules.obeys_gitignore) || !fs::is_regular_file(folder / name)) continue;
-      const auto text = read_file(folder / name);
+      const auto text = read_text_file(folder / name);
       if (!text) return Error{text.error()};
       ignores.push_back({prefix, IgnorePatterns(*text)});
     }

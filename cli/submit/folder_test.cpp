@@ -27,8 +27,7 @@ struct Project : http::testing::Folder {
 
 TEST_CASE("ignore patterns are anchored, negated and globbed as in Ray") {
   const IgnorePatterns patterns(
-      "\xef\xbb\xbf*.log\r\n# "
-      "a.py\r\n!keep.log\r\n/top\r\nbuild/\r\ndocs/**/*.pdf\r\n\\#odd\r\ndata[0-9]\r\n**/");
+      "*.log\n# a.py\n!keep.log\n/top\nbuild/\ndocs/**/*.pdf\n\\#odd\ndata[0-9]\n**/");
   for (const char* path : {"a.log", "x/a.log", "a.log/b", "top", "top/a", "build/a", "x/build/a/b",
                            "docs/a.pdf", "docs/x/y/a.pdf", "#odd", "data1"})
     CHECK_MESSAGE(patterns.ignores(path), path);
@@ -50,6 +49,22 @@ TEST_CASE("a folder is listed without what its ignore files and Ray leave out") 
   CHECK(contains(project.listed({.obeys_gitignore = false}), "a.ckpt"));
   fs::create_directory_symlink("..", project.path() + "/lib/up");
   CHECK(contains(project.listed(), "is a link to a folder that contains it"));
+}
+
+TEST_CASE("an ignore file counts however an editor has saved it, or else is refused") {
+  using std::string_literals::operator""s;
+  const Project project;
+  for (const char* name : {"a", "b", "c", "\u00e9"}) project.add(name);
+  for (const std::string& text : {"\357\273\277a\r\nb\r\n\u00e9"s, "a\rb\r\u00e9\r"s,
+                                  "\377\376a\0\r\0\n\0b\0\n\0\351\0"s, "\376\377\0a\0\n\0b\0\n\0\351"s}) {
+    project.add(".gitignore", text);
+    CHECK(project.listed() == ".gitignore c");
+  }
+  // The last is what PowerShell's >> makes of a file in UTF-8.
+  for (const std::string& text : {"# Code\n# caf\351\nb\n"s, "# Code\nb\0\r\0\n\0"s}) {
+    project.add(".gitignore", text);
+    CHECK(contains(project.listed(), ".gitignore: line 2 is not plain text"));
+  }
 }
 
 TEST_CASE("a folder past the limit is refused with its largest files, and with what to do") {

@@ -30,7 +30,7 @@ std::vector<std::string> steps_of(std::string_view path) {
 }  // namespace
 
 IgnorePatterns::IgnorePatterns(std::string_view text) {
-  for (const std::string& line : split(without_byte_order_mark(text), '\n')) {
+  for (const std::string& line : split(text, '\n')) {
     const bool negated = line.starts_with('!');
     const std::string pattern = line.substr(negated ? 1 : 0);
     std::vector<std::string> steps = steps_of(pattern);
