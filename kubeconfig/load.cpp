@@ -180,7 +180,8 @@ Vetted load_profile(const Host& host, const Json& cluster, const Json& exec, con
        {"users", only("user", Json().set("exec", exec))},
        {"contexts", only("context", Json::object({{"cluster", "profile"}, {"user", "profile"}}))},
        {"current-context", "profile"}});
-  return vet(host, document.dump(), source, "/");
+  // A relative path to the plugin starts at the root.
+  return vet(host, document.dump(), source, "");
 }
 
 Vetted load_worker_file(const Host& host, const std::string& path, const std::string& trusted_dir) {

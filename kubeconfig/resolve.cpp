@@ -111,7 +111,7 @@ void check_protocol(const Section& exec) {
   }
 }
 
-ExecPlugin plugin(const Host& host, const Section& exec, const Section& cluster) {
+ExecPlugin plugin(const Section& exec, const std::function<Json()>& describe_cluster) {
   check_protocol(exec);
   const std::string command = exec.text("command");
   if (command.empty()) exec.fail("command", "is not set");
@@ -129,7 +129,7 @@ ExecPlugin plugin(const Host& host, const Section& exec, const Section& cluster)
   info.set("apiVersion", result.api_version)
       .set("kind", "ExecCredential")
       .set({"spec", "interactive"}, false);
-  if (exec.flag("provideClusterInfo")) info.set({"spec", "cluster"}, cluster_info(host, cluster));
+  if (exec.flag("provideClusterInfo")) info.set({"spec", "cluster"}, describe_cluster());
   result.env.emplace_back("KUBERNETES_EXEC_INFO", info.dump());
   return result;
 }
@@ -156,7 +156,7 @@ void add_credentials(Connection& connection, const Host& host, const Selection& 
   if (!connection.token.empty() || !connection.basic_auth.empty() || !connection.client_certificate.empty())
     return;
   if (user.has("exec")) {
-    connection.exec = plugin(host, user.section("exec"), selection.cluster);
+    connection.exec = plugin(user.section("exec"), [&] { return cluster_info(host, selection.cluster); });
   } else {
     connection.basic_auth = connection.server.user_info;
   }
@@ -182,6 +182,11 @@ Pairs impersonation_headers(const Section& user) {
 }
 
 }  // namespace
+
+Result<> check_plugin(const Section& exec) {
+  plugin(exec, [] { return Json(); });
+  return *exec.status;
+}
 
 Result<Connection> resolve(const Host& host, const Selection& selection) {
   Connection connection = cluster_settings(host, selection.cluster);

@@ -6,7 +6,7 @@
 #include "base/url.h"
 #include "base/yaml.h"
 #include "kube/meta/selector.h"
-#include "kubeconfig/load.h"
+#include "kubeconfig/resolve.h"
 
 namespace rayferry::server {
 namespace {
@@ -166,19 +166,38 @@ Result<> add_custom_kinds(const Json& rows, std::vector<adapter::Kind>& known) {
   return {};
 }
 
+// Refuses a key that is not among the known ones. `advice` is given if no known key is spelt almost the same.
+Result<> check_keys(const Json& mapping, const std::vector<std::string>& known, const std::string& advice) {
+  const auto letters = [](std::string text) {
+    std::erase_if(text, [](char c) { return c == '-' || c == '_'; });
+    return lower(text);
+  };
+  for (const auto& [key, value] : mapping.members()) {
+    if (std::ranges::count(known, key) > 0) continue;
+    const auto near = std::ranges::find(known, letters(key), letters);
+    return Error{fmt::format("unknown key {}; {}", in_quotes(key),
+                             near == known.end() ? advice : "did you mean " + *near + "?")};
+  }
+  return {};
+}
+
 // The keys are those of Kueue's own setting, so that an admin can paste it.
 Result<> check_access_providers(const Json& rows) {
   if (rows && !rows.is_array()) return Error{"access-providers: expected a list"};
-  const kubeconfig::Host nowhere{.getenv = [](const std::string&) { return ""; }};
-  for (const Json& row : rows.items()) {
-    const std::string& name = row["name"].str();
-    if (name.empty() || !row["execConfig"].is_object() || row.members().size() != 2)
-      return Error{"access-providers: expected just a name and an execConfig in each entry"};
-    if (&rows.find("name", name) != &row)
-      return Error{"access-providers: " + in_quotes(name) + " is listed twice"};
-    const auto trial = kubeconfig::load_profile(nowhere, Json().set("server", "https://localhost"),
-                                                row["execConfig"], "access-providers: " + name);
-    if (!trial.connection) return Error{trial.connection.error()};
+  const std::vector<std::string> exec_keys{
+      "apiVersion", "command", "args", "env", "installHint", "interactiveMode", "provideClusterInfo"};
+  for (std::size_t index = 0; const Json& row : rows.items()) {
+    const std::string place = fmt::format("access-providers[{}]", index++);
+    const auto keys =
+        check_keys(row, {"name", "execConfig"}, "an entry has a name and an execConfig").and_then([&] {
+          return check_keys(row["execConfig"], exec_keys, "an execConfig has " + join(exec_keys, ", "));
+        });
+    if (!keys) return Error{place + ": " + keys.error()};
+    const kubeconfig::Section entry{.fields = row, .source = place};
+    const std::string name = entry.text("name");
+    if (name.empty()) entry.fail("name", "is not set");
+    if (&rows.find("name", name) != &row) entry.fail("name", in_quotes(name) + " is listed twice");
+    if (auto checked = kubeconfig::check_plugin(entry.section("execConfig")); !checked) return checked;
   }
   return {};
 }
@@ -194,33 +213,22 @@ Result<std::string> as_text(const Setting& setting, const Json& value) {
   return value.is_string() ? std::string(trim(value.str())) : value.dump();
 }
 
-Error unknown_key(const std::string& key, const std::vector<Setting>& settings) {
-  const auto letters = [](std::string text) {
-    std::erase_if(text, [](char c) { return c == '-' || c == '_'; });
-    return lower(text);
-  };
-  const auto near =
-      std::ranges::find(settings, letters(key), [&](const Setting& s) { return letters(s.key); });
-  return Error{
-      "unknown key " + in_quotes(key) +
-      (near == settings.end() ? "; see 'rayferry run --help'" : "; did you mean " + near->key + "?")};
-}
-
 Result<> apply_file(const std::string& text, const std::vector<Setting>& settings,
                     std::vector<adapter::Kind>& known, Json& access_providers) {
   const auto document = parse_yaml(text);
   if (!document) return Error{document.error()};
   if (*document && !document->is_object()) return Error{"expected lines such as \"placement: ranked\""};
+  std::vector<std::string> keys{"custom-kinds", "access-providers"};
+  for (const Setting& setting : settings) keys.push_back(setting.key);
+  if (auto checked = check_keys(*document, keys, "see 'rayferry run --help'"); !checked) return checked;
   if (auto added = add_custom_kinds((*document)["custom-kinds"], known); !added) return added;
   access_providers = (*document)["access-providers"];
   if (auto checked = check_access_providers(access_providers); !checked) return checked;
-  for (const auto& [key, value] : document->members()) {
-    if (key == "custom-kinds" || key == "access-providers") continue;
-    const auto setting = std::ranges::find(settings, key, &Setting::key);
-    if (setting == settings.end()) return unknown_key(key, settings);
+  for (const Setting& setting : settings) {
+    const Json& value = (*document)[setting.key];
     if (!value) continue;
-    if (const auto set = as_text(*setting, value).and_then(setting->set); !set)
-      return Error{key + ": " + set.error()};
+    if (const auto set = as_text(setting, value).and_then(setting.set); !set)
+      return Error{setting.key + ": " + set.error()};
   }
   return {};
 }

@@ -98,6 +98,12 @@ TEST_CASE("a mistake is named with its file, key and cause") {
       {"custom-kinds: [{kind: Widget}]", "custom-kinds[0]: api-version: "},
       {"custom-kinds: [{api-version: a/v1, kind: W}, {api-version: b/v1, kind: W}]",
        "custom-kinds[1]: W is listed twice"},
+      {"customKinds: []", "unknown key \"customKinds\"; did you mean custom-kinds?"},
+      {"accessProviders: []", "unknown key \"accessProviders\"; did you mean access-providers?"},
+      {"access-providers: [{execConfig: {}}]", "access-providers[0]: name is not set"},
+      {"access-providers: [{name: a, exec: {}}]", "access-providers[0]: unknown key \"exec\""},
+      {"access-providers: [{name: a, execConfig: {arg: [x]}}]", "access-providers[0]: unknown key \"arg\""},
+      {"access-providers: [{name: a, execConfig: {}}]", "access-providers[0]: execConfig.apiVersion must be"},
       {"--placement=ranked", "expected lines such as"},
   };
   for (const auto& [file, start] : cases) {
