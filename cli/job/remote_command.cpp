@@ -42,7 +42,8 @@ class Remote {
  public:
   Remote(Session& session, const RemoteCommand& command) : session_(session), command_(command) {}
 
-  Result<int> run(const server::Route& route) {
+  // There is no result if the replica that answered is not ready yet, in which case nothing has run.
+  std::optional<Result<int>> run(const server::Route& route) {
     const auto end = [this] { ended_ = true; };
     const auto on_broken = [this](const std::string& error) {
       answer_.error = error;
@@ -56,7 +57,10 @@ class Remote {
     const Handle signals = session_.loop().on_stop_signal(end);
     session_.loop().run_until([this] { return ended_ || !std::cout; });
     if (is_open()) return exit_status_in(status_);
-    return Error{with_advice(kube::to_reply({}, answer_), route)};
+    const kube::Reply refusal = kube::to_reply({}, answer_);
+    if (refusal.code == server::kTooEarly && refusal.body["reason"] != server::kNotStarted)
+      return std::nullopt;
+    return Result<int>(Error{with_advice(refusal, route)});
   }
 
  private:
@@ -147,7 +151,11 @@ Result<int> run_remotely(Session& session, server::Route route, const RemoteComm
   if (!command.container.empty()) query.emplace_back("container", command.container);
   for (const std::string& word : command.words) query.emplace_back("command", word);
   route.query = encode_query(query);
-  return Remote(session, command).run(route);
+  WaitingNote waiting;
+  for (int tries = 0;; session.sleep(backoff(tries++, 250ms, 2s))) {
+    if (const auto result = Remote(session, command).run(route)) return *result;
+    waiting.say("rayferry is connecting to the job's worker");
+  }
 }
 
 }  // namespace rayferry::cli
