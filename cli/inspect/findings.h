@@ -23,7 +23,8 @@ struct Diagnosis {
 // These are in manager_findings.cpp and worker_findings.cpp.
 void check_manager(Diagnosis& d);
 void check_workers(Diagnosis& d);
-// True if the webhook or the log API fails, and the controller has become the leader after that time.
+// True if the webhook or the log API fails, and the controller has become the leader, or has registered the
+// log API, after that time.
 bool is_service_starting(const ManagerFacts& manager, WallTime since);
 
 // RayJobs are what rayferry is for, while a gap in any other kind may well be intended.

@@ -171,8 +171,10 @@ void check_extensions(Diagnosis& d) {
 }  // namespace
 
 bool is_service_starting(const ManagerFacts& manager, WallTime since) {
+  const bool is_just_registered = manager.log_api && kube::created(manager.log_api) > since;
   const auto is_new = [&](const Json& lease) {
-    return is_held(lease, since) && parse_time(lease["spec"]["acquireTime"].str()).value_or(since) > since;
+    const auto acquired = parse_time(lease["spec"]["acquireTime"].str());
+    return is_held(lease, since) && (is_just_registered || acquired > since);
   };
   return (webhook_fails(manager) || log_api_fails(manager)) && std::ranges::any_of(manager.leases, is_new);
 }
