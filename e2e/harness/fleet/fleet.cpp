@@ -31,6 +31,7 @@ void LocalCluster::restart_kueue(const KueueOptions& options) {
 void LocalCluster::restore() {
   start_api_server();
   if (was_stopped_) await_schemas(cluster(), crds_);
+  if (was_stopped_) start_garbage_collector();
   if (was_stopped_ && operators_ && options_.real != Real::kNone) restart_operators(nullptr);
   if (options_.has_kueue && (!kueue_ || was_stopped_ || kueue_options_ != options_.kueue))
     restart_kueue(options_.kueue);

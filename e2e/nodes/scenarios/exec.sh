@@ -16,7 +16,14 @@ in_job -- sh -c 'echo "$0"; echo errors >&2; exit 7' 'two  words; $HOME' >"$scra
 check "its words, streams and exit status are kept" \
   test "$(cat "$scratch/out")|$(cat "$scratch/err")|$status" == 'two  words; $HOME|errors|7'
 head -c 20M /dev/urandom >"$scratch/data"
-check "20 MiB go in and come out" cmp "$scratch/data" <(in_job -i -- cat <"$scratch/data")
+# Kubernetes may drop output that is still on its way when the command ends, so the input stays open until it is back.
+echo_data() {
+  { cat "$scratch/data" && await "the data is back" cmp -s "$scratch/data" "$scratch/back" >&2; } |
+    in_job -i -- cat >>"$scratch/back"
+}
+: >"$scratch/back"
+check "20 MiB go in and come out" echo_data
 in_terminal() { sleep 5 | script -qec "stty rows 31 cols 97; rayferry --kubeconfig $user exec job/$job -it -- $1" /dev/null; }
-check "a terminal has its size" says "31 97" in_terminal "sh -c 'sleep 1; stty size'"
+# The size is sent only once the command has started.
+check "a terminal has its size" says "31 97" in_terminal "timeout --foreground 60 sh -c 'until stty size | grep ^31; do sleep 0.2; done'"
 check "a missing program is named" says no-such-program in_job -- no-such-program
