@@ -40,14 +40,16 @@ Result<std::string> read_file_within(const std::string& path, std::size_t max_by
 Result<std::string> read_text_file(const std::string& path) {
   const auto content = read_file(path);
   if (!content) return content;
-  rapidjson::MemoryStream bytes(content->data(), content->size());
+  // RapidJSON sees a byte order mark only if it has four bytes to look at.
+  const std::string padded = *content + std::string(4, '\0');
+  rapidjson::MemoryStream bytes(padded.data(), padded.size());
   rapidjson::AutoUTFInputStream<unsigned, rapidjson::MemoryStream> in(bytes);
   rapidjson::StringBuffer out;
   bool valid = true;
   while (valid && in.Peek() != 0)
     valid = rapidjson::Transcoder<rapidjson::AutoUTF<unsigned>, rapidjson::UTF8<>>::Validate(in, out);
   std::string text = absl::StrReplaceAll(out.GetString(), {{"\r\n", "\n"}, {"\r", "\n"}});
-  if (valid && bytes.Tell() == content->size()) return text;
+  if (valid && bytes.Tell() > content->size()) return text;
   return Error{fmt::format("{}: line {} is not plain text in UTF-8 or UTF-16", printable(path),
                            std::ranges::count(text, '\n') + 1)};
 }

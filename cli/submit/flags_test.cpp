@@ -21,6 +21,9 @@ TEST_CASE("a file of requirements is inlined, whatever its name and however it w
   // This is how PowerShell saves the output of `pip freeze`.
   const std::string frozen = folder.write("requirements.txt", "\377\376a\0\r\0\n\0b\0\r\0\n\0"s);
   CHECK(packages(with_flag("--pip", frozen)) == R"(["a","b"])");
+  for (const char* mark : {"\377\376", "\357\273\277"})
+    CHECK(packages(with_flag("--pip", folder.write("empty.txt", mark))) == "[]");
+  CHECK(packages(with_flag("--pip", "-r '/a b'")) == R"(["-r '/a b'"])");
   const std::string other = folder.write("requirements.in", "# Tools\r--require-hashes\r-r /etc/b.txt\r");
   CHECK(packages(with_flag("--runtime-env-json", Json().set("pip", other).dump())) ==
         R"(["--require-hashes","-r /etc/b.txt"])");
@@ -36,7 +39,11 @@ TEST_CASE("a runtime environment that would fail in the pod, or lose a field, is
       {R"({"pip": ["-r base.txt"]})", "names a local file"},
       {R"({"pip": {"packages": ["-rbase.txt"]}})", "names a local file"},
       {R"({"uv": ["--requirement=base.txt"]})", "names a local file"},
-      {R"({"pip": ["./wheels/a.whl"]})", "names a local file"},
+      {R"({"pip": ["./mod"]})", "names a local file"},
+      {R"({"pip": ["wheels/a.whl"]})", "names a local file"},
+      {R"({"pip": ["-f wheels"]})", "names a local file"},
+      {R"({"pip": 5})", "pip: expected a file or a list of packages"},
+      {R"({"uv": {"packages": [{"a": "b"}]}})", "uv: expected a file or a list of packages"},
   };
   for (const auto& each : cases)
     CHECK_MESSAGE(contains(error_of(with_flag("--runtime-env-json", each.first)), each.second), each.first);

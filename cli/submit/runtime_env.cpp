@@ -10,20 +10,22 @@ bool is_url(std::string_view place) { return contains(place, "://"); }
 
 // True for a line of requirements, such as "-r base.txt", that names a file beside the user's own.
 bool names_local_file(std::string_view line) {
-  for (const std::string_view option : {"--requirement", "--constraint", "--editable", "-r", "-c", "-e"}) {
-    if (!line.starts_with(option)) continue;
-    const std::string_view place =
-        line.substr(std::min(line.find_first_not_of("= \t", option.size()), line.size()));
+  const auto is_local = [](std::string_view place) {
+    place.remove_prefix(std::min(place.find_first_not_of("= \t\"'"), place.size()));
     return !is_url(place) && !place.starts_with('/') && !place.starts_with('$');
+  };
+  for (const std::string_view option :
+       {"--requirement", "--constraint", "--editable", "--find-links", "-r", "-c", "-e", "-f"}) {
+    if (line.starts_with(option)) return is_local(line.substr(option.size()));
   }
-  return line.starts_with('.');
+  return (line.starts_with('.') || line.ends_with(".whl")) && is_local(line);
 }
 
 // Returns the lines that the installer's list or file has, followed by those that the flags add.
 Result<std::vector<std::string>> requirements(const Json& list, const std::vector<std::string>& flags) {
   std::vector<Result<std::string>> texts;
   if (list.is_string()) texts.push_back(read_text_file(list.str()));
-  for (const Json& item : list.items()) texts.emplace_back(item.is_string() ? item.str() : item.dump());
+  for (const Json& item : list.items()) texts.emplace_back(item.str());
   for (const std::string& flag : flags) {
     const bool is_file = lower(flag).ends_with(".txt") && !is_url(flag) && !flag.starts_with('-');
     texts.push_back(is_file ? read_text_file(flag) : flag);
@@ -32,9 +34,10 @@ Result<std::vector<std::string>> requirements(const Json& list, const std::vecto
   for (const Result<std::string>& text : texts) {
     if (!text) return Error{text.error()};
     for (const std::string& line : split(*text, '\n')) {
+      if (line.starts_with('#')) continue;
       if (names_local_file(line))
         return Error{in_quotes(line) + " names a local file; give its path in the pod, below /rayferry/code"};
-      if (!line.starts_with('#')) lines.push_back(line);
+      lines.push_back(line);
     }
   }
   return lines;
@@ -60,9 +63,16 @@ Result<> inline_files(const Arguments& arguments, Json& runtime_env) {
 
 // A field of the wrong type would otherwise read as empty, so that a job would run without it.
 Result<> check_types(const Json& env) {
+  const auto is_list_or_unset = [](const Json& list) {
+    return !list || (list.is_array() && std::ranges::all_of(list.items(), &Json::is_string));
+  };
   for (const std::string field : {"excludes", "py_modules"}) {
-    if (env[field] && (!env[field].is_array() || !std::ranges::all_of(env[field].items(), &Json::is_string)))
-      return Error{field + ": expected a list of texts"};
+    if (!is_list_or_unset(env[field])) return Error{field + ": expected a list of texts"};
+  }
+  for (const std::string field : {"pip", "uv"}) {
+    const Json& list = env[field].is_object() ? env[field]["packages"] : env[field];
+    if (!list.is_string() && !is_list_or_unset(list))
+      return Error{field + ": expected a file or a list of packages"};
   }
   if (env["working_dir"] && !env["working_dir"].is_string())
     return Error{"working_dir: expected a folder or a URL"};
