@@ -151,7 +151,8 @@ Explanation explain_held(const JobObjects& o, const std::string& why) {
   if (kube::annotation(o.workload, kStuckAnnotation).empty()) return {kInactive, why};
   if (JobSettings::of(o.job).error || contains(why, kClusters) || contains(why, kClusterSelector))
     return {kStuck, why, kEditAnnotations};
-  if (!contains(why, "quota") && !contains(why, "flavor")) {
+  const Json demand = Json::parse(kube::annotation(o.workload, kDemand)).value_or(Json());
+  if (demand["denials"] || (!contains(why, "quota") && !contains(why, "flavor"))) {
     return {kStuck, why,
             "It runs by itself once that has been put right. 'rayferry doctor' checks the workers, and "
             "'rayferry sync-queues' creates the queues that workers lack."};
@@ -241,6 +242,7 @@ Explanation explain_state(const JobObjects& o, const std::optional<Attempt>& att
   if (workload.is_finished())
     return {workload.has_succeeded() ? kSucceeded : kFailed, workload.message(kueue::Condition::kFinished)};
   if (const auto held_up = attempt ? explain_attempt(o, *attempt) : std::nullopt) return *held_up;
+  if (workload.is_deactivated() && attempt) return {kStopping, "its Workload is deactivated"};
   if (workload.is_deactivated()) return explain_deactivated(o);
   if (workload.has_reservation() && workload.is_evicted())
     return {kStopping, workload.message(kueue::Condition::kEvicted)};

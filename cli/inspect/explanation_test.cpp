@@ -45,20 +45,29 @@ TEST_CASE("Kueue's own text on a check is not passed off as the dispatcher's rea
 }
 
 TEST_CASE("the advice fits the cause: a smaller size, an admin's help, or a corrected job") {
-  const auto advice_if_stuck = [](const Reason& why) {
+  const auto advice_if_stuck = [](const Reason& why, const std::string& demand = "{}") {
     JobObjects objects = waiting();
     objects.workload = objects.workload.with_active(false);
     objects.workload.edit({"metadata", "annotations"})
         .set(kStuckAnnotation, "true")
+        .set(kDemand, demand)
         .set(kHeld, reason::kStuck(why.message).message);
     return explanation_of(objects).advice;
   };
   CHECK(contains(advice_if_stuck(reason::kTooSmall("cpu")), "Submit it again in a size"));
   CHECK(contains(advice_if_stuck(reason::kNoLocalQueue(std::string("team/fleet"))), "rayferry sync-queues"));
+  CHECK(contains(advice_if_stuck(reason::kOfferRefused({"exceeded quota"}), R"({"denials": {"w1": "no"}})"),
+                 "once that has been put right"));
   JobObjects faulty = waiting();
   faulty.workload = faulty.workload.with_rejection(reason::kTooManyFaults(3, "no such image").message, {})
                         .with_active(false);
   CHECK(contains(explanation_of(faulty).advice, "correct it and submit it again"));
+}
+
+TEST_CASE("a deactivated job is not called inactive while its copy may still run") {
+  JobObjects objects = placed({});
+  objects.workload = objects.workload.with_active(false);
+  CHECK(explanation_of(objects).state == State::kStopping);
 }
 
 TEST_CASE("a placed job's state follows its operator") {
