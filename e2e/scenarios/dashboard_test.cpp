@@ -104,21 +104,18 @@ TEST_SUITE("local") {
 
   TEST_CASE("exec waits for a replica that is still connecting to the worker") {
     WithGateway s({.proxied = {"w1"}}, "rayferry-submitter");
-    const Json cluster = s.submit({.name = "lab"}, adapter::kRayClusters);
-    ray::Kubelet kubelet(s.local(s.w1));
-    kubelet.run(ray::pod_of(on(s.placed(cluster), cluster),
-                            R"({"ray.io/cluster": "lab", "ray.io/node-type": "head"})"_json, {"ray"}));
+    s.placed(s.submit({.name = "lab"}, adapter::kRayClusters));
     s.rayferry.stop();
     s.proxy(s.w1).set_rule([](const http::Request&) { return proxy::Fault::delay(); });
     s.rayferry.start();
     EVENTUALLY(contains(s.as_user({"logs", "none"}).err, "there is no RayJob none"));
 
-    fleet::Process exec = s.in_background({"exec", "raycluster/lab", "--", "true"});
+    fleet::Process exec = s.in_background({"exec", "raycluster/lab", "--pod=absent", "--", "true"});
     EVENTUALLY(contains(s.notes(), "rayferry is connecting to"));
     s.proxy(s.w1).set_rule({});
     s.proxy(s.w1).release_delayed();
-    // This refusal is the worker's own, so the request has got through.
-    EVENTUALLY(contains(s.notes(), "run 'rayferry join w1 --with exec'"));
+    // Only the worker can tell this, so the request has got through.
+    EVENTUALLY(contains(s.notes(), "has no running pod on w1"));
     CHECK(exec.wait() == 1);
   }
 }

@@ -20,7 +20,7 @@ TEST_SUITE("real-kueue") {
     EVENTUALLY(warned(s.manager, job, "it asks for 10 cpu, and at most 8 would fit") && !reserved(s, job));
 
     set_queue(s, s.w1, {.cpu = "10"});
-    running(s, job);
+    EVENTUALLY(s.starts(job) == "w1");
     CHECK(on(s.w1, job)["spec"]["parallelism"] == 10);
   }
 }

@@ -46,7 +46,8 @@ std::vector<std::string> code_on(const Cluster& cluster) {
 }
 
 bool stores_part(const http::Request& request) {
-  return request.method == "POST" && contains(request.target, "/configmaps");
+  return request.method == "POST" && contains(request.target, "/configmaps") &&
+         !contains(request.target, "dryRun");
 }
 
 // Unpacks the parts that the cluster has, and returns one of the files.
