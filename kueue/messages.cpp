@@ -19,12 +19,14 @@ bool Workload::is_in_missing_queue() const {
          contains(message(kQuotaReserved), "doesn't exist");
 }
 
+bool Workload::is_too_large() const { return contains(message(kQuotaReserved), "> maximum capacity"); }
+
 bool Workload::can_never_fit() const {
   // The message has a part for each flavor, and one that is merely in use will do later.
   const auto says = [&](const char* words) { return contains(message(kQuotaReserved), words); };
   if (!lacking_resource().empty() || says("topology")) return false;
-  return says("> maximum capacity") || says("unavailable in ClusterQueue") ||
-         says("doesn't match node affinity") || says("untolerated taint");
+  return is_too_large() || says("unavailable in ClusterQueue") || says("doesn't match node affinity") ||
+         says("untolerated taint");
 }
 
 bool refuses_for_lack_of_slices(const std::string& refusal) { return contains(refusal, "use autoscaling"); }

@@ -155,6 +155,7 @@ class Workload : public View {
   // Kueue tells these only in the text of a message, so they are all in messages.cpp.
   bool is_preempting() const;
   bool is_in_missing_queue() const;
+  bool is_too_large() const;
   bool can_never_fit() const;
   // Returns the resource for which too little quota is free, or nothing if something else is in the way.
   std::string lacking_resource() const;

@@ -203,7 +203,8 @@ void Executor::back_off(Work& work, const Step& step, FailedRequest outcome, boo
   const kube::Reply& reply = next.request.reply;
   int failures = 0;
   if (const auto earlier = find_backoff(work.backoffs, step); earlier != work.backoffs.end()) {
-    failures = earlier->request.failures;
+    // Errors say nothing about how long a refusal that follows them will last.
+    if (earlier->request.is_refusal() || !next.request.is_refusal()) failures = earlier->request.failures;
     work.backoffs.erase(earlier);
   }
   if (succeeded) {
@@ -219,9 +220,9 @@ void Executor::back_off(Work& work, const Step& step, FailedRequest outcome, boo
     // After a conflict the watch usually brings a newer resourceVersion soon, and that ends the backoff
     // early.
     next.stale = reply.ok() || reply.conflict() || reply.absent();
-    const Duration pause = next.stale                                  ? backoff(failures, 1s, 30s)
-                           : reply.refused() || reply.already_exists() ? backoff(failures, 5s, 2min)
-                                                                       : backoff(failures, 200ms, 15s);
+    const Duration pause = next.stale                  ? backoff(failures, 1s, 30s)
+                           : next.request.is_refusal() ? backoff(failures, 5s, 2min)
+                                                       : backoff(failures, 200ms, 15s);
     next.until = environment_.clock.now() + jittered(pause, environment_.clock);
     next.request.failures = failures + 1;
   }

@@ -19,7 +19,8 @@ Json as_new_object(const Context& c, Json object, const kube::Key& key) {
       .erase({"labels", kKeptUntilLabel})
       .erase({"labels", kAttemptStateLabel});
   for (const auto& [name, value] : object["metadata"]["annotations"].members()) {
-    if (!is_copy_annotation(name) && !is_job_annotation(name) && name != kHeld)
+    const bool is_of_hold = name == kHeld || name == kStuckAnnotation || name == kDemand;
+    if (!is_copy_annotation(name) && !is_job_annotation(name) && !is_of_hold)
       metadata.set({"annotations", name}, value);
   }
   return object.erase("status").set("metadata", std::move(metadata));

@@ -27,6 +27,9 @@ struct FailedRequest {
   kube::Reply reply;
   int failures = 0;
   Reason conflict;  // It is set if the worker has another ConfigMap or Secret in the place of ours.
+
+  // True if the same request is unlikely to succeed later.
+  bool is_refusal() const { return reply.refused() || reply.already_exists(); }
 };
 
 // What the latest search of one cluster for objects of one kind has found.

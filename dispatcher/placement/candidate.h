@@ -37,7 +37,7 @@ struct Candidate {
 std::vector<Candidate> filter(const Context& c, const std::vector<const Cluster*>& workers);
 // This one also asks the workers' quota, which `filter` does only for the ranked placement.
 std::vector<Candidate> filter_by_quota(const Context& c, const std::vector<const Cluster*>& workers);
-// Tells why the worker has just failed to take one of the job's ConfigMaps or Secrets, if it has.
+// Tells why the worker does not take one of the job's ConfigMaps or Secrets, unless that is a passing error.
 Reason find_failed_propagation(const Context& c, const Cluster& worker);
 // Tells why the worker keeps refusing one of those objects, or the offer, if it does.
 Reason find_repeated_refusal(const Context& c, const Cluster& worker);

@@ -10,6 +10,9 @@ constexpr Duration kFirstBackoff = 10s;
 constexpr Duration kMaxBackoff = 10min;
 // Where the first worker to admit a job gets it, the others need this head start on the one that it has left.
 constexpr Duration kHeadStart = 30s;
+// A request is repeated this often before its errors, or its refusals, are taken to last.
+constexpr int kErrorsToOutwait = 4;
+constexpr int kRefusalsToOutwait = 2;
 
 Reason find_exclusion(const Context& c, const Cluster& worker) {
   if (c.settings.allows(worker)) return {};
@@ -267,7 +270,9 @@ std::vector<Candidate> filter_by_quota(const Context& c, const std::vector<const
 
 Reason find_failed_propagation(const Context& c, const Cluster& worker) {
   for (const FailedRequest& failure : c.failures) {
-    if (failure.target.cluster == worker.name && is_propagation(failure)) return reason_for(failure);
+    if (failure.target.cluster == worker.name && is_propagation(failure) &&
+        (failure.is_refusal() || failure.failures > kErrorsToOutwait))
+      return reason_for(failure);
   }
   return {};
 }
@@ -276,7 +281,7 @@ Reason find_repeated_refusal(const Context& c, const Cluster& worker) {
   for (const FailedRequest& failure : c.failures) {
     const bool is_for_offer = is_propagation(failure) || failure.target.kind == kueue::kWorkloads.kind;
     if (failure.target.cluster == worker.name && is_for_offer && failure.verb == kube::Verb::kCreate &&
-        failure.failures > 1 && (failure.reply.refused() || failure.reply.already_exists()))
+        failure.is_refusal() && failure.failures > kRefusalsToOutwait)
       return reason_for(failure);
   }
   return {};

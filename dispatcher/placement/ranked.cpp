@@ -126,10 +126,11 @@ Nomination nominate_ranked(const Context& c, const std::vector<Candidate>& candi
   }
   Picks offers = those(allowed, &Candidate::has_offer);
   const Picks likely = those(offers, &Candidate::is_likely_to_admit);
-  // An offer of unknown fit may preempt, and so has to wait while another one is preempting.
+  // An offer of unknown fit may preempt, and so has to wait while another one is preempting or has room.
   Duration preempting = 0s;
   for (const Candidate* one : offers) {
-    if (one->offer.is_preempting()) preempting = std::max(preempting, time_to_win(c, *one));
+    if (one->offer.is_preempting() || one->offer.has_reservation())
+      preempting = std::max(preempting, time_to_win(c, *one));
   }
   result.requeue.within(preempting);
   const Picks with_room = those(allowed, [&](const Candidate& one) {

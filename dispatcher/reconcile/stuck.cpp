@@ -1,5 +1,6 @@
 // A job that no worker could take, even when idle, must not keep the manager's quota from other jobs. So its
 // Workload is held until a worker could.
+#include "adapter/pods.h"
 #include "dispatcher/model/copy_builder.h"
 #include "dispatcher/reconcile/stages.h"
 
@@ -9,6 +10,8 @@ namespace {
 // A new job may just be ahead of a queue that is being made for it. Counting from the Workload's creation
 // lets a whole batch of such jobs take this time together, and not one after the other.
 constexpr Duration kTimeToSettle = 20s;
+// The index does not know which held jobs need a ConfigMap or Secret that has changed, so they keep looking.
+constexpr Duration kLookAtObjectsAgain = 2min;
 
 // What is stored on the held Workload, so that the job can be judged again without any quota.
 struct Demand {
@@ -41,6 +44,7 @@ struct Demand {
 struct Verdict {
   bool is_possible = false;
   Reason reason;  // If the job is not known to be possible and this is unset, some worker cannot be seen.
+  std::vector<const Cluster*> deniers;  // These workers could take the job, if they stopped denying it.
 };
 
 std::vector<std::string> largest_sizes(const std::map<std::string, kube::Quantity>& ceilings,
@@ -72,29 +76,29 @@ Verdict judge(const Context& c, const Demand& demand) {
   if (Reason error = find_bad_annotation(c)) return {false, reason::kStuck(error.message)};
   const kueue::Requests requests = c.admitted.requests_for(demand.pod_sets);
   WorkerReasons reasons;
+  std::vector<const Cluster*> deniers;
   std::map<std::string, kube::Quantity> ceilings;
   for (const Cluster* worker : c.route->clusters) {
     const std::optional<Fit> fit = fit_at_best(c, *worker, requests);
     if (!fit) continue;
     const Json& refusal = demand.refusals[worker->name];
-    // Kueue's words are about the full size, so they do not show that the minimum is too large.
-    const bool has_refused =
-        refusal && refusal["queue"] == hash_of_queue(c, *worker) && !requests.allows_partial_admission();
+    const bool has_refused = refusal && refusal["queue"] == hash_of_queue(c, *worker);
     if (fit->answer == Fit::kNever && (has_refused || !fit->uncertain)) {
       reasons.emplace_back(worker->name, fit->reason.message);
     } else if (has_refused && fit->answer == Fit::kFree && requests.has_node_affinity) {
       reasons.emplace_back(worker->name, printable(refusal["words"].str()));
     } else if (const Json& denial = demand.denials[worker->name]) {
       reasons.emplace_back(worker->name, printable(denial.str()));
+      deniers.push_back(worker);
     } else {
       return {true};
     }
     if (!fit->lacking.empty()) ceilings[fit->lacking] = std::max(ceilings[fit->lacking], fit->ceiling);
   }
-  if (reasons.size() < c.route->clusters.size()) return {};
+  if (reasons.size() < c.route->clusters.size()) return {.deniers = deniers};
   std::vector<std::string> parts = largest_sizes(ceilings, requests.minimum());
   parts.push_back(format_summary(with_absent_workers(c, std::move(reasons))));
-  return {false, reason::kStuck(join(parts, "; "))};
+  return {false, reason::kStuck(join(parts, "; ")), deniers};
 }
 
 // No watch tells when a worker stops denying, so it is asked in dry runs, for which the job needs no quota.
@@ -126,6 +130,8 @@ void hold_if_stuck(Decision& d) {
   for (const Copy& copy : d.copies) {
     if (copy.workload().has_reservation()) return;
     if (!d.is_offer(copy) || !copy.workload().can_never_fit()) continue;
+    // Kueue's words are about the full size, so they do not show that the minimum is too large.
+    if (copy.workload().is_too_large() && d.admitted.requests().allows_partial_admission()) continue;
     demand.refusals.edit(copy.cluster->name)
         .set("queue", hash_of_queue(d, *copy.cluster))
         .set("words", why_inadmissible(copy.workload()).message);
@@ -158,8 +164,9 @@ void review_hold(Decision& d) {
     d.requeue_at(deadline);
   }
   d.hold(why, demand.to_json());
-  for (const Cluster* worker : d.route->clusters) {
-    if (demand.denials[worker->name] && worker->active()) lift_hold_if_accepted(d, *worker);
+  for (const Cluster* worker : verdict.deniers) lift_hold_if_accepted(d, *worker);
+  for (const auto& [kind, name] : adapter::references(d.job)) {
+    if (d.on_manager(kind, name)) d.plan.requeue.within(kLookAtObjectsAgain);
   }
 }
 

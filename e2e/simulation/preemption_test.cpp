@@ -99,6 +99,20 @@ TEST_CASE("a job whose Secret passes the dry run and is then refused preempts on
   CHECK(contains(f.rejection(), "did not take the Secret token"));
 }
 
+TEST_CASE("a job keeps the room that it has made while its Secret meets a passing error") {
+  Full f(Placement::kRanked);
+  int errors = 0;
+  const Handle busy = f.cluster("w2").admit([&](memory::Change& change) -> std::optional<kube::Reply> {
+    if (change.resource != kube::kSecrets || !contains(change.after.dump(), "ours0000") || ++errors > 3)
+      return std::nullopt;
+    return kube::Reply{503, Json().set("message", "busy"), "busy"};
+  });
+  f.submit_urgent_with_code();
+  f.await([&] { return fakes::is_active(f.original()); }, 1min);
+  CHECK(f.victims() == "on-w2");
+  CHECK(dispatcher::past_attempts(f.original()).empty());
+}
+
 TEST_CASE("of the workers on which a job could preempt, only the one that runs it sees its Secret's values") {
   Full f(Placement::kAllAtOnce);
   std::vector<Json> seen;
@@ -120,6 +134,21 @@ TEST_CASE("a job whose fit cannot be predicted preempts on one worker at a time 
   for (const char* worker : {"w1", "w2"})
     f.patch(worker, f.job(std::string("on-") + worker, worker),
             Json().set({"metadata", "annotations", fakes::kHold}, "Suspending"));
+  f.submitted = f.submit_as(partial_job({.name = "urgent", .cpu = "1", .priority_class = "urgent"}, 2, 1));
+  f.clock.advance(2min);
+  CHECK(split(f.victims(), ' ').size() == 1);
+}
+
+TEST_CASE("such a job preempts no more while it waits for an admission check of the first worker") {
+  Full f(Placement::kRanked, false);
+  for (const char* worker : {"w1", "w2"}) {
+    const Json check = fakes::admission_check("nodes", "example.com/nodes");
+    f.cluster(worker).put(kueue::kAdmissionChecks,
+                          kube::with_condition(check, {"Active", true, "Active"}, f.clock.wall()));
+    const Json queue = fakes::cluster_queue({.cpu = "2", .checks = {"nodes"}, .preempts = true});
+    f.patch(worker, f.cluster(worker).get(kueue::kClusterQueues, {"", kQueue}),
+            Json().set("spec", queue["spec"]));
+  }
   f.submitted = f.submit_as(partial_job({.name = "urgent", .cpu = "1", .priority_class = "urgent"}, 2, 1));
   f.clock.advance(2min);
   CHECK(split(f.victims(), ' ').size() == 1);

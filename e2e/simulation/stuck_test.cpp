@@ -47,7 +47,11 @@ TEST_CASE(
       CAPTURE(placement);
       CAPTURE(refused.kind);
       Fixture f({.options = {.placement = placement}});
-      const auto is_refused = [&](const memory::Change& change) { return change.resource == refused; };
+      const auto is_refused = [&](const memory::Change& change) {
+        // The record of a stuck job names the other workers.
+        CHECK(kube::annotation(change.after, dispatcher::kDemand) == "");
+        return change.resource == refused;
+      };
       const Handle on_w1 = f.refuse_on("w1", is_refused);
       Handle on_w2 = f.refuse_on("w2", is_refused);
       for (const kube::Resource& resource : {kube::kConfigMaps, kube::kSecrets})
@@ -67,6 +71,41 @@ TEST_CASE(
       f.await([&] { return f.starts() == "w2"; }, 3min);
     }
   }
+}
+
+TEST_CASE("a job is not stuck because of two refusals, however many errors came before them") {
+  Fixture f({.workers = {{"w1"}}});
+  int tries = 0;
+  const Handle policy = f.cluster("w1").admit([&](memory::Change& change) -> std::optional<kube::Reply> {
+    if (change.before || change.resource != kueue::kWorkloads || ++tries > 10) return std::nullopt;
+    return kube::Reply{tries > 8 ? 403 : 503, Json().set("message", "not now"), "not now"};
+  });
+  f.submitted = f.submit();
+  CHECK_FALSE(f.clock.run_until([&] { return !f.stuck_for().empty(); }, 5min));
+  CHECK(f.starts() == "w1");
+}
+
+TEST_CASE("a worker that stops refusing a stuck job, but has no queue for it, does not get it queued") {
+  Fixture f({.options = {.placement = Placement::kAllAtOnce}, .workers = {{"w1"}}});
+  f.remove("w1", f.cluster("w1").get(kueue::kLocalQueues, {"default", kQueue}));
+  Handle policy = f.refuse_on("w1", [](const auto& change) { return change.resource == kueue::kWorkloads; });
+  f.submitted = f.submit();
+  await_stuck(f);
+  int reservations = 0;
+  const Handle counting = count_reservations(f, reservations);
+  policy = {};
+  f.clock.advance(10min);
+  CHECK(reservations == 0);
+}
+
+TEST_CASE("a job that is stuck because of its ConfigMap runs once that has been changed on the manager") {
+  Fixture f({.workers = {{"here", {}, Json().set(dispatcher::kManagerQueue, "local")}}});
+  f.manager().put(kube::kConfigMaps, to_copy(kube::kConfigMaps, "ping job-head-0"));
+  f.submitted = f.submit_as(using_code(fakes::ray_job({})));
+  await_stuck(f);
+  f.clock.advance(10min);
+  f.manager().put(kube::kConfigMaps, to_copy(kube::kConfigMaps));
+  f.await([&] { return f.executions.size() == 1; }, 3min);
 }
 
 TEST_CASE("a job waits for a full worker for as long as it takes, although another refuses its ConfigMap") {
@@ -183,7 +222,10 @@ TEST_CASE("a stuck job runs once it asks for less") {
 
 TEST_CASE("a job is stuck once the workers have refused what could not be predicted") {
   Fixture f;
-  Json job = fakes::edit_templates(fakes::ray_job({}), [](const std::string&, std::int64_t, Json& pod) {
+  Json job = fakes::ray_job({});
+  SUBCASE("a RayJob") {}
+  SUBCASE("a Job with partial admission") { job = partial_job({}, 2, 1); }
+  job = fakes::edit_templates(job, [](const std::string&, std::int64_t, Json& pod) {
     pod.edit({"spec", "containers"})
         .edit_items()[0]
         .set({"resources", "requests", "ephemeral-storage"}, "1Gi");
