@@ -242,7 +242,9 @@ Explanation explain_state(const JobObjects& o, const std::optional<Attempt>& att
   if (workload.is_finished())
     return {workload.has_succeeded() ? kSucceeded : kFailed, workload.message(kueue::Condition::kFinished)};
   if (const auto held_up = attempt ? explain_attempt(o, *attempt) : std::nullopt) return *held_up;
-  if (workload.is_deactivated() && attempt) return {kStopping, "its Workload is deactivated"};
+  if (workload.is_deactivated() && attempt)
+    return {kStopping, "its Workload is deactivated, and its copy has not been stopped yet",
+            "If this lasts, ask an admin to run: rayferry doctor"};
   if (workload.is_deactivated()) return explain_deactivated(o);
   if (workload.has_reservation() && workload.is_evicted())
     return {kStopping, workload.message(kueue::Condition::kEvicted)};

@@ -23,7 +23,8 @@ TEST_CASE("a file of requirements is inlined, whatever its name and however it w
   CHECK(packages(with_flag("--pip", frozen)) == R"(["a","b"])");
   for (const char* mark : {"\377\376", "\357\273\277"})
     CHECK(packages(with_flag("--pip", folder.write("empty.txt", mark))) == "[]");
-  CHECK(packages(with_flag("--pip", "-r '/a b'")) == R"(["-r '/a b'"])");
+  for (const char* line : {"-r '/a b'", "a @ ${WHEELS}/a.whl"})
+    CHECK(packages(with_flag("--pip", line)) == Json::array({line}).dump());
   const std::string other = folder.write("requirements.in", "# Tools\r--require-hashes\r-r /etc/b.txt\r");
   CHECK(packages(with_flag("--runtime-env-json", Json().set("pip", other).dump())) ==
         R"(["--require-hashes","-r /etc/b.txt"])");

@@ -18,7 +18,7 @@ bool names_local_file(std::string_view line) {
        {"--requirement", "--constraint", "--editable", "--find-links", "-r", "-c", "-e", "-f"}) {
     if (line.starts_with(option)) return is_local(line.substr(option.size()));
   }
-  return (line.starts_with('.') || line.ends_with(".whl")) && is_local(line);
+  return (line.starts_with('.') || line.ends_with(".whl")) && !contains(line, "@") && is_local(line);
 }
 
 // Returns the lines that the installer's list or file has, followed by those that the flags add.

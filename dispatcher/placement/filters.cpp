@@ -270,8 +270,9 @@ std::vector<Candidate> filter_by_quota(const Context& c, const std::vector<const
 
 Reason find_failed_propagation(const Context& c, const Cluster& worker) {
   for (const FailedRequest& failure : c.failures) {
-    if (failure.target.cluster == worker.name && is_propagation(failure) &&
-        (failure.is_refusal() || failure.failures > kErrorsToOutwait))
+    // A request that gets no answer may have taken its whole timeout.
+    const int patience = failure.is_refusal() ? 0 : failure.reply.code == 0 ? 1 : kErrorsToOutwait;
+    if (failure.target.cluster == worker.name && is_propagation(failure) && failure.failures > patience)
       return reason_for(failure);
   }
   return {};

@@ -115,7 +115,7 @@ TEST_SUITE("local") {
     s.proxy(s.w1).set_rule({});
     s.proxy(s.w1).release_delayed();
     // Only the worker can tell which pods it has, so the request has got through.
-    EVENTUALLY(contains(s.notes(), " on w1"));
+    EVENTUALLY(contains(s.notes(), "has no pod") || contains(s.notes(), "is waiting for its pods on w1"));
     CHECK(exec.wait() == 1);
   }
 }

@@ -113,6 +113,21 @@ TEST_CASE("a job keeps the room that it has made while its Secret meets a passin
   CHECK(dispatcher::past_attempts(f.original()).empty());
 }
 
+TEST_CASE("a job goes on to the next worker once its Secret has twice got no answer") {
+  Full f(Placement::kRanked);
+  int lost = 0;
+  const auto lose_secret = [&](const http::Request& request) -> std::optional<memory::Fate> {
+    if (!contains(request.body, "ours0000") || !contains(request.target, "/secrets")) return std::nullopt;
+    ++lost;
+    return memory::Fate::kLostRequest;
+  };
+  f.processes.front().network.set_faults("w2", {.script = lose_secret});
+  f.submit_urgent_with_code();
+  f.await([&] { return !dispatcher::past_attempts(f.original()).empty(); }, 5min);
+  CHECK(lost == 2);
+  f.await([&] { return fakes::is_active(f.original()); }, 5min);
+}
+
 TEST_CASE("of the workers on which a job could preempt, only the one that runs it sees its Secret's values") {
   Full f(Placement::kAllAtOnce);
   std::vector<Json> seen;
