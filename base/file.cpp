@@ -39,7 +39,7 @@ Result<std::string> read_file_within(const std::string& path, std::size_t max_by
 
 Result<std::string> read_text_file(const std::string& path) {
   const auto content = read_file(path);
-  if (!content) return content;
+  if (!content) return Error{content.error()};
   // RapidJSON sees a byte order mark only if it has four bytes to look at.
   const std::string padded = *content + std::string(4, '\0');
   rapidjson::MemoryStream bytes(padded.data(), padded.size());

@@ -46,7 +46,9 @@ timeout=600 await "it runs the same code again" has_run 2
 check "it was preempted" says "evicted on $worker: Preempted" as_user explain "$job"
 check "it is on the other worker" says "\"cluster\": \"$other\"" as_user explain "$job" -o json
 
-as_user exec "$job" -- head -c 200000000 /dev/zero | { sleep 70 && wc -c; } >"$scratch/count" &
+# Kubernetes may drop output that is still on its way when the command ends, so this one waits until it has been read.
+as_user exec "$job" -- sh -c 'head -c 200000000 /dev/zero; until test -e /tmp/read; do sleep 1; done' |
+  { sleep 70; timeout 300 head -c 200000000 | wc -c || true; as_user exec "$job" -- touch /tmp/read; } >"$scratch/count" &
 reading=$!
 rayferry --kubeconfig "$user" dashboard "$job" --port 0 >"$scratch/address" &
 serving=$!

@@ -17,11 +17,8 @@ check "its words, streams and exit status are kept" \
   test "$(cat "$scratch/out")|$(cat "$scratch/err")|$status" == 'two  words; $HOME|errors|7'
 head -c 20M /dev/urandom >"$scratch/data"
 # Kubernetes may drop output that is still on its way when the command ends, so the input stays open until it is back.
-echo_data() {
-  { cat "$scratch/data" && await "the data is back" cmp -s "$scratch/data" "$scratch/back" >&2; } |
-    in_job -i -- cat >>"$scratch/back"
-}
-: >"$scratch/back"
+is_back() { cmp -s "$scratch/data" "$scratch/back"; }
+echo_data() { { cat "$scratch/data" && await "the data is back" is_back >&2; } | in_job -i -- cat >"$scratch/back"; }
 check "20 MiB go in and come out" echo_data
 in_terminal() { sleep 5 | script -qec "stty rows 31 cols 97; rayferry --kubeconfig $user exec job/$job -it -- $1" /dev/null; }
 # The size is sent only once the command has started.
