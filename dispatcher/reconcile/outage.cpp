@@ -11,9 +11,9 @@ Reason describe_outage(const Context& c, const Remote& remote, WallTime since) {
   const std::string& name = remote.worker.name;
   // The error of a failed connection is left out, because it changes with each try.
   const std::string detail = remote.has_lost_entry() ? " (" + remote.worker.health.message + ")" : "";
-  if (const auto timeout = lost_timeout(c))
+  if (const auto timeout = lost_timeout(c, remote.worker))
     return reason::kUnreachableUntilTimeout(name, since, detail, *timeout);
-  if (c.settings.wait_for_lost_worker)
+  if (c.settings.wait_for_lost_worker.value_or(false))
     return reason::kUnreachableAndAskedToWait(name, since, detail, kOnWorkerLost);
   return reason::kUnreachable(name, since, detail);
 }
@@ -28,7 +28,9 @@ const Cluster* find_other_entry(const Context& c, const Remote& remote) {
   return found == c.route->clusters.end() ? nullptr : *found;
 }
 
-std::optional<Duration> lost_timeout(const Context& c) {
+std::optional<Duration> lost_timeout(const Context& c, const Cluster& worker) {
+  // The manager is not lost for as long as it can be told so.
+  if (worker.is_manager()) return std::nullopt;
   if (!c.settings.wait_for_lost_worker) return c.options->worker_lost_timeout;
   return *c.settings.wait_for_lost_worker ? std::nullopt : std::optional(c.options->failover_timeout());
 }
@@ -39,12 +41,12 @@ bool is_abandoned(const Context& c, const Cluster& worker) {
 
 bool is_given_up(const Context& c, const Cluster& worker) {
   if (worker.active()) return false;
-  const auto timeout = lost_timeout(c);
+  const auto timeout = lost_timeout(c, worker);
   return (is_abandoned(c, worker) && !worker.connecting()) || (timeout && time_lost(c, worker) >= *timeout);
 }
 
 void requeue_for_timeout(Decision& d, const Cluster& worker) {
-  if (const auto timeout = lost_timeout(d); timeout && !worker.active())
+  if (const auto timeout = lost_timeout(d, worker); timeout && !worker.active())
     d.plan.requeue.within(*timeout - time_lost(d, worker));
 }
 

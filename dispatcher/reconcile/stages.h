@@ -68,7 +68,7 @@ void help_operator(Decision& d, const Remote& remote);
 // Returns another entry that leads to the attempt's cluster, if its own entry no longer does.
 const Cluster* find_other_entry(const Context& c, const Remote& remote);
 // Returns how long the job waits for an unreachable worker. If it is unset, the job waits for ever.
-std::optional<Duration> lost_timeout(const Context& c);
+std::optional<Duration> lost_timeout(const Context& c, const Cluster& worker);
 bool is_abandoned(const Context& c, const Cluster& worker);
 // True if the job may start again although that worker cannot be seen.
 bool is_given_up(const Context& c, const Cluster& worker);

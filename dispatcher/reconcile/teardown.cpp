@@ -208,7 +208,7 @@ void tear_down_unseen(Decision& d, const Remote& remote) {
   const Cluster& worker = remote.worker;
   ask_for_eviction(d);
   const bool was_lost =
-      termination_of(d).cause == TerminationCause::kLost && !worker.active() && lost_timeout(d);
+      termination_of(d).cause == TerminationCause::kLost && !worker.active() && lost_timeout(d, worker);
   if (was_lost || is_given_up(d, worker)) return close_attempt(d, worker, true);
   worker.active() ? report_delay(d, reason::kOldCopyUnreadable(worker.name)) : report_outage(d, remote);
   if (const WallTime due = termination_of(d).time + kTimeToStop; d.wall < due) return d.requeue_at(due);

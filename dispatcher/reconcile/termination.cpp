@@ -187,7 +187,7 @@ std::optional<Step> find_termination(const Decision& d, const Remote& remote) {
   if (worker.active() && abandoned) return termination(d, kManager, reason::kAbandoned(worker.name), started);
   if (is_given_up(d, worker)) {
     if (abandoned) return termination(d, kLost, reason::kAbandoned(worker.name), true);
-    return termination(d, kLost, reason::kWorkerLost(worker.name, *lost_timeout(d)), true);
+    return termination(d, kLost, reason::kWorkerLost(worker.name, *lost_timeout(d, worker)), true);
   }
   if (!worker.has_synced(d.kind->name())) return std::nullopt;
   const auto step = d.attempt->has_workload() ? check_workload_copy(d, remote) : check_host(d, remote);

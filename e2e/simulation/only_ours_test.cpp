@@ -121,6 +121,25 @@ TEST_CASE("a job that is restored under a new UID waits for its worker, if that 
   }
 }
 
+TEST_CASE("a job that runs on the manager is not given up while only its entry cannot connect") {
+  Fixture f({.options = {.worker_lost_timeout = 1min},
+             .workers = {{"here", {}, Json().set(dispatcher::kManagerQueue, "local")}, {"w1"}}});
+  f.submitted = f.submit({.annotations = Json().set(dispatcher::kClusters, "here,w1")});
+  f.await([&] { return f.starts() == kManager; });
+  const auto fail_entry = [](const http::Request& request) {
+    const bool is_of_entry = contains(request.target, "/workloads?") && contains(request.target, "origin");
+    return is_of_entry ? std::optional(memory::Fate::kErrorBefore) : std::nullopt;
+  };
+  f.processes.front().network.set_faults(kManager, {.script = fail_entry});
+  f.processes.front().network.cut(kManager);
+  f.clock.advance(10min);
+  CHECK(contains(f.record(), "unreachable"));
+  f.reconnect(kManager);
+  f.clock.advance(2min);
+  CHECK(f.starts() == kManager);
+  CHECK(dispatcher::past_attempts(f.original()).empty());
+}
+
 TEST_CASE("the manager's own copy of a restored job, which has the old name, goes with that job") {
   Fixture f({.workers = {{"here", {}, Json().set(dispatcher::kManagerQueue, "local")}}});
   f.run(annotated(adapter::kRayJobs, {{fakes::kOutcome, "succeed"}, {fakes::kRunFor, "2m"}}));
